@@ -76,7 +76,7 @@ const PAGES = {
 /** Calls `inspect` on every page, and on the inbox's dialogs. */
 async function tour(context, options, inspect) {
   const opened = await openConsole(context, browser, { url: desk.url, ...options });
-  const { page, main, go, rows, ready, dialog } = opened;
+  const { page, main, go, rows, ready, dialog, escape } = opened;
   await inspect(page, 'sign-in');
   await signIn(page, KEYS.root);
   await rows.first().getByRole('checkbox').check();
@@ -87,8 +87,7 @@ async function tour(context, options, inspect) {
     await page.keyboard.press(key);
     await dialog.waitFor();
     await inspect(page, `dialog ${key}`);
-    await page.keyboard.press('Escape');
-    await dialog.waitFor({ state: 'detached' });
+    await escape();
   }
   for (const [path, texts] of Object.entries(PAGES)) {
     await go(path);

@@ -151,13 +151,13 @@ test('an arrival in an empty inbox waits to be chosen', async (context) => {
 
 test('a held key, a repeated key and a double click each decide one request, and a modifier none', async (context) => {
   const calls = [await desk.refund(61), await desk.refund(62), await desk.refund(63), await desk.refund(64)];
-  const { page, request, ready, button, dialog } = await open(context);
+  const { page, request, ready, button, dialog, escape } = await open(context);
   await ready();
   for (const chord of ['Control+a', 'Alt+a', 'Meta+a', 'Shift+a']) await page.keyboard.press(chord);
   await page.keyboard.press('?');
   await shows(dialog, 'Deny, with a reason');
-  for (const key of ['a', 'Escape']) await page.keyboard.press(key);
-  await dialog.waitFor({ state: 'detached' });
+  await page.keyboard.press('a');
+  await escape();
   expect(await statusOf(calls[0])).toBe('pending');
 
   await page.keyboard.down('a');
@@ -192,15 +192,14 @@ test('a held key, a repeated key and a double click each decide one request, and
 
 test('an edit by someone else must be read before the next vote, even one that was begun', async (context) => {
   const call = await desk.refund(2000);
-  const { page, request, decide, dialog } = await open(context, 'key-of-first');
+  const { page, request, decide, dialog, escape } = await open(context, 'key-of-first');
   await shows(request, '0 of 2 approvals from finance');
   await decide('e');
   await vote(desk.second, call.id, { arguments: { order: 'other', amount: 9000 } });
   await shows(request, 'second edited this request');
   await dialog.getByRole('button', { name: 'Approve with changes' }).click();
   await shows(dialog, 'It was edited before your vote came');
-  await page.keyboard.press('Escape');
-  await dialog.waitFor({ state: 'detached' });
+  await escape();
   await page.keyboard.press('a');
   await shows(request, '1 of 2 approvals from finance');
   expect((await desk.approval(call.id)).votes).toHaveLength(1);

@@ -10,10 +10,11 @@ export interface Example {
 export const MARK = '@@checked@@';
 
 // A server goes to the background, in the place of the one before it, as it would go to another terminal.
+// It has stopped when its output ends, which under `npm start` is later than npm's own exit.
 const PRELUDE = `
 set -e
 exec 2>&1
-stop() { if [ -n "\${server:-}" ]; then kill "$server"; wait "$server" || true; fi; }
+stop() { if [ -n "\${server:-}" ]; then kill "$server"; cat <&3 >/dev/null; fi; }
 trap stop EXIT
 serve() {
   stop

@@ -38,6 +38,8 @@ export async function openConsole(
     rows: page.getByRole('list', { name: 'Requests' }).getByRole('listitem'),
     button: (name: string) => page.getByRole('button', { name, exact: true }),
     go: (path: string) => page.goto(`${url}/console/#/${path}`),
+    /** A dialog is hidden a frame before the page hears of that, so this waits until the page has removed it. */
+    escape: () => page.keyboard.press('Escape').then(() => page.locator('dialog').waitFor({ state: 'detached' })),
     decide: (shortcut: string) => ready().then(() => page.keyboard.press(shortcut)),
   };
 }
