@@ -1,16 +1,28 @@
 import { defineConfig } from 'vitest/config';
 import { SkipReporter } from './test/support/skip-reporter.ts';
 
+/** These change their process for good, so each gets its own. */
+const ISOLATED = ['test/operating/tracing.test.ts'];
+
+const common = {
+  setupFiles: 'test/support/environment.ts',
+  // Other workers keep the cores busy, so V8's background compiler and collector would only add work.
+  execArgv: ['--liftoff-only', '--single-threaded-gc'],
+  // These only end a test that hangs. The first start of the embedded database takes seconds on a busy machine.
+  testTimeout: 120_000,
+  hookTimeout: 120_000,
+  expect: { poll: { timeout: 60_000, interval: 20 } },
+};
+
 export default defineConfig({
   test: {
-    include: ['test/**/*.test.ts'],
     globalSetup: 'test/support/global-setup.ts',
-    setupFiles: 'test/support/environment.ts',
     reporters: ['default', new SkipReporter()],
-    // These only end a test that hangs. The first start of the embedded database takes seconds on a busy machine.
-    testTimeout: 120_000,
-    hookTimeout: 120_000,
-    expect: { poll: { timeout: 60_000, interval: 20 } },
-    maxWorkers: 2,
+    maxWorkers: 3,
+    projects: [
+      { test: { ...common, name: 'isolated', include: ISOLATED } },
+      // A worker runs one file after another, so it loads the product and compiles the embedded database only once.
+      { test: { ...common, name: 'shared', include: ['test/**/*.test.ts'], exclude: ISOLATED, isolate: false } },
+    ],
   },
 });

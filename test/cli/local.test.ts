@@ -94,7 +94,7 @@ test('with no server, the catalog comes from the configuration, and no call is m
 });
 
 test('doctor checks every service, names a fix for each fault, and changes nothing', async () => {
-  const [mail, hook, site] = [await mailServer(), await service(), await newSite()];
+  const [mail, hook, site] = [await mailServer(), await service(), await newSite({ empty: true })];
   const models = await service(() => ({ body: { data: [{ id: 'small:latest' }] } }));
   const slack = await service(() => ({ body: { ok: false, error: 'invalid_auth' } }));
   const secret = 'a-secret-of-some-length';

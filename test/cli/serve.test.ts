@@ -33,7 +33,7 @@ async function tryIt(printed: string, cwd: string, env = {}) {
 }
 
 test('start-up prints the address, the storage, where the key is, and a command that works', async () => {
-  const site = await newSite();
+  const site = await newSite({ empty: true });
   expect(await showKeys(site)).toMatchObject({ code: 1, stderr: expect.stringContaining('first starts') });
   const server = await serving(serve(site));
   const file = join(site.dataDir, 'admin.key');
@@ -87,7 +87,7 @@ test('a second process on the embedded directory is refused, and a killed one le
 
 test('replicas that start together on an empty database migrate it once', async (context) => {
   needsPostgres(context);
-  const site = await newSite();
+  const site = await newSite({ empty: true });
   await Promise.all([startProcess(site), startProcess(site), startProcess(site)]);
   expect(await sql(site.url, `SELECT count(*) FROM audit_events WHERE event_type = 'policy_loaded'`)).toEqual([
     { count: '3' },

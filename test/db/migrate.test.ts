@@ -11,7 +11,7 @@ test('a database that is newer than the code is refused', async () => {
 
 test("a database that has someone else's table of the same name is refused, and left as it was", async (context) => {
   needsPostgres(context);
-  const site = await newSite();
+  const site = await newSite({ empty: true });
   await sql(site.url, 'CREATE TABLE audit_events (note text)');
   await expect(startServer({ site })).rejects.toThrow(/"audit_events" already exists/);
   expect(await sql(site.url, `SELECT tablename FROM pg_tables WHERE schemaname = 'public'`)).toEqual([
@@ -21,7 +21,7 @@ test("a database that has someone else's table of the same name is refused, and 
 
 test('the tables can live in a schema of their own', async (context) => {
   needsPostgres(context);
-  const site = await newSite();
+  const site = await newSite({ empty: true });
   await sql(site.url, 'CREATE TABLE calls (note text); CREATE SCHEMA toolbooth');
   const { bot, trail } = await startServer({ site: { ...site, url: `${site.url}?options=-csearch_path%3Dtoolbooth` } });
   expect(await trail((await bot.call('calculate', { expression: '1' })).id)).toBe('request approval execution result');

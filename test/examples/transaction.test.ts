@@ -7,7 +7,7 @@ import { needsPostgres, newSite, sql } from '../support/storage.ts';
 
 test('a transfer commits on success, and rolls back on failure, timeout and cancellation', async (context) => {
   needsPostgres(context);
-  const { url } = await newSite();
+  const { url } = await newSite({ empty: true });
   await sql(
     url,
     `CREATE TABLE accounts (name text PRIMARY KEY, cents int); INSERT INTO accounts VALUES ('a', 100), ('b', 0)`,

@@ -16,7 +16,7 @@ const write = (path: string) => ({ path, content: 'a\0\ud83d\ude00"\\' });
 
 test('db copy moves everything into PostgreSQL, where the log verifies and goes on, and a held call runs once', async (context) => {
   needsPostgres(context);
-  const [old, target] = [await newSite({ embedded: true }), await newSite()];
+  const [old, target] = [await newSite({ embedded: true }), await newSite({ empty: true })];
   const first = await startServer({ site: old });
   const held = await first.bot.call('write_file', write('a'));
   await first.lead.approve((await first.bot.call('write_file', write('b'))).id);
@@ -30,7 +30,7 @@ test('db copy moves everything into PostgreSQL, where the log verifies and goes 
 
   const signing_key = join(old.dataDir, 'audit.pem');
   expect(await copy(target.url)).toMatchObject({ code: 0, stdout: expect.stringContaining(signing_key) });
-  expect((await copy((await newSite()).url)).stderr).toContain('no embedded database');
+  expect((await copy((await newSite({ empty: true })).url)).stderr).toContain('no embedded database');
   await expect(startServer({ site: old })).rejects.toThrow('moved to PostgreSQL');
   const env = { DATABASE_URL: target.url, TOOLBOOTH_DATA_DIR: old.dataDir, PORT: '0' };
   writeFileSync(join(old.root, 'toolbooth.yaml'), 'search: { wikipedia: { url: "http://127.0.0.1:9" } }');
@@ -49,7 +49,7 @@ test('the Kubernetes configuration runs on the least grants, after a separate mi
   const role = `toolbooth_${randomBytes(6).toString('hex')}`;
   await sql(postgresUrl, `CREATE ROLE ${role} LOGIN PASSWORD 'for-this-test'`);
   later(() => sql(postgresUrl, `DROP ROLE ${role}`));
-  const site = await newSite();
+  const site = await newSite({ empty: true });
   const own = Object.assign(new URL(site.url), { username: role, password: 'for-this-test' }).href;
   const env = {
     DATABASE_URL: own,
@@ -106,7 +106,7 @@ test("a pod's grace period outlasts the server's shutdown", () => {
 test('a dump that is restored verifies, and a later checkpoint shows what it lacks', async (context) => {
   needsPostgres(context);
   const config = { audit: { signing_key: auditKey().pem } };
-  const [first, site] = [await startServer({ config }), await newSite()];
+  const [first, site] = [await startServer({ config }), await newSite({ empty: true })];
   await first.bot.call('write_file', write('a'));
   const file = join(site.root, 'dump');
   expect(await launch('pg_dump', ['--format=custom', '--file', file, first.site.url], site.root).exited).toMatchObject({

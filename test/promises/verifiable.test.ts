@@ -288,7 +288,11 @@ test('with no key the log is only chained, a later key does not vouch for that p
 
 test('an untouched log verifies after two replicas under load, a killed sealer, and a dump and restore', async (context) => {
   needsPostgres(context);
-  const [site, copy, config] = [await newSite(), await newSite(), { audit: { signing_key: auditKey().pem } }];
+  const [site, copy, config] = [
+    await newSite(),
+    await newSite({ empty: true }),
+    { audit: { signing_key: auditKey().pem } },
+  ];
   const [doomed, survivor] = await Promise.all([startProcess(site, config), startProcess(site, config)]);
   let calls = 0;
   const load = async (replica, worker: number) => {

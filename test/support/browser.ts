@@ -4,15 +4,15 @@ import { type Browser, type BrowserContextOptions, chromium } from 'playwright-c
 import type { TestContext } from 'vitest';
 import { later } from './cleanup.ts';
 
-const executablePath = (process.env.PATH ?? '')
-  .split(delimiter)
-  .flatMap((folder) => ['chromium', 'chromium-browser', 'google-chrome'].map((name) => join(folder, name)))
+// The headless shell is Chromium without its own windows and services, and takes half the CPU.
+const executablePath = ['chromium-headless-shell', 'chromium', 'chromium-browser', 'google-chrome']
+  .flatMap((name) => (process.env.PATH ?? '').split(delimiter).map((folder) => join(folder, name)))
   .find(existsSync);
 
 /** Undefined if there is no Chromium. */
 export async function launchBrowser() {
   if (executablePath === undefined) return undefined;
-  const browser = await chromium.launch({ executablePath, args: ['--disable-quic'] });
+  const browser = await chromium.launch({ executablePath, args: ['--disable-quic', '--disable-gpu'] });
   later(() => browser.close());
   return browser;
 }

@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { afterAll } from 'vitest';
 import { cleanUp } from './cleanup.ts';
 
@@ -5,5 +6,9 @@ import { cleanUp } from './cleanup.ts';
 for (const name of Object.keys(process.env)) {
   if (/^(?:TOOLBOOTH_|DATABASE_URL$|HOST$|PORT$)/.test(name)) delete process.env[name];
 }
+
+// These two shorten the start of each process. No test reaches an outside host, so none needs further certificates.
+delete process.env.NODE_EXTRA_CA_CERTS;
+process.env.NODE_OPTIONS = `--require ${JSON.stringify(join(import.meta.dirname, 'quick-wasm.cjs'))}`;
 
 afterAll(cleanUp);

@@ -1,14 +1,11 @@
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { pino } from 'pino';
 import type { TestProject } from 'vitest/node';
-import { openEmbedded } from '../../src/db/embedded.ts';
 import { findPostgres } from './find-postgres.ts';
+import { embeddedTemplate, postgresTemplate } from './templates.ts';
 
 declare module 'vitest' {
   interface ProvidedContext {
     postgresUrl: string | undefined;
+    postgresTemplate: string | undefined;
     embeddedTemplate: string;
   }
 }
@@ -16,13 +13,12 @@ declare module 'vitest' {
 export default async function setUp(project: TestProject) {
   const postgres = process.env.TEST_DATABASE_URL === 'embedded' ? undefined : await findPostgres();
   console.log(`Testing on ${postgres?.source ?? 'the embedded database. Set TEST_DATABASE_URL to skip nothing'}.`);
-  // Copying an empty embedded database is several times quicker than making one.
-  const template = mkdtempSync(join(tmpdir(), 'toolbooth-template-'));
-  await (await openEmbedded(template, pino({ level: 'silent' }))).close();
+  project.provide('embeddedTemplate', await embeddedTemplate());
+  const template = postgres && (await postgresTemplate(postgres.url));
   project.provide('postgresUrl', postgres?.url);
-  project.provide('embeddedTemplate', template);
+  project.provide('postgresTemplate', template?.name);
   return async () => {
-    rmSync(template, { recursive: true });
+    await template?.drop();
     await postgres?.stop();
   };
 }

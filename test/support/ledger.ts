@@ -2,7 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Site } from './storage.ts';
 
-/** The effects that the tools of `fixtures/ledger.ts` have had. */
+/** The effects that the tools of `fixtures/ledger.mjs` have had. */
 export function ledger({ workspace }: Site): { id: string; memo: string }[] {
   const file = join(workspace, 'ledger');
   const lines = existsSync(file) ? readFileSync(file, 'utf8').split('\n') : [];

@@ -52,7 +52,7 @@ let started = 0;
 /** `toolbooth serve` as a process of its own, with the ledger's tools. */
 export function startProcess(site: Site, config = {}) {
   const file = join(site.root, `replica-${started++}.yaml`);
-  const modules = [join(import.meta.dirname, '../fixtures/ledger.ts')];
+  const modules = [join(import.meta.dirname, '../fixtures/ledger.mjs')];
   writeFileSync(file, JSON.stringify(settingsFor(site, { modules, server: { log_level: 'info' }, ...config })));
   return serving(toolbooth(['serve', '--config', file], site.root));
 }

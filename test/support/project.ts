@@ -3,11 +3,12 @@ import { delimiter, join } from 'node:path';
 import { PACKAGE_ROOT } from '../../src/install/package.ts';
 import { freePort } from '../../bench/support/port.ts';
 import { CLI } from './process.ts';
-import { newSite } from './storage.ts';
+import { newSite, postgresUrl } from './storage.ts';
 
 /** A user's empty project, with this package installed and `toolbooth` on its PATH. */
 export async function userProject() {
-  const site = await newSite();
+  // A new user's PostgreSQL has no tables. Making the embedded database anew for each project would take seconds.
+  const site = await newSite({ empty: postgresUrl !== undefined });
   const [bin, modules] = [join(site.root, 'bin'), join(site.root, 'node_modules')];
   for (const folder of [bin, modules]) mkdirSync(folder);
   const installed = join(PACKAGE_ROOT, 'node_modules');

@@ -1,10 +1,12 @@
+import { pino } from 'pino';
 import { createApp } from '../../src/app.ts';
 import { loadConfig } from '../../src/config/load.ts';
 import { overlay } from '../../src/config/overlay.ts';
 import { listen } from '../../src/http/server.ts';
+import { openToolbox } from '../../src/toolbox.ts';
 import { clients, keySettings } from './api.ts';
 import { later } from './cleanup.ts';
-import { newSite, type Site } from './storage.ts';
+import { foldersOfSite, newSite, type Site } from './storage.ts';
 
 export function settingsFor(site: Site, config = {}) {
   const usual = {
@@ -15,7 +17,8 @@ export function settingsFor(site: Site, config = {}) {
     auth: { keys: keySettings },
     // No test may reach the real one.
     search: { wikipedia: { url: 'http://127.0.0.1:9' } },
-    calls: { poll_seconds: 0.05 },
+    // The embedded database has no other replica to look out for, and its polls take this process's own time.
+    calls: { poll_seconds: site.url ? 0.05 : 0.25 },
   };
   return overlay(usual, config);
 }
@@ -29,6 +32,14 @@ export async function startServer(options: { tools?: unknown[]; config?: object;
   const stop = () => app.close().then(() => server.close());
   later(stop);
   return { ...clients(server.url), site, app, db: app.services.db, stop };
+}
+
+/** The tools and the policy as a start puts them together, with no database or socket. It throws what would stop the start. */
+export async function toolboxOf({ tools = [], config: settings = {} }: { tools?: unknown[]; config?: object }) {
+  const site = foldersOfSite();
+  const config = loadConfig({ cwd: site.root, env: {}, inCode: settingsFor(site, settings) });
+  const awaitCall = () => Promise.reject(new Error('No call is made without a server.'));
+  return openToolbox(config, { inCode: tools, log: pino({ level: 'silent' }), awaitCall, atClose: later });
 }
 
 export type TestServer = Awaited<ReturnType<typeof startServer>>;

@@ -29,18 +29,26 @@ export interface Site {
   url: string;
 }
 
-/** An empty workspace, data directory and database. Servers that start on one site share them. */
-export async function newSite({ embedded = postgresUrl === undefined } = {}): Promise<Site> {
+/** A site that has no database. */
+export function foldersOfSite(): Site {
   const root = scratchFolder();
-  const site = { root, workspace: join(root, 'ws'), dataDir: join(root, 'data'), url: '' };
-  mkdirSync(site.workspace);
+  mkdirSync(join(root, 'ws'));
+  return { root, workspace: join(root, 'ws'), dataDir: join(root, 'data'), url: '' };
+}
+
+/**
+ * An empty workspace, a data directory and a copy of a migrated database. Servers that start on one site share them.
+ * An `empty` site is as a new user has it: PostgreSQL has no tables, and the embedded database does not exist yet.
+ */
+export async function newSite({ embedded = false, empty = false } = {}): Promise<Site> {
+  const site = foldersOfSite();
   if (embedded || postgresUrl === undefined) {
-    cpSync(inject('embeddedTemplate'), site.dataDir, { recursive: true });
+    if (!empty) cpSync(inject('embeddedTemplate'), site.dataDir, { recursive: true });
     return site;
   }
   const url = new URL(postgresUrl);
   const name = `toolbooth_test_${randomBytes(6).toString('hex')}`;
-  await sql(postgresUrl, `CREATE DATABASE ${name}`);
+  await sql(postgresUrl, `CREATE DATABASE ${name} ${empty ? '' : `TEMPLATE ${inject('postgresTemplate')}`}`);
   later(() => sql(postgresUrl, `DROP DATABASE ${name} WITH (FORCE)`));
   url.pathname = name;
   return { ...site, url: url.href };
