@@ -7,7 +7,7 @@ import { service } from '../support/services.ts';
 import { needsPostgres } from '../support/storage.ts';
 
 test('a created key has its own rights, is shown once, and takes its held calls with it when revoked', async () => {
-  const desk = await startDesk();
+  const desk = await startDesk({ config: { calls: { orphan_seconds: 0.2 } } });
   const { status, body: made } = await desk.root.post('/keys', {
     name: 'intern',
     preset: 'paranoid',

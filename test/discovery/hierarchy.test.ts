@@ -25,12 +25,15 @@ async function shop(more = [], config = {}) {
   return { track, ...(await startServer({ tools, config: { auth: { keys }, ...config } })) };
 }
 
+/** For the tests that run no tool of the shop, and so pass none of its documentation gates. */
+const shared = await shop();
+
 const TRACK = { command_path: 'orders.track', arguments: { order: 'A' } };
 
 test.for(['openai', 'openai-responses', 'anthropic', 'gemini', 'mcp'])(
   '%s gets one tool for each top category',
   async (format) => {
-    const { rival } = await shop();
+    const { rival } = shared;
     for (const strict of [false, true]) {
       const { tools } = (await rival.get(`/schemas/${format}?view=hierarchical&strict=${strict}`)).body;
       const offered = (tools[0].functionDeclarations ?? tools).map((each) => each.function ?? each);
@@ -42,7 +45,7 @@ test.for(['openai', 'openai-responses', 'anthropic', 'gemini', 'mcp'])(
 );
 
 test('a group lists its children, and a wrong path names the bad segment and the nearest', async () => {
-  const { bot } = await shop();
+  const { bot } = shared;
   expect((await bot.call('shop')).output).toBe(
     'orders (group): 2 tools.\npayroll (group): 1 tool.\nopening_hours: The opening_hours tool.',
   );

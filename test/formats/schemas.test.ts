@@ -113,13 +113,15 @@ const { sample: samples } = fc.letrec((tie) => {
   return { sample: fc.oneof({ maxDepth: 3 }, leaf, record, union, list) };
 });
 
+// One for all the samples, since each new one compiles the meta-schema again.
+const ajv = new Ajv2020({ strict: false, validateFormats: false });
+
 /** Writes a value as a model would that obeys the exported schema. */
 function asModel(value, schema, root, names: Map<string, string>) {
   if (schema.$ref) return asModel(value, root.$defs[schema.$ref.split('/').at(-1)], root, names);
   const branches = schema.anyOf ?? schema.oneOf;
   if (branches) {
-    const fits = (branch, written) =>
-      new Ajv2020({ strict: false, validateFormats: false }).validate({ ...branch, $defs: root.$defs }, written);
+    const fits = (branch, written) => ajv.validate({ ...branch, $defs: root.$defs }, written);
     const ranked = branches.toSorted(
       (a, b) => Number(a.description?.includes('as text') ?? 0) - Number(b.description?.includes('as text') ?? 0),
     );
@@ -157,7 +159,7 @@ test.for([
         };
         const { entry, schema, isStrict } = exportOf(format, original, wantsStrict);
         const written = asModel({ 'the-value': value }, schema, schema, entry.arguments.portableNames);
-        expect(new Ajv2020({ strict: false, validateFormats: false }).validate(schema, written)).toBe(true);
+        expect(ajv.validate(schema, written)).toBe(true);
         expect(entry.arguments.read(written, 64)).toEqual({ ok: true, args: { 'the-value': value } });
         const nodes = nodesOf(schema);
         expect(

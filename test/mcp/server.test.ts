@@ -2,13 +2,29 @@ import { describe, expect, test } from 'vitest';
 import { Type } from '../../src/tool/index.ts';
 import { KEYS, keySettings } from '../support/api.ts';
 import { CLIENTS, callOf, mcpClient, textOf } from '../support/mcp.ts';
-import { startServer } from '../support/server.ts';
+import { startServer, toolboxOf } from '../support/server.ts';
 import { echoTool, gatedTool, tool } from '../support/tools.ts';
 
 const Sum = Type.Object({ sum: Type.Number() });
 const PIXEL = { type: 'image', mimeType: 'image/png', data: 'iVBORw0KGgo=' };
 const pay = () => echoTool('pay', Type.Object({ sum: Type.Number() }), { risk: 'dangerous', outputSchema: Sum });
 const keyed = (name: string, more: object) => keySettings.map((key) => (key.name === name ? { ...key, ...more } : key));
+
+/** For the tests that look only at their own calls. */
+const shared = await startServer({
+  tools: [
+    tool('add', {
+      inputSchema: Type.Object({ a: Type.Integer() }),
+      outputSchema: Sum,
+      run: ({ a }) => ({ sum: a + 1 }),
+      present: ({ sum }) => `It is ${sum}`,
+    }),
+    tool('liar', { outputSchema: Sum }),
+    tool('photo', { present: () => [PIXEL] }),
+    tool('blurred', { present: () => [{ ...PIXEL, data: 'not base64!' }] }),
+    tool('slow', { run: (_args, ctx) => [1, 1, 2].forEach((done) => void ctx.progress(done, 2, `step ${done}`)) }),
+  ],
+});
 
 describe.for(CLIENTS)('with a client of %s', (kind) => {
   test("it lists the caller's own tools, with annotations from their risk", async () => {
@@ -38,28 +54,15 @@ describe.for(CLIENTS)('with a client of %s', (kind) => {
   });
 
   test('results are structured, media and progress arrive, and failures are text', async () => {
-    const tools = [
-      tool('add', {
-        inputSchema: Type.Object({ a: Type.Integer() }),
-        outputSchema: Sum,
-        run: ({ a }) => ({ sum: a + 1 }),
-        present: ({ sum }) => `It is ${sum}`,
-      }),
-      tool('liar', { outputSchema: Sum }),
-      tool('photo', { present: () => [PIXEL] }),
-      tool('blurred', { present: () => [{ ...PIXEL, data: 'not base64!' }] }),
-      tool('slow', { run: (_args, ctx) => [1, 1, 2].forEach((done) => void ctx.progress(done, 2, `step ${done}`)) }),
-    ];
-    const server = await startServer({ tools });
-    const { names, call } = await mcpClient(server.url, kind, KEYS.bot, {
+    const { names, call } = await mcpClient(shared.url, kind, KEYS.bot, {
       'toolbooth-session': 's1',
       'toolbooth-attributes': '{"a":1}',
     });
     await names();
     const added = await call('add', { a: '2' });
     expect([added.structuredContent, textOf(added)]).toEqual([{ sum: 3 }, 'It is 3\n{"sum":3}']);
-    expect(await server.bot.outcome(callOf(added).id)).toMatchObject({ session_id: 's1', attributes: { a: 1 } });
-    expect(await server.trail(callOf(added).id)).toBe('request approval execution result');
+    expect(await shared.bot.outcome(callOf(added).id)).toMatchObject({ session_id: 's1', attributes: { a: 1 } });
+    expect(await shared.trail(callOf(added).id)).toBe('request approval execution result');
     expect(await call('add', { a: 'x' })).toMatchObject({
       isError: true,
       content: [{ text: expect.stringContaining('invalid') }],
@@ -113,7 +116,7 @@ describe.for(CLIENTS)('with a client of %s', (kind) => {
 });
 
 test('it needs an agent key and a friendly origin, and takes only POST', async () => {
-  const { url } = await startServer();
+  const { url } = shared;
   const send = async (headers: object, method = 'POST') => {
     const body = method === 'POST' ? '{"jsonrpc":"2.0","id":1,"method":"ping"}' : undefined;
     const usual = { 'content-type': 'application/json', accept: 'application/json, text/event-stream' };
@@ -151,8 +154,19 @@ describe('wait_for_call', () => {
     [{ tools: ['write_file'] }, { approvals: { on_ask: 'deny' } }, false],
     [{ tools: ['write_file', '!wait_for_call'] }, {}, false],
   ])('for the key %j and the settings %j, is offered: %s', async ([key, config, isOffered]) => {
-    const server = await startServer({ config: { ...config, auth: { keys: keyed('bot', key) } } });
-    expect((await server.bot.get('/tools/wait_for_call')).status).toBe(isOffered ? 200 : 404);
+    const { catalog } = await toolboxOf({ config });
+    expect(catalog.selectionOf(key).find('wait_for_call') !== undefined).toBe(isOffered);
+  });
+
+  test('is found only by a key that is offered it', async () => {
+    const keys = keySettings.map((key) => ({
+      ...key,
+      tools: ['calculate'],
+      ...(key.name === 'bot' && { preset: 'paranoid' }),
+    }));
+    const { bot, rival } = await startServer({ config: { auth: { keys } } });
+    const answers = await Promise.all([bot, rival].map((who) => who.get('/tools/wait_for_call')));
+    expect(answers.map(({ status }) => status)).toEqual([200, 404]);
   });
 
   test("is never held, takes no slot from the call, and shows no one else's", async () => {

@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Type } from '../../src/tool/index.ts';
-import { startServer } from '../support/server.ts';
+import { startServer, toolboxOf } from '../support/server.ts';
 import { newSite } from '../support/storage.ts';
 import { tool } from '../support/tools.ts';
 
@@ -56,7 +56,7 @@ test.each([
   [{ name: 'calculate' }, /"calculate" is already taken in the built-in tools/],
   [{ aliases: ['read_file'] }, /"read_file" is already taken/],
 ])('a tool with %o is refused at start', async (change, cause) => {
-  await expect(startServer({ tools: [tool('odd', change)] })).rejects.toThrow(cause);
+  await expect(toolboxOf({ tools: [tool('odd', change)] })).rejects.toThrow(cause);
 });
 
 test('a selector that matches nothing is refused at start', async () => {

@@ -49,7 +49,8 @@ test('a held message is stale once its service is another', async () => {
   const held = await Promise.all(Object.entries(CALLS).map(([name, args]) => first.bot.call(name, args)));
   await first.stop();
   const [mail, other] = [await mailServer(), await service()];
-  const config = { ...emailAt(mail.url), ...slackAt(other.url), ...webhookAt(other.url) };
+  const calls = { orphan_seconds: 0.2 };
+  const config = { ...emailAt(mail.url), ...slackAt(other.url), ...webhookAt(other.url), calls };
   const { lead } = await startServer({ site: first.site, config });
   for (const { id } of held) expect((await lead.approve(id)).error_code).toBe('stale_approval');
   expect([...mail.mails, ...other.requests]).toEqual([]);

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { defineWorkflow, Type } from '../../src/tool/index.ts';
 import { mcpClient } from '../support/mcp.ts';
-import { startServer } from '../support/server.ts';
+import { startServer, toolboxOf } from '../support/server.ts';
 import { tool } from '../support/tools.ts';
 
 const tools = [
@@ -85,7 +85,7 @@ test.for([
   [[flow([{ ...greet, inputs: {} }])], /steps\[0\].inputs/],
   [[flow([])], /workflows\[0\].steps/],
 ])('a workflow that cannot work stops the start, and says where (%#)', async ([workflows, fault]) => {
-  await expect(startServer({ tools, config: { workflows } })).rejects.toThrow(fault);
+  await expect(toolboxOf({ tools, config: { workflows } })).rejects.toThrow(fault);
 });
 
 test('a step may not name a tool that the server does not offer', async () => {

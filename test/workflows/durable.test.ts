@@ -53,7 +53,8 @@ test('a workflow whose steps were changed while it waited goes no further', asyn
   const first = await startProcess(site, settings([step('pay', '1'), step('tip', '2')]));
   const { id } = await first.bot.call('flow', { name: 'a' });
   await first.kill('SIGTERM');
-  const second = await startProcess(site, settings([step('pay', '1'), step('tip', 'other')]));
+  const changed = settings([step('pay', '1'), step('tip', 'other')]);
+  const second = await startProcess(site, { ...changed, calls: { ...changed.calls, orphan_seconds: 0.2 } });
   await second.lead.approve(await approvalOn(second));
   expect(await second.bot.outcome(id)).toMatchObject({
     error_code: 'stale_approval',

@@ -1,7 +1,7 @@
-import { expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { defineWorkflow, ToolError, Type } from '../../src/tool/index.ts';
 import { KEYS, keySettings } from '../support/api.ts';
-import { startServer } from '../support/server.ts';
+import { startServer, type TestServer } from '../support/server.ts';
 import { needsPostgres } from '../support/storage.ts';
 import { echoTool, gatedTool, signal, tool } from '../support/tools.ts';
 
@@ -86,14 +86,23 @@ test('a failed step ends the workflow, which names it and what already ran', asy
   expect(await statuses(server, call.id)).toEqual(['succeeded', 'failed']);
 });
 
-test.for([
-  [on('double', 'first.missing'), 'the mapping of n failed'],
-  [on('double', '1.0 / 0.0'), 'Infinity'],
-  [on('double', '1', { when: 'first.n' }), 'neither true nor false'],
-  [on('double', '1', { when: 'first.missing' }), 'its condition failed'],
-])('an expression that fails ends the workflow, and is never taken for false or null (%#)', async ([step, cause]) => {
-  const { bot } = await startServer({ tools: [double, flow([on('double', '1', { outputKey: 'first' }), step])] });
-  expect(await bot.call('flow')).toMatchObject({ status: 'failed', output: expect.stringContaining(cause) });
+describe('an expression that fails', () => {
+  const cases = [
+    [on('double', 'first.missing'), 'the mapping of n failed'],
+    [on('double', '1.0 / 0.0'), 'Infinity'],
+    [on('double', '1', { when: 'first.n' }), 'neither true nor false'],
+    [on('double', '1', { when: 'first.missing' }), 'its condition failed'],
+  ].map(([step, cause], at) => ({ step, cause, name: `flow_${at}` }));
+  let server: TestServer;
+  beforeAll(async () => {
+    const flows = cases.map(({ step, name }) => flow([on('double', '1', { outputKey: 'first' }), step], { name }));
+    server = await startServer({ tools: [double, ...flows] });
+    return server.stop;
+  });
+
+  test.for(cases)('ends the workflow, and is never taken for false or null (%#)', async ({ name, cause }) => {
+    expect(await server.bot.call(name)).toMatchObject({ status: 'failed', output: expect.stringContaining(cause) });
+  });
 });
 
 test('a step whose outcome is unknown makes the workflow unknown, and nothing follows it', async () => {
@@ -205,6 +214,7 @@ test('a pause on a workflow holds its next step at any depth, and a revoked key 
       flow([on('pay', '1'), on('after', '1')], { name: 'inner' }),
       flow([{ tool: 'inner' }]),
     ],
+    config: { calls: { orphan_seconds: 0.2 } },
   });
   const { root, lead, bot } = server;
   const { body: key } = await root.post('/keys', { name: 'temp', roles: ['agent'] });
