@@ -23,8 +23,8 @@ assert.ok(process.argv[2], 'Name the folder of a built checkout of the release.'
 const checkout = resolve(process.argv[2]);
 const cli = join(checkout, 'dist/cli/main.js');
 const commit = execFileSync('git', ['-C', checkout, 'rev-parse', '--short=7', 'HEAD'], { encoding: 'utf8' }).trim();
-const project = join(import.meta.dirname, 'project');
 const target = join(import.meta.dirname, 'releases', commit);
+const project = join(target, 'project');
 const { keys } = parse(readFileSync(join(project, 'toolbooth.yaml'), 'utf8')).auth;
 const stage = new Stage();
 
@@ -77,7 +77,9 @@ async function record(storage: 'embedded' | 'postgres') {
   const url = storage === 'postgres' ? await stage.database() : '';
   const env = { ...process.env, DATABASE_URL: url, TOOLBOOTH_PROFILE: storage, SINK_URL: sink.url, PORT: '0' };
   cpSync(project, folder, { recursive: true });
-  for (const each of [join(folder, 'ws'), join(folder, 'data'), out]) mkdirSync(each, { recursive: true });
+  // This fails for a release that has its fixtures, which must never be made again.
+  mkdirSync(out);
+  for (const name of ['ws', 'data']) mkdirSync(join(folder, name));
   if (url) execFileSync(process.execPath, [cli, 'audit', 'keygen'], { cwd: join(folder, 'data') });
 
   const work = await withRelease(folder, env, async (send) => {
@@ -111,9 +113,6 @@ async function record(storage: 'embedded' | 'postgres') {
 }
 
 try {
-  // This fails for a release that has its fixtures, which must never be made again by other code.
-  mkdirSync(target);
-  cpSync(project, join(target, 'project'), { recursive: true });
   await record('embedded');
   await record('postgres');
 } finally {
