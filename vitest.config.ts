@@ -1,8 +1,13 @@
 import { defineConfig } from 'vitest/config';
 import { SkipReporter } from './test/support/skip-reporter.ts';
 
-/** These change their process for good, so each gets its own. */
-const ISOLATED = ['test/operating/tracing.test.ts'];
+/** These run first, each in a process of its own. */
+const ISOLATED = [
+  // It registers a tracer provider, which cannot be undone.
+  'test/operating/tracing.test.ts',
+  // It takes the longest by far. If it came last, it would run on alone.
+  'test/docs/examples.test.ts',
+];
 
 const common = {
   setupFiles: 'test/support/environment.ts',

@@ -38,7 +38,6 @@ export async function embeddedTemplate() {
   const folder = join(cache, digest);
   if (existsSync(folder)) return folder;
 
-  rmSync(cache, { recursive: true, force: true });
   mkdirSync(cache, { recursive: true });
   // It is made aside, so that a run which is interrupted leaves no half-made template.
   const draft = mkdtempSync(join(cache, 'draft-'));
@@ -52,6 +51,8 @@ export async function embeddedTemplate() {
   await db.query(`ALTER SYSTEM SET shared_buffers = '8MB'`);
   await db.query('ALTER SYSTEM SET max_connections = 2');
   await db.close();
-  renameSync(draft, folder);
+  // Another run may have made it meanwhile.
+  if (existsSync(folder)) rmSync(draft, { recursive: true });
+  else renameSync(draft, folder);
   return folder;
 }
