@@ -1,13 +1,15 @@
 import { exec } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { type Fleet, LEASE_SECONDS, REPLICAS } from './fleet.ts';
+import { type Fleet, LEASE_SECONDS } from './fleet.ts';
 import type { Link } from './link.ts';
 
 /** Text that only one kind of write holds: a new call, a result, a held call, a vote, and a workflow's start. */
 const WRITES = ['"allow', 'succeeded', 'requirements', 'approve', 'errand'];
 /** Those that make a call. A workflow's start holds `"allow` too, so that gets two tries. */
 const NEW_CALLS = ['"allow', 'requirements', '"allow', 'errand'];
+
+export const LOST_ANSWERS = 'connections lost after a commit';
 
 /** Each is given the place of a replica, and ends when the fleet is whole again. */
 export function faultsOf(
@@ -27,7 +29,7 @@ export function faultsOf(
       replica?.signal('SIGCONT');
     },
     'a crash of Postgres': () => promisify(exec)(restart, { cwd: '/' }),
-    async 'connections lost after a commit'(): Promise<void> {
+    async [LOST_ANSWERS](): Promise<void> {
       for (const text of [...WRITES, ...WRITES]) {
         link.loseAnswerTo(text);
         await sleep(200);
@@ -44,8 +46,6 @@ export function faultsOf(
         link.mend();
       }
     },
-    async 'a rolling deploy'(): Promise<void> {
-      for (let place = 0; place < REPLICAS; place++) await (await fleet.replace(place))?.stop('SIGTERM');
-    },
+    'a rolling deploy': () => fleet.deploy(),
   };
 }

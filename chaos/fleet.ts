@@ -21,11 +21,22 @@ export class Fleet {
     this.#start = (): Promise<Running> => stage.toolbooth(database, settings, { WITNESS_URL: witness });
   }
 
-  /** Starts a replica in this place, and gives the one that was there. */
-  async replace(place: number): Promise<Running | undefined> {
-    const [fresh, old] = [await this.#start(), this.replicas[place]];
-    this.replicas[place] = fresh;
-    return old;
+  /** Starts a replica in the place of one that has died. */
+  async replace(place: number): Promise<void> {
+    this.replicas[place] = await this.#start();
+  }
+
+  /**
+   * Starts a new replica for every place at once, since a start under load is slow, and then retires the old ones in turn.
+   * Six replicas open up to 90 connections, of the 100 that PostgreSQL allows by default.
+   */
+  async deploy(): Promise<void> {
+    const started = await Promise.all(Array.from({ length: REPLICAS }, this.#start));
+    for (const [place, fresh] of started.entries()) {
+      const old = this.replicas[place];
+      this.replicas[place] = fresh;
+      await old?.stop('SIGTERM');
+    }
   }
 
   /** For the next replica in turn. It tries each request once. */

@@ -5,7 +5,7 @@ import { Stage, sql } from '../bench/support/stage.ts';
 import type { Checkpoint } from '../src/contract/proof.ts';
 import { within } from '../src/timing/within.ts';
 import { breaches, readCalls } from './checks.ts';
-import { faultsOf } from './faults.ts';
+import { faultsOf, LOST_ANSWERS } from './faults.ts';
 import { Fleet, REPLICAS } from './fleet.ts';
 import { openLink } from './link.ts';
 import { decide, type Order, orderAt, place } from './load.ts';
@@ -36,11 +36,13 @@ async function run(stage: Stage, restartCommand: string): Promise<boolean> {
   const link = await openLink(flags.pooler ? await startPooler(stage, database) : database);
   stage.later(() => link.close());
   const fleet = new Fleet(stage, link.url, witness.url);
-  await Promise.all(Array.from({ length: REPLICAS }, (_, at) => fleet.replace(at)));
+  await fleet.deploy();
   if (flags['break-guard']) await sql(database, 'DROP INDEX calls_once_per_key');
 
   const orders: Order[] = [];
-  const kinds = Object.entries(faultsOf(fleet, link, restartCommand));
+  const faults = Object.entries(faultsOf(fleet, link, restartCommand));
+  // Repeated requests show the broken guard at once. Lost answers cause more of them, and other faults only take time.
+  const kinds = flags['break-guard'] ? faults.filter(([name]) => name === LOST_ANSWERS) : faults;
   const shuffled = (_: unknown, round: number): typeof kinds =>
     kinds.toSorted(([a], [b]) => random(`${a} ${round}`) - random(`${b} ${round}`));
   const schedule = Array.from({ length: Math.ceil(count / CALLS_FOR_EACH_FAULT / kinds.length) }, shuffled).flat();
@@ -64,7 +66,7 @@ async function run(stage: Stage, restartCommand: string): Promise<boolean> {
     await Promise.all(Array.from({ length: AGENTS }, agent));
     await striking;
     console.log(`After ${name}: ${witness.effects.length} effects`);
-    if (at >= schedule.length / 2)
+    if (at >= Math.floor(schedule.length / 2))
       checkpoint ??= await fleet
         .client('admin')
         .checkpoint()
