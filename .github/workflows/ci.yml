@@ -11,7 +11,7 @@ permissions:
 jobs:
   check:
     runs-on: ubuntu-24.04
-    timeout-minutes: 90
+    timeout-minutes: 40
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
@@ -22,7 +22,7 @@ jobs:
       - name: Let bubblewrap make user namespaces, which Ubuntu restricts
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - name: Use the runner's Chrome, since Ubuntu's Chromium is a snap
-        run: sudo ln -sf "$(command -v google-chrome)" /usr/local/bin/chromium
+        run: sudo ln -sf "$(command -v google-chrome)" /usr/local/bin/chromium-headless-shell
       - run: bash .ci/run
 
   image:
