@@ -12,6 +12,7 @@ const manual = readdirSync(join(PACKAGE_ROOT, 'docs'))
   .map((name) => `docs/${name}`);
 const pages = [
   'README.md',
+  'CHANGELOG.md',
   ...manual,
   ...readdirSync(join(PACKAGE_ROOT, 'examples')).map((name) => `examples/${name}/README.md`),
 ];
