@@ -28,6 +28,8 @@ export async function removeOldEvents(
   while (!signal.aborted) {
     const [row] = await db.query<SealRow & { now: Date }>(CUTTABLE, [last, days, readers]);
     if (row === undefined) break;
+    // An unsigned cut of a signed log would never verify, so that is left to the replicas that have the key.
+    if (row.key_id !== null && keys.signingKeyId === undefined) break;
     // Otherwise whoever can backdate a seal could have this server sign the removal of what it covers.
     const fault = keys.faultOf(sealStatement(sealOf(row)), row);
     if (fault !== undefined)

@@ -8,7 +8,7 @@ import { Loop } from '../timing/loop.ts';
 import { type Digested, EVENT_AT_POSITION, placeCommittedEvents } from './placing.ts';
 import { chainHash, cutStatement, DIGEST_BYTES, EVENT_DIGEST, GENESIS, sealStatement } from './proof/format.ts';
 import type { SealKeys } from './proof/keys.ts';
-import { newestSeal, readCut, SEAL_COLUMNS } from './seals.ts';
+import { endOfUnsigned, newestSeal, readCut, SEAL_COLUMNS } from './seals.ts';
 
 const SEAL_SECONDS = 0.25;
 const MAX_SEAL_EVENTS = 1000;
@@ -47,6 +47,10 @@ export class Sealer {
   readonly #progress = new EventEmitter().setMaxListeners(0);
   #head = 0;
   #isRefusing = false;
+  #lacksKey = false;
+  /** An unsigned seal has been seen that `audit.unsigned_until` does not cover, and nobody has been told yet. */
+  #hasUnsigned = false;
+  readonly #keysSeen = new Set<string>();
 
   static async start(db: Database, keys: SealKeys, log: Logger): Promise<Sealer> {
     const newest = await newestSeal(db);
@@ -55,15 +59,9 @@ export class Sealer {
         'The audit log in this database is signed, and audit.signing_key is not set. Set it, or the log would stop being provable.',
       );
     }
-    const doubt = newest?.key_id && keys.faultOf(sealStatement(newest), newest);
-    if (doubt)
-      log.warn(`The newest seal ${doubt}, so the log will not verify. Add the earlier key to audit.trusted_keys`);
-    if (newest?.key_id === null && newest.last > keys.unsignedUntil) {
-      log.warn(
-        `The audit log is unsigned up to position ${newest.last}. If that is expected, set audit.unsigned_until to it, or it will not verify`,
-      );
-    }
-    return new Sealer(db, keys, log);
+    const sealer = new Sealer(db, keys, log);
+    if (newest !== undefined) sealer.#examine(newest);
+    return sealer;
   }
 
   private constructor(db: Database, keys: SealKeys, log: Logger) {
@@ -71,6 +69,11 @@ export class Sealer {
     this.#db = db;
     this.#log = log;
     this.#loop = new Loop('Sealing audit events', SEAL_SECONDS, log, () => this.catchUp());
+  }
+
+  /** Whether this replica has no key for a log that is signed, and so leaves the sealing to those that have one. */
+  get lacksKey(): boolean {
+    return this.#lacksKey;
   }
 
   /** Seals whatever was committed before this was called. */
@@ -120,13 +123,42 @@ export class Sealer {
       this.#head = head;
       this.#progress.emit('advance');
     }
-    while (!this.#isRefusing && (this.known?.last ?? 0) < head) {
+    while (!this.#isRefusing && !this.#lacksKey && (this.known?.last ?? 0) < head) {
       const seal = await this.#seal(head, fresh);
       if (seal !== undefined) this.known = seal;
       // Another replica has sealed from the same position.
       else if (!(await this.#adoptNewest()))
         throw new Error('a seal is in the way that does not follow the newest one');
     }
+    // Replicas with no key seal until the first signed seal, so only that seal fixes where the unsigned part ends.
+    if (!this.#hasUnsigned || !this.known?.key_id || this.keys.signingKeyId === undefined) return;
+    const end = await endOfUnsigned(this.#db);
+    this.#hasUnsigned = false;
+    if (end === undefined) return;
+    this.#log.warn(
+      `The audit log is unsigned up to position ${end}. If that is expected, set audit.unsigned_until to it, or it will not verify`,
+    );
+  }
+
+  /** Takes note of how another process has signed a seal. */
+  #examine(seal: Checkpoint): void {
+    const { key_id: keyId, last } = seal;
+    if (keyId === null) this.#hasUnsigned ||= last > this.keys.unsignedUntil;
+    if (keyId === null || this.#lacksKey || this.#keysSeen.has(keyId)) return;
+    this.#keysSeen.add(keyId);
+    // One unsigned seal after a signed one would keep the log from verifying, for good.
+    this.#lacksKey = this.keys.signingKeyId === undefined;
+    if (this.#lacksKey) {
+      return this.#log.warn(
+        'Another replica has begun to sign the audit log, so this one, which has no audit.signing_key, has stopped sealing. ' +
+          'Replicas with the key seal its events. Restart it with the key',
+      );
+    }
+    const doubt = this.keys.faultOf(sealStatement(seal), seal);
+    if (doubt === undefined) return;
+    this.#log.warn(
+      `The newest seal ${doubt}, so the log will not verify on this replica. If that key is yours, add it to audit.trusted_keys`,
+    );
   }
 
   async #seal(head: number, fresh: Digested | undefined): Promise<Checkpoint | undefined> {
@@ -149,14 +181,16 @@ export class Sealer {
   /** Never one that ends earlier, from which this process would sign old positions again. Says whether there was one. */
   async #adoptNewest(): Promise<boolean> {
     const newest = await newestSeal(this.#db);
-    const isNewer = newest !== undefined && newest.last > (this.known?.last ?? 0);
-    if (isNewer) this.known = newest;
-    return isNewer;
+    if (newest === undefined || newest.last <= (this.known?.last ?? 0)) return false;
+    this.#examine(newest);
+    this.known = newest;
+    return true;
   }
 
-  /** Only a signed cut explains a seal's absence. */
+  /** Only a signed cut explains a seal's absence. A replica with no key cannot check that, and has no signature to lend. */
   async #hasBeenCut({ last }: Checkpoint): Promise<boolean> {
     const cut = await readCut(this.#db);
-    return cut !== undefined && cut.last >= last && this.keys.faultOf(cutStatement(cut), cut) === undefined;
+    if (cut === undefined || cut.last < last) return false;
+    return this.keys.signingKeyId === undefined || this.keys.faultOf(cutStatement(cut), cut) === undefined;
   }
 }

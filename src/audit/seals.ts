@@ -19,6 +19,12 @@ export async function newestSeal(db: Queryable): Promise<Checkpoint | undefined>
   return row && sealOf(row);
 }
 
+/** Where the last seal with no signature ends. It reads back from the newest, so ask only if there is one. */
+export async function endOfUnsigned(db: Queryable): Promise<number | undefined> {
+  const sql = 'SELECT last FROM audit_seals WHERE key_id IS NULL ORDER BY last DESC LIMIT 1';
+  return (await db.query<{ last: number }>(sql))[0]?.last;
+}
+
 export async function readCut(db: Queryable): Promise<Cut | undefined> {
   const [row] = await db.query<Omit<Cut, 'cut_at'> & { cut_at: Date }>(
     'SELECT last, cut_at, hash, key_id, signature FROM audit_cut',

@@ -4,7 +4,7 @@ import { pace } from '../timing/pace.ts';
 import { exportLines } from './export.ts';
 import { Verifier } from './proof/verifier.ts';
 import type { Sealer } from './sealer.ts';
-import { readCut } from './seals.ts';
+import { endOfUnsigned, readCut } from './seals.ts';
 
 /** Checks the log as an outsider would check its export, and then looks for rows that an export would leave out. */
 export async function verifyLog(
@@ -30,9 +30,18 @@ export async function verifyLog(
     const result = verifier.end();
     const stray = result.ok ? await findStray(db, signal) : undefined;
     if (stray !== undefined) return { ...result, ok: false, signed: false, ...stray };
+    if (result.problem === null) return result;
     // Retention may have removed what was still to be read.
-    if (result.ok || ((await readCut(db))?.last ?? 0) === cut) return result;
+    if (((await readCut(db))?.last ?? 0) !== cut) continue;
+    return { ...result, problem: result.problem + (await adviceOn(result.problem, db, sealer)) };
   }
+}
+
+/** Adding a key to a log has two effects that look like tampering. This gives a sentence to add for either. */
+async function adviceOn(problem: string, db: Queryable, { lacksKey }: Sealer): Promise<string> {
+  if (lacksKey) return ' This replica has no audit.signing_key, so ask one that has.';
+  const end = problem.endsWith('is not signed.') ? await endOfUnsigned(db) : undefined;
+  return end === undefined ? '' : ` If the log had no key up to position ${end}, set audit.unsigned_until to that.`;
 }
 
 const IDS_AT_A_TIME = 100_000;

@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { readKey, SealKeys } from '../../src/audit/proof/keys.ts';
+import { removeOldEvents } from '../../src/audit/retention.ts';
 import { Sealer } from '../../src/audit/sealer.ts';
 import { Type } from '../../src/tool/index.ts';
 import { auditKey, exported, fileOf, verifyInPython, verifyOffline } from '../support/audit.ts';
@@ -284,6 +285,53 @@ test('with no key the log is only chained, a later key does not vouch for that p
     signed: false,
   });
   await expect(logged({}, first.site)).rejects.toThrow('audit.signing_key is not set');
+});
+
+test('in a rolling deploy that adds a key, a replica without it leaves its events to those with it', async (context) => {
+  needsPostgres(context);
+  const [key, site] = [auditKey(), await newSite()];
+  const old = await startProcess(site);
+  const work = async (replica) => {
+    await replica.bot.call('calculate', { expression: '1' });
+    await replica.auditor.get('/audit/checkpoint');
+  };
+  await work(old);
+  const fresh = await startProcess(site, { audit: { signing_key: key.pem } });
+  for (const replica of [fresh, old, old, fresh, old, fresh]) await work(replica);
+  const [, end] = await fresh.prints(/unsigned up to position (\d+)/);
+  expect(old.printed.stderr).toContain('has stopped sealing');
+  const seals = await sql(site.url, 'SELECT last, key_id FROM audit_seals ORDER BY last');
+  expect(seals.map((seal) => seal.key_id !== null)).toEqual(seals.map(({ last }) => Number(last) > Number(end)));
+  expect((await verify(fresh)).problem).toContain(`no key up to position ${end},`);
+  expect((await verify(old)).problem).toContain('This replica has no audit.signing_key');
+  const [{ events }] = await sql(site.url, 'SELECT count(*)::int AS events FROM audit_events');
+  const flags = ['--public-key', key.pub, '--unsigned-until', end];
+  expect(await verifyOffline(await exported(old.url), ...flags)).toMatchObject({ code: 0, events });
+});
+
+test('a replica with only the public key does not cut a signed log', async () => {
+  const key = auditKey();
+  const server = await logged({ signing_key: key.pem });
+  const cutWith = (keys: SealKeys) => removeOldEvents(server.db, keys, 0, [], new AbortController().signal);
+  await cutWith(new SealKeys(undefined, [readKey('public', key.pub, '')], 0));
+  expect(await verify(server)).toMatchObject({ ok: true, signed: true, first_position: 1 });
+  await cutWith(server.app.sealer.keys);
+  expect(await verify(server)).toMatchObject({
+    ok: true,
+    signed: true,
+    first_position: expect.toSatisfy((at) => at > 1),
+  });
+});
+
+test('in a rolling deploy that rotates the key, both keys sign, and the old replica says what it lacks', async (context) => {
+  needsPostgres(context);
+  const [before, after, site] = [auditKey(), auditKey(), await newSite()];
+  const old = await startProcess(site, { audit: { signing_key: before.pem } });
+  const fresh = await logged({ signing_key: after.pem, trusted_keys: [before.pub] }, site);
+  await old.prints(/not trusted.*add it to audit.trusted_keys/);
+  await old.bot.call('calculate', { expression: '1' });
+  await old.auditor.get('/audit/checkpoint');
+  expect(await verify(fresh)).toMatchObject({ ok: true, signed: true, events: 18 });
 });
 
 test('an untouched log verifies after two replicas under load, a killed sealer, and a dump and restore', async (context) => {
