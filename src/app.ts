@@ -30,6 +30,7 @@ import { Counter } from './stats/counter.ts';
 import type { Metrics } from './stats/metrics.ts';
 import { Masker } from './text/masker.ts';
 import { Scrubber } from './text/scrubber.ts';
+import { within } from './timing/within.ts';
 import { openToolbox } from './toolbox.ts';
 import { Turns } from './turns/turns.ts';
 import { startWorkflows } from './workflows/loop.ts';
@@ -53,8 +54,20 @@ export interface App {
   sealer: Sealer;
   signIns: SignInCodes;
   plugin: FastifyPluginAsync;
-  /** Lets running calls end, then closes the database. */
+  /** Lets running calls end, then closes the database. It does not wait for a database that hangs. */
   close: () => Promise<void>;
+}
+
+/** The part of `server.shutdown_seconds` that is kept for storing the last results and events. */
+const STORING_SECONDS = 3;
+/** However short `server.shutdown_seconds` is, a program that lives on after `close` gives a slow database this long. */
+const LEAST_PATIENCE_SECONDS = 10;
+/** What each step of closing still gets when the time is up, so that one step which hangs does not cost the others. */
+const LAST_CHANCE_SECONDS = 0.25;
+
+/** How long running calls go on at shutdown. The rest of the time, at most half, is for stopping them and storing that. */
+export function secondsToFinish({ server, calls }: Pick<Config, 'server' | 'calls'>): number {
+  return Math.max(server.shutdown_seconds / 2, server.shutdown_seconds - calls.abort_grace_seconds - STORING_SECONDS);
 }
 
 /** Builds the whole product but for its listening socket. Whatever can be checked without the database comes first. */
@@ -63,7 +76,8 @@ export async function createApp(config: Config, options: AppOptions): Promise<Ap
   const stops: (() => Promise<unknown>)[] = [];
   let closing: Promise<void> | undefined;
   async function stopAll(): Promise<void> {
-    for (const stop of stops) await stop();
+    const end = performance.now() + 1000 * Math.max(config.server.shutdown_seconds, LEAST_PATIENCE_SECONDS);
+    for (const stop of stops) await within(Math.max((end - performance.now()) / 1000, LAST_CHANCE_SECONDS), stop());
   }
   try {
     const app = await assemble(config, options, (stop) => stops.unshift(stop));
@@ -146,7 +160,7 @@ async function assemble(
   const stopWorkflows = startWorkflows(services, pipeline, plans);
   let draining: Promise<unknown> | undefined;
   const drain = (): Promise<unknown> =>
-    (draining ??= Promise.all([pipeline.close(config.server.shutdown_seconds), stopWorkflows()]));
+    (draining ??= Promise.all([pipeline.close(secondsToFinish(config)), stopWorkflows()]));
   atClose(drain);
   const decisions = new Decisions(services, pipeline);
   const { notifiers, slack } = createOutreach(services, decisions, config, approvalProviders);
@@ -156,7 +170,7 @@ async function assemble(
   const stopFollowing = await startFollowing(following, sealer, all);
   // The calls end first, so that the readers can still pass on their last events.
   atClose(() => drain().then(stopFollowing));
-  atClose(startRetention(services, config.audit, sealer.keys, readers));
+  const stopRetention = startRetention(services, config.audit, sealer.keys, readers);
 
   let loadedMetrics: Promise<Metrics> | undefined;
   const metrics = (): Promise<Metrics> =>
@@ -164,7 +178,8 @@ async function assemble(
   const counter = new Counter(db, log, (counted) =>
     metrics().then((own) => counted.forEach((each) => own.ended(each))),
   );
-  atClose(() => counter.stop());
+  // The calls must not wait their turn behind a loop that is stuck on the database.
+  atClose(() => Promise.all([drain(), stopRetention(), counter.stop()]));
   const signIns = new SignInCodes();
   const turns = new Turns(services, pipeline);
   const plugin = createPlugin({

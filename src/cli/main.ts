@@ -1,5 +1,7 @@
 #!/usr/bin/env node
+import { closeSync } from 'node:fs';
 import { constants } from 'node:os';
+import { isatty } from 'node:tty';
 import { CommanderError } from 'commander';
 import { codeOf, messageOf, RequestError } from '../contract/errors.ts';
 import { CommandError, EXIT, exitOf } from './exit.ts';
@@ -29,7 +31,16 @@ async function report(error: unknown): Promise<void> {
   if (args.includes('--json') && args[0] !== 'mcp') write(`${jsonOf({ error: message, error_code: code })}\n`);
 }
 
-if (!isServer) {
+// As it exits, Node restores each terminal that it started with, and aborts if that one has closed since.
+const terminals = [0, 1, 2].filter(isatty);
+process.on('exit', () => terminals.filter((each) => !isatty(each)).forEach((each) => closeSync(each)));
+
+if (isServer) {
+  // A terminal that closes must not cut off the calls that are running, nor a start halfway.
+  process.on('SIGHUP', () => {});
+  // With nobody reading, logging the failure to log would never end.
+  for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+} else {
   // By way of `exit`, whose listeners restore the terminal and remove scratch files.
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const)
     process.on(signal, () => process.exit(128 + constants.signals[signal]));

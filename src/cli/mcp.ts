@@ -84,7 +84,8 @@ export async function speakMcp(flags: McpFlags): Promise<void> {
   serveStdio(() => serverFor(bridge), {
     transport: new StdioServerTransport(process.stdin, stdout, { maxBufferSize: MAX_MESSAGE_BYTES }),
   });
-  await finished(process.stdin).then(leave, leave);
+  // The client has gone if either direction has closed.
+  await Promise.race([finished(process.stdin), finished(stdout)]).then(leave, leave);
 }
 
 function headersOf(key: string | undefined, session: string | undefined): Record<string, string> {

@@ -8,16 +8,21 @@ import { loadConfig } from '../config/load.ts';
 import type { Flags } from '../config/overrides.ts';
 import type { Config } from '../config/schema.ts';
 import { listen } from '../http/server.ts';
+import { within } from '../timing/within.ts';
 import { banner } from './banner.ts';
 import { announce } from './local.ts';
 
 /** npm and a terminal both pass on one Ctrl-C, so a signal that follows this closely is the same one. */
 const ECHO_MS = 1000;
 const PARENT_POLL_MS = 200;
+/** In less time than this, not even an idle server could close its database. */
+const LEAST_SHUTDOWN_SECONDS = 1;
+/** The part of the time for a shutdown that is kept for the process to exit in. */
+const EXIT_SECONDS = 0.2;
 
 export interface Serving {
   url: string;
-  /** Gives the exit code once it has shut down, on a signal or on `stop`. */
+  /** Gives the exit code, within `server.shutdown_seconds` of a signal or of `stop`. The process must then exit. */
   stopped: Promise<number>;
   stop(): void;
   close(): Promise<void>;
@@ -55,7 +60,23 @@ export async function start(config: Config): Promise<Serving> {
 
   // It listens on until the calls have ended, so that /ready can say 503 and their answers can leave.
   const close = (): Promise<void> => app.close().then(() => server.close());
-  return { url: server.url, stopped: told.then((code) => close().then(() => code)), stop: () => asked.abort(), close };
+  async function shutDown(code: number): Promise<number> {
+    const seconds = Math.max(config.server.shutdown_seconds, LEAST_SHUTDOWN_SECONDS) - EXIT_SECONDS;
+    const closed = close().then(
+      () => code,
+      (error: unknown) => {
+        log.error({ err: error }, 'The shutdown failed');
+        return 1;
+      },
+    );
+    const inTime = await within(seconds, closed);
+    if (inTime === undefined)
+      log.error(
+        'The time for a shutdown (server.shutdown_seconds) is up. A call with no stored result becomes unknown',
+      );
+    return inTime ?? 1;
+  }
+  return { url: server.url, stopped: told.then(shutDown), stop: () => asked.abort(), close };
 }
 
 /** Gives the exit code. A second signal ends the process at once. */
@@ -71,13 +92,12 @@ function untilToldToStop(log: Logger, asked: AbortSignal): Promise<number> {
         stop(0);
       });
     }
+    process.on('SIGHUP', () => log.info('Got SIGHUP, and carrying on. SIGTERM stops the server'));
     // npm passes a signal to its shell, and dash dies of it without passing it on.
     if (process.env.npm_package_name === 'toolbooth' && process.env.npm_lifecycle_event === 'start') {
       const shell = process.ppid;
       setInterval(() => process.ppid !== shell && stop(0), PARENT_POLL_MS).unref();
     }
-    // With nobody reading, logging the failure to log would never end.
-    for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
     // One tool's forgotten `await` must not leave every other running call unknown.
     process.on('unhandledRejection', (error) => log.error({ err: error }, 'A promise was rejected with no handler'));
     process.on('uncaughtException', (error) => {

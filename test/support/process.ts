@@ -53,6 +53,8 @@ let started = 0;
 export function startProcess(site: Site, config = {}) {
   const file = join(site.root, `replica-${started++}.yaml`);
   const modules = [join(import.meta.dirname, '../fixtures/ledger.mjs')];
-  writeFileSync(file, JSON.stringify(settingsFor(site, { modules, server: { log_level: 'info' }, ...config })));
+  // A process is cut off when its time for a shutdown is up, so it needs some.
+  const server = { shutdown_seconds: 10, ...(config.server ?? { log_level: 'info' }) };
+  writeFileSync(file, JSON.stringify(settingsFor(site, { modules, ...config, server })));
   return serving(toolbooth(['serve', '--config', file], site.root));
 }
