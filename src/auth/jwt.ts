@@ -4,7 +4,7 @@ import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
 import { messageOf, RequestError, StartupError } from '../contract/errors.ts';
 import { ROLES } from '../contract/principal.ts';
-import { child, namesOf } from '../schema/walk.ts';
+import { claimOf, valuesOf } from './claims.ts';
 import { isLoopback } from './loopback.ts';
 import type { JwtSettings } from './settings.ts';
 
@@ -74,21 +74,15 @@ function keysOf({ jwks }: JwtSettings, log: Logger): JWTVerifyGetKey {
 }
 
 function principalOf(payload: JWTPayload, settings: JwtSettings): object {
-  // A claim's own name may have dots in it, as a URL does.
-  const claim = (name: string): unknown => child(payload, name) ?? name.split('.').reduce<unknown>(child, payload);
-  const values = (name: string): string[] => {
-    const value = claim(name);
-    if (typeof value !== 'string') return namesOf(value);
-    return /^(?:scope|scp)$/.test(name) ? value.split(' ') : [value];
-  };
+  const values = (name: string): string[] => valuesOf(payload, name, name === settings.groups_claim);
   const stated = values(settings.roles_claim);
   const grants = (role: (typeof ROLES)[number]): string[] =>
     settings.roles === undefined ? [role] : (settings.roles[role] ?? []);
   const roles = ROLES.filter(
     (role) => settings.default_roles.includes(role) || grants(role).some((value) => stated.includes(value)),
   );
-  const name = claim(settings.name_claim);
-  if (typeof name !== 'string')
+  const name = claimOf(payload, settings.name_claim);
+  if (typeof name !== 'string' || name.trim() === '')
     throw new RequestError('unauthorized', `This token has no "${settings.name_claim}" claim to name its principal.`);
   if (roles.length === 0)
     throw new RequestError('forbidden', `The "${settings.roles_claim}" claim of this token gives no role here.`);

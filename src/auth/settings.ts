@@ -18,7 +18,7 @@ export type KeySettings = Static<typeof KeySchema>;
 const claim = (name: string, description: string): Type.TString =>
   Type.String({ minLength: 1, default: name, description });
 const Values = (role: string): Type.TOptional<Type.TArray<Type.TString>> =>
-  Type.Optional(Type.Array(Type.String(), { description: `The values that make an ${role}.` }));
+  Type.Optional(Type.Array(Type.String({ minLength: 1 }), { description: `The values that make an ${role}.` }));
 
 const JwtSchema = closed(
   {
