@@ -1,9 +1,10 @@
 import { StartupError } from '../contract/errors.ts';
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
-import type { Fault } from '../schema/faults.ts';
+import { type Fault, formatPath } from '../schema/faults.ts';
 import type { Validator } from '../schema/validator.ts';
 import { objectOf } from '../schema/walk.ts';
 import { quote } from '../text/cut.ts';
+import { emptyLimits } from './empty-limits.ts';
 import { inLongForm, nameIn, overlay } from './overlay.ts';
 
 /** The settings with the chosen profile laid over them, and the faults of all the profiles' own shapes. */
@@ -30,7 +31,10 @@ export function applyProfile(
       // Its variables need not be set, so a value that has one cannot be judged.
       const checked = validator.normalise(inLongForm(objectOf(profile)), { maxDepth: 64, anyCase: true });
       const hasVariable = ({ got }: Fault): boolean => typeof got?.value === 'string' && got.value.includes('${');
-      if (!checked.ok) faults.push(...checked.faults.filter((fault) => !hasVariable(fault)).map(within));
+      // An empty key has a fault of its own, which says more.
+      const empty = emptyLimits(profile ?? {}).map(({ path }) => formatPath(path));
+      const isNew = (fault: Fault): boolean => !hasVariable(fault) && !empty.includes(formatPath(fault.path));
+      if (!checked.ok) faults.push(...checked.faults.filter(isNew).map(within));
     }
   }
   return { settings: overlay(inLongForm(base), inLongForm(objectOf(name && profiles[name]))), faults };

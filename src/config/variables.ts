@@ -1,6 +1,7 @@
 import { isJsonObject } from '../contract/fields.ts';
 import type { Fault, Path } from '../schema/faults.ts';
 import { mapValues } from '../schema/walk.ts';
+import { emptyLimits } from './empty-limits.ts';
 
 const REFERENCE = /\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^}]*))?\})?/g;
 
@@ -12,7 +13,7 @@ export function fillVariables(value: unknown, env: NodeJS.ProcessEnv, faults: Fa
   if (Array.isArray(value)) return value.map((item, at) => fillVariables(item, env, faults, [...path, at]));
   if (isJsonObject(value)) return mapValues(value, (item, name) => fillVariables(item, env, faults, [...path, name]));
   if (typeof value !== 'string') return value;
-  return value.replace(REFERENCE, (reference, name: string | undefined, fallback: string | undefined) => {
+  const filled = value.replace(REFERENCE, (reference, name: string | undefined, fallback: string | undefined) => {
     if (reference === '$${') return '${';
     const found = name === undefined ? undefined : env[name] || fallback;
     const problem =
@@ -22,4 +23,9 @@ export function fillVariables(value: unknown, env: NodeJS.ProcessEnv, faults: Fa
     if (found === undefined) faults.push({ path, problem });
     return found ?? reference;
   });
+  if (filled === value) return value;
+  // What the file itself leaves empty is found before this. What a variable leaves empty can only be seen now.
+  for (const { path: at, problem } of emptyLimits(filled, path))
+    faults.push({ path: at, problem: `with its variables filled in, it ${problem}` });
+  return filled;
 }

@@ -34,6 +34,25 @@ export function httpUrl(description: string): TString {
   return Type.String({ pattern: '^https?://', format: 'uri', description });
 }
 
+/** The settings that decide nobody's rights. A setting that is not listed is taken to, so that a new one fails closed. */
+const WITHOUT_RIGHTS = new RegExp(
+  `^(?:${[
+    '(?:server|mcp|database|calls|search|models)(?:\\..*)?',
+    'data_dir|modules|profiles|email|slack',
+    'audit\\.(?:signing_key|retention_days)|email\\.agent_from|slack\\.(?:signing_secret|api_url)|shell\\.python',
+    'approvals\\.providers\\.\\d+\\.token|sinks\\.\\d+\\.(?:name|keep)',
+    'upstreams\\.[^.]+\\.(?:command|url|timeout_seconds)',
+    'policy\\.rules\\.\\d+\\.examples',
+    'workflows\\.\\d+\\.(?:category|tags|ends_turn|input_schema|steps\\.\\d+\\.(?:arguments|input_mapping|output_key|accepts_truncated))',
+  ].join('|')})$`,
+  'i',
+);
+
+/** Whether a setting that is present but empty may count as absent. */
+export function mayBeEmpty(path: readonly (string | number)[]): boolean {
+  return WITHOUT_RIGHTS.test(path.join('.'));
+}
+
 export const LimitSettingsSchema = section({
   body_bytes: count(8 * MIB, 'The largest request body (413).', 1, 128 * MIB),
   json_depth: count(64, 'The deepest nesting of JSON in a request (422).', 4, 512),

@@ -15,11 +15,23 @@ import {
 import { RequestError } from '../../contract/errors.ts';
 import { CallId, closed, nullable } from '../../contract/fields.ts';
 import type { Role } from '../../contract/principal.ts';
+import { emptyFaults } from '../../schema/empty.ts';
+import { MAX_FAULTS } from '../../schema/faults.ts';
+import { invalid, validatorFor } from '../../schema/validator.ts';
 import { selectorFaults } from '../../tool/selector.ts';
 import { callerOf, onlyFor } from '../callers.ts';
 import type { Door, Routes } from '../door.ts';
 
 const tags = ['Access'];
+
+/** A blank name would make a pause that stops nobody, or a key outside the group that a rule denies. */
+function refusingEmpty(schema: TSchema): (request: { body: unknown }) => Promise<void> {
+  const { shapes } = validatorFor(schema);
+  return async ({ body }) => {
+    const faults = emptyFaults(body ?? {}, shapes);
+    if (faults.length > 0) throw invalid('body', faults.slice(0, MAX_FAULTS));
+  };
+}
 
 export function accessRoutes(routes: Routes, { services }: Door): void {
   const { db, access, catalog, keyring, redactor, newId } = services;
@@ -83,6 +95,7 @@ export function accessRoutes(routes: Routes, { services }: Door): void {
     '/keys',
     {
       onRequest,
+      preValidation: refusingEmpty(KeyRequestSchema),
       schema: {
         tags,
         description,
@@ -108,6 +121,7 @@ export function accessRoutes(routes: Routes, { services }: Door): void {
     '/pauses',
     {
       onRequest,
+      preValidation: refusingEmpty(PauseRequestSchema),
       schema: {
         tags,
         description,

@@ -1,8 +1,14 @@
 import { replayPolicy } from '../../approvals/replay.ts';
-import { ReplayRequestSchema, ReplaySchema } from '../../contract/policy.ts';
+import { PolicySchema, ReplayRequestSchema, ReplaySchema } from '../../contract/policy.ts';
+import { mayBeEmpty } from '../../contract/settings.ts';
+import { emptyFaults } from '../../schema/empty.ts';
+import { MAX_FAULTS } from '../../schema/faults.ts';
+import { invalid, validatorFor } from '../../schema/validator.ts';
 import { onlyFor } from '../callers.ts';
 import type { Door, Routes } from '../door.ts';
 import { untilGone } from '../envelope.ts';
+
+const { shapes } = validatorFor(PolicySchema);
 
 export function replayRoutes(routes: Routes, { services }: Door): void {
   routes.post(
@@ -18,6 +24,11 @@ export function replayRoutes(routes: Routes, { services }: Door): void {
         response: { 200: ReplaySchema },
       },
     },
-    (request, reply) => replayPolicy(services, request.body, untilGone(reply)),
+    async ({ body }, reply) => {
+      // A draft that would stop the start must not be tried as something wider.
+      const faults = emptyFaults(body.policy, shapes, { path: ['policy'], mayBeEmpty });
+      if (faults.length > 0) throw invalid('policy', faults.slice(0, MAX_FAULTS));
+      return replayPolicy(services, body, untilGone(reply));
+    },
   );
 }
