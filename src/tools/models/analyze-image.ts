@@ -21,16 +21,18 @@ export function analyzeImage(parts: ToolParts, client: ModelClient): Tool {
     examples: [{ arguments: { source: 'chart.png', prompt: 'Which bar is the tallest?' } }],
     async run({ source, prompt: given, model: asked }, ctx) {
       const [model, prompt] = [role.model(asked), given?.trim() || USUAL_PROMPT];
-      const image = await readSource(parts, source, limit, ctx);
-      const { ext } = await formatOf(image, IMAGES);
-      // Never the caller's URL, which the service would fetch outside the network guard.
-      const url = `data:image/${ext};base64,${image.bytes.toString('base64')}`;
-      const content: Message['content'] = [
-        { type: 'text', text: prompt },
-        { type: 'image_url', image_url: { url } },
-      ];
-      const reply = await client.chat(model, [{ role: 'user', content }], ctx.signal);
-      return { description: take(reply, ctx), model: model.name, source: image.name, prompt };
+      return client.inTurn(model, ctx, async () => {
+        const image = await readSource(parts, source, limit, ctx);
+        const { ext } = await formatOf(image, IMAGES);
+        // Never the caller's URL, which the service would fetch outside the network guard.
+        const url = `data:image/${ext};base64,${image.bytes.toString('base64')}`;
+        const content: Message['content'] = [
+          { type: 'text', text: prompt },
+          { type: 'image_url', image_url: { url } },
+        ];
+        const reply = await client.chat(model, [{ role: 'user', content }], ctx.signal);
+        return { description: take(reply, ctx), model: model.name, source: image.name, prompt };
+      });
     },
     present: ({ description }, _args, ctx) => withNotes(description, ctx),
   });

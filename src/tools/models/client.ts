@@ -1,6 +1,8 @@
 import type { Agent, FormData, Response } from 'undici';
 import { messageOf } from '../../contract/errors.ts';
 import { VERSION } from '../../install/package.ts';
+import { Shares } from '../../timing/shares.ts';
+import type { ToolContext } from '../../tool/context.ts';
 import { ToolError } from '../../tool/index.ts';
 import { type Answer, completionOf, type Reply, transcriptOf } from './replies.ts';
 
@@ -36,7 +38,25 @@ async function answerOf({ status, headers, body }: Response): Promise<Answer> {
 
 /** For any OpenAI-compatible API. Each request is sent once, and no redirect is followed. */
 export class ModelClient {
+  readonly #concurrency: number;
+  /** By the service's address. */
+  readonly #shares = new Map<string, Shares>();
   #agent: Agent | undefined;
+
+  constructor(concurrency: number) {
+    this.#concurrency = concurrency;
+  }
+
+  /**
+   * Runs `work`, which makes one request, in the caller's share of the service. A service answers in the order of
+   * arrival, so one principal's backlog must wait here and not there. `work` also loads what it sends, so that a call
+   * which waits holds no image or recording.
+   */
+  inTurn<Value>({ url }: Model, { principal, signal }: ToolContext, work: () => Promise<Value>): Promise<Value> {
+    const shares = this.#shares.get(url) ?? new Shares(this.#concurrency);
+    this.#shares.set(url, shares);
+    return shares.use(principal.name, signal, work);
+  }
 
   async chat(model: Model, messages: Message[], signal: AbortSignal): Promise<Reply> {
     const body = JSON.stringify({ model: model.name, messages, stream: false });

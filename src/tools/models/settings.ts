@@ -26,6 +26,10 @@ export const ModelSettingsSchema = section({
   transcription_url: address('The API for `transcribe`, if it is not `url`.'),
   transcription_api_key: key('Sent to `transcription_url`, which never gets `api_key`.'),
   timeout_seconds: seconds(600, 'For one tool call with all its requests. `limits.max_tool_seconds` caps it.'),
+  concurrency: count(
+    8,
+    'The most requests that one replica has open at a service. One principal gets about three quarters of them.',
+  ),
   part_bytes: count(
     8000,
     "The most text in one request. Keep it within the model's context: Ollama drops the excess without an error.",

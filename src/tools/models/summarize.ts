@@ -1,7 +1,7 @@
 import { quote } from '../../text/cut.ts';
 import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
 import type { ToolParts } from '../built-in.ts';
-import { readSource, riskOfSource, sourceField } from '../media/source.ts';
+import { readSource, riskOfSource, type Source, sourceField } from '../media/source.ts';
 import { parsePdf, pdfLimit, textOfPages } from '../pdf/read.ts';
 import type { ModelClient } from './client.ts';
 import { Prompt, roleOf, withNotes } from './roles.ts';
@@ -61,12 +61,12 @@ export function summarizePdf(parts: ToolParts, client: ModelClient): Tool {
     examples: [{ arguments: { path: 'report.pdf', prompt: 'List the figures.' } }],
     async run({ path, max_pages: last, prompt, model: asked }, ctx) {
       const model = role.model(asked);
-      const source = await readSource(parts, path, pdfLimit(files), ctx);
-      const pdf = await parsePdf(parts, source, { first: 1, last }, 'markdown', ctx.signal);
+      const load = (): Promise<Source> => readSource(parts, path, pdfLimit(files), ctx);
+      const pdf = await parsePdf(parts, load, { first: 1, last }, 'markdown', ctx.signal, ctx.principal.name);
       const pages = pdf.pages.filter(({ text }) => text !== '');
       if (pages.length === 0)
         throw new ToolError(
-          `${quote(source.name)} gave no text to summarise.\n${textOfPages({ ...pdf, pages: pdf.pages.slice(0, 1) })}`.trim(),
+          `${quote(pdf.name)} gave no text to summarise.\n${textOfPages({ ...pdf, pages: pdf.pages.slice(0, 1) })}`.trim(),
         );
       const unread = pdf.pages.filter(({ text }) => text === '');
       if (unread.length > 0) ctx.metadata.unread_pages = unread.map(({ number }) => number);
@@ -77,7 +77,7 @@ export function summarizePdf(parts: ToolParts, client: ModelClient): Tool {
         model: model.name,
         page_count: pdf.pageCount,
         pages_processed: pdf.pages.length,
-        source: source.name,
+        source: pdf.name,
       };
     },
     present({ summary, page_count: count, pages_processed: read }, { max_pages: asked }, ctx): string {

@@ -1,6 +1,6 @@
 import type { RunContext } from '../../tool/context.ts';
 import { ToolError } from '../../tool/index.ts';
-import type { Model, ModelClient } from './client.ts';
+import type { Message, Model, ModelClient } from './client.ts';
 import { partsOf } from './parts.ts';
 import { take } from './roles.ts';
 import type { ModelSettings } from './settings.ts';
@@ -30,14 +30,11 @@ export async function summaryOf(
   const request = prompt?.trim() || USUAL_REQUEST;
   let asked = 0;
   async function ask(task: string, content: string): Promise<string> {
-    const reply = await client.chat(
-      model,
-      [
-        { role: 'system', content: task },
-        { role: 'user', content },
-      ],
-      ctx.signal,
-    );
+    const messages: Message[] = [
+      { role: 'system', content: task },
+      { role: 'user', content },
+    ];
+    const reply = await client.inTurn(model, ctx, () => client.chat(model, messages, ctx.signal));
     ctx.metadata.requests = ++asked;
     ctx.progress(asked);
     return take(reply, ctx);

@@ -6,7 +6,7 @@ import { summarize, summarizePdf } from './summarize.ts';
 import { transcribe } from './transcribe.ts';
 
 export function modelTools(parts: ToolParts): Tool[] {
-  const client = new ModelClient();
+  const client = new ModelClient(parts.models.concurrency);
   parts.atClose(() => client.close());
   return [summarize, summarizePdf, analyzeImage, transcribe].map((make) => make(parts, client));
 }

@@ -25,13 +25,15 @@ export function transcribe(parts: ToolParts, client: ModelClient): Tool {
     examples: [{ arguments: { path: 'meeting.wav', language: 'en' } }],
     async run({ path, language }, ctx) {
       const model = role.model();
-      const source = await readSource(parts, path, limit, ctx);
-      const audio = { bytes: source.bytes, ...(await formatOf(source, RECORDINGS)) };
-      return {
-        text: await client.transcribe(model, audio, language, ctx.signal),
-        model: model.name,
-        source: source.name,
-      };
+      return client.inTurn(model, ctx, async () => {
+        const source = await readSource(parts, path, limit, ctx);
+        const audio = { bytes: source.bytes, ...(await formatOf(source, RECORDINGS)) };
+        return {
+          text: await client.transcribe(model, audio, language, ctx.signal),
+          model: model.name,
+          source: source.name,
+        };
+      });
     },
     present: ({ text }) => text || '[The model heard no speech.]',
   });

@@ -8,6 +8,8 @@ import type extract from './worker.ts';
 import type { PdfFormat, PdfPage } from './worker.ts';
 
 export interface PdfPages {
+  /** The name of its source. */
+  name: string;
   pageCount: number;
   pages: PdfPage[];
   /** The first page that was asked for, and that `files.pdf_pages` left out. */
@@ -41,21 +43,29 @@ export function pdfLimit(files: FileSettings): SizeLimit {
   return { bytes: files.pdf_bytes, setting: 'files.pdf_bytes' };
 }
 
+/** `load` is called only when the PDF's turn is near, since each can take `files.pdf_bytes` of memory. */
 export async function parsePdf(
   { workers, files }: Reader,
-  { name, bytes }: Source,
+  load: () => Promise<Source>,
   { first = 1, last: asked = Number.POSITIVE_INFINITY }: PageRange,
   format: PdfFormat,
   signal: AbortSignal,
+  principal: string,
 ): Promise<PdfPages> {
   if (asked < first) throw new ToolError('end_page is before start_page, so there is no page to read.');
   const last = Math.min(asked, first + files.pdf_pages - 1);
-  const task = { bytes, first, last, format };
-  const result = await workers.run<typeof extract>('tools/pdf/worker.js', task, signal);
+  const { name, result } = await workers.largeInputs.use(principal, signal, async () => {
+    const source = await load();
+    const task = { bytes: source.bytes, first, last, format };
+    return {
+      name: source.name,
+      result: await workers.run<typeof extract>('tools/pdf/worker.js', task, signal, principal),
+    };
+  });
   if ('fault' in result) throw new ToolError(`${quote(name)} ${FAULTS[result.fault]}`);
   const { pageCount, pages } = result;
   if (first > pageCount) throw new ToolError(`${quote(name)} has ${pageCount} pages, so start_page is past its end.`);
-  return { pageCount, pages, nextPage: last < Math.min(asked, pageCount) ? last + 1 : undefined };
+  return { name, pageCount, pages, nextPage: last < Math.min(asked, pageCount) ? last + 1 : undefined };
 }
 
 export async function readPdfPages(
@@ -64,8 +74,10 @@ export async function readPdfPages(
   name: string,
   range: PageRange,
   signal: AbortSignal,
+  principal: string = '',
 ): Promise<PdfPages> {
-  return parsePdf(reader, { name, bytes: await readWhole(file, name, pdfLimit(reader.files)) }, range, 'text', signal);
+  const load = async (): Promise<Source> => ({ name, bytes: await readWhole(file, name, pdfLimit(reader.files)) });
+  return parsePdf(reader, load, range, 'text', signal, principal);
 }
 
 export function textOfPages({ pages, pageCount }: PdfPages, format: PdfFormat = 'text'): string {

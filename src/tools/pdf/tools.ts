@@ -2,7 +2,7 @@ import { head } from '../../text/cut.ts';
 import type { ToolContext } from '../../tool/context.ts';
 import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
 import type { ToolParts } from '../built-in.ts';
-import { readSource, riskOfSource, sourceField } from '../media/source.ts';
+import { readSource, riskOfSource, type Source, sourceField } from '../media/source.ts';
 import { type PageRange, parsePdf, pdfLimit, textOfPages } from './read.ts';
 import type { PdfFormat } from './worker.ts';
 
@@ -29,11 +29,11 @@ export function pdfTools(parts: ToolParts): Tool[] {
     origin: number,
     ctx: ToolContext,
   ): Promise<Read> {
-    const source = await readSource(parts, path, pdfLimit(files), ctx);
-    const pdf = await parsePdf(parts, source, range, format, ctx.signal);
+    const load = (): Promise<Source> => readSource(parts, path, pdfLimit(files), ctx);
+    const pdf = await parsePdf(parts, load, range, format, ctx.signal, ctx.principal.name);
     if (pdf.nextPage) Object.assign(ctx.metadata, { truncated: true, next_page: pdf.nextPage - 1 + origin });
     const text = textOfPages(pdf, format);
-    return { text, page_count: pdf.pageCount, pages_processed: pdf.pages.length, source: source.name };
+    return { text, page_count: pdf.pageCount, pages_processed: pdf.pages.length, source: pdf.name };
   }
 
   /** The whole pages that fit in `output`, and how to read on from them. */
