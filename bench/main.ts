@@ -18,6 +18,7 @@ const BENCHMARKS: Record<string, Benchmark> = {
   inbox: () => import('./inbox.ts'),
   cli: () => import('./cli.ts'),
   sql: () => import('./sql.ts'),
+  sharing: () => import('./sharing.ts'),
   pdf: () => import('./pdf.ts'),
   workspace: () => import('./workspace.ts'),
 };

@@ -1,4 +1,7 @@
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
 import { expect } from 'vitest';
+import { later } from './cleanup.ts';
 import { startServer } from './server.ts';
 import type { Site } from './storage.ts';
 
@@ -35,4 +38,23 @@ export async function sqlServer(url: string, { config, site }: { config?: object
     rate: async (sql: string, rest = {}) =>
       (await server.bot.post('/policy/check', { name: 'query_database', arguments: { sql, ...rest } })).body,
   };
+}
+
+/** A way to PostgreSQL that goes down for good in place of passing on the news of a commit. Gives its URL. */
+export async function linkCutAtCommit(databaseUrl: string) {
+  const url = new URL(databaseUrl);
+  const [port, host] = [Number(url.port || 5432), url.hostname];
+  const relay = createServer((near) => {
+    const far = connect(port, host).on('error', () => {});
+    near.on('error', () => {}).pipe(far);
+    far.on('end', () => near.end());
+    far.on('data', (bytes) => {
+      if (!bytes.includes('COMMIT\0')) return void near.write(bytes);
+      for (const each of [near, far]) each.destroy();
+      relay.close();
+    });
+  });
+  await once(relay.listen(0, '127.0.0.1'), 'listening');
+  later(() => relay.close());
+  return Object.assign(url, { host: `127.0.0.1:${relay.address().port}` }).href;
 }

@@ -1,7 +1,6 @@
 import { beforeAll, beforeEach, expect, test } from 'vitest';
 import { newRole, postgresPets } from '../support/databases.ts';
-import { flakyLink } from '../support/flaky-link.ts';
-import { sqlServer } from '../support/sql.ts';
+import { linkCutAtCommit, sqlServer } from '../support/sql.ts';
 import { needsPostgres, newSite, postgresUrl, sql } from '../support/storage.ts';
 import { refusal } from '../support/workspace.ts';
 
@@ -114,9 +113,7 @@ test('a cancelled call stops in the database too', async () => {
 
 test('a connection lost at COMMIT is unknown, and one that is down is a failure', async () => {
   const own = await postgresPets();
-  const link = await flakyLink(own.url);
-  const far = await sqlServer(link.url);
-  link.loseAnswerTo('COMMIT', { thenCut: true });
+  const far = await sqlServer(await linkCutAtCommit(own.url));
   expect(await far.write('DELETE FROM pets WHERE id = 1')).toMatchObject({ status: 'unknown' });
   expect(await sql(own.url, 'SELECT FROM pets')).toHaveLength(2);
   expect(await far.query('SELECT 1')).toMatchObject({ status: 'failed', ...refusal('Cannot connect') });

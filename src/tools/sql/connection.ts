@@ -1,23 +1,27 @@
+import { Shares } from '../../timing/shares.ts';
+import type { ToolContext } from '../../tool/context.ts';
+import type { RiskRating } from '../../tool/define-tool.ts';
 import { ToolError } from '../../tool/index.ts';
 import type { ToolParts } from '../built-in.ts';
-import type { Dialect, Engine } from './engine.ts';
+import type { Dialect, Engine, Statement } from './engine.ts';
 import type { ConnectionSettings } from './settings.ts';
 
 const SQLITE = 'sqlite:';
+/** On SQLite a session is a process. */
+const MAX_SESSIONS = 8;
 
 /** An entry of `databases`. Its engine loads on first use. */
 export class Connection {
   readonly settings: ConnectionSettings;
   readonly dialect: Dialect;
   readonly #parts: ToolParts;
+  readonly #sessions = new Shares(MAX_SESSIONS);
   #engine: Promise<Engine> | undefined;
-  #close: (() => Promise<void>) | undefined;
 
   constructor(settings: ConnectionSettings, parts: ToolParts) {
     this.settings = settings;
     this.dialect = settings.url.startsWith(SQLITE) ? 'SQLite' : 'PostgreSQL';
     this.#parts = parts;
-    parts.atClose(async () => this.#close?.());
   }
 
   /** Where it leads, and as whom. A new password changes neither. */
@@ -27,15 +31,33 @@ export class Connection {
     return url.replace(/^(\w+:\/\/[^:/?]*):[^/?]*@/, '$1@').replace(/(?<=[?&]password=)[^&]*/g, '');
   }
 
-  /** Gives `work` a signal that also aborts when the connection's time is up. */
-  async use<Value>(signal: AbortSignal, work: (engine: Engine, signal: AbortSignal) => Promise<Value>): Promise<Value> {
+  /** An engine that rates nothing takes no session for it. */
+  async rate(ctx: ToolContext, statement: Statement): Promise<RiskRating | undefined> {
+    const { rate } = await (this.#engine ??= this.#load());
+    return rate && this.use(ctx, (_engine, signal) => rate(statement, signal));
+  }
+
+  /** Runs `work` in the caller's share of the sessions, with a signal that also aborts when the connection's time is up. */
+  async use<Value>(
+    { principal, signal }: ToolContext,
+    work: (engine: Engine, signal: AbortSignal) => Promise<Value>,
+  ): Promise<Value> {
     const engine = await (this.#engine ??= this.#load());
     const seconds = this.settings.timeout_seconds;
     const clock = new AbortController();
-    const message = `The database did not finish within ${seconds} seconds (timeout_seconds). Nothing changed.`;
-    const timer = setTimeout(() => clock.abort(new ToolError(message, { outcome: 'timeout' })), seconds * 1000);
+    const limited = AbortSignal.any([signal, clock.signal]);
+    let hasStarted = false;
+    const timer = setTimeout(() => {
+      const message = hasStarted
+        ? `The database did not finish within ${seconds} seconds (timeout_seconds). Nothing changed.`
+        : `Other statements kept the connection busy for ${seconds} seconds (timeout_seconds). Nothing ran. Send fewer at once.`;
+      clock.abort(new ToolError(message, { outcome: 'timeout' }));
+    }, seconds * 1000);
     try {
-      return await work(engine, AbortSignal.any([signal, clock.signal]));
+      return await this.#sessions.use(principal.name, limited, () => {
+        hasStarted = true;
+        return work(engine, limited);
+      });
     } catch (error) {
       // Without this, a cancelled call is said to have perhaps done part of its work.
       throw signal.aborted && error === signal.reason ? new ToolError('Nothing changed.') : error;
@@ -50,7 +72,6 @@ export class Connection {
       return (await import('./sqlite/engine.ts')).sqliteEngine(url.slice(SQLITE.length), this.#parts);
     }
     const sessions = new (await import('./postgres/session.ts')).Sessions(url, seconds);
-    this.#close = () => sessions.close();
     return (await import('./postgres/engine.ts')).postgresEngine(sessions);
   }
 }

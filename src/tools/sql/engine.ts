@@ -15,8 +15,8 @@ export interface Statement {
 
 /** One configured connection. Each method uses a session of its own, and stops when `signal` aborts. */
 export interface Engine {
-  /** What makes the statement risky whether or not it writes, if anything does. */
-  rate(statement: Statement, signal: AbortSignal): Promise<RiskRating | undefined>;
+  /** What makes the statement risky whether or not it writes, if anything does. Absent if nothing can. */
+  rate?: (statement: Statement, signal: AbortSignal) => Promise<RiskRating | undefined>;
   /** What the planner expects, for an approver. The statement does not run. */
   estimate(statement: Statement, signal: AbortSignal): Promise<string>;
   /** Fills `rows`, and gives the number of rows changed if the database tells it. */

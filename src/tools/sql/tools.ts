@@ -59,7 +59,7 @@ export function sqlTools(parts: ToolParts): Tool[] {
     usualRisk: 'safe',
     async risk(args, ctx) {
       const [connection, statement] = read(args);
-      const rating = await connection.use(ctx.signal, (engine, signal) => engine.rate(statement, signal));
+      const rating = await connection.rate(ctx, statement);
       if (!args.write || rating?.risk === 'blocked') return rating ?? 'safe';
       return {
         risk: 'dangerous',
@@ -70,14 +70,14 @@ export function sqlTools(parts: ToolParts): Tool[] {
       const [connection, statement] = read(args);
       const lines = [`${args.write ? 'Write to' : 'Read from'} ${args.connection} (${connection.dialect}):`, args.sql];
       if (args.parameters !== undefined) lines.push(`Parameters: ${JSON.stringify(args.parameters)}`);
-      if (args.write)
-        lines.push(await connection.use(ctx.signal, (engine, signal) => engine.estimate(statement, signal)));
-      return { text: lines.join('\n\n'), kind: 'sql' };
+      if (args.write) lines.push(await connection.use(ctx, (engine, signal) => engine.estimate(statement, signal)));
+      // The estimate moves with the data, and an approval is of the statement.
+      return { text: lines.join('\n\n'), kind: 'sql', fingerprint: args.sql };
     },
     async run(args, ctx): Promise<QueryResult> {
       const [connection, statement] = read(args);
       const rows = new Rows(args.max_rows, limits.data_bytes);
-      const affected = await connection.use(ctx.signal, (engine, signal) => engine.run(statement, rows, signal));
+      const affected = await connection.use(ctx, (engine, signal) => engine.run(statement, rows, signal));
       if (rows.cut !== undefined) ctx.metadata.truncated = true;
       const { columns, kept } = rows;
       return {

@@ -3,7 +3,6 @@ import pg from 'pg';
 import { ToolError } from '../../../tool/index.ts';
 import { READ_ONLY } from '../engine.ts';
 
-const MAX_SESSIONS = 8;
 const CANCEL_REQUEST = 80_877_102;
 const CANCEL_MS = 2000;
 const MAX_MESSAGE_MIB = 32;
@@ -15,21 +14,23 @@ export class OversizedError extends ToolError {
   }
 }
 
+/**
+ * Closing a session would do all this, but not at once, and not behind a pooler, which keeps the real session. One in
+ * transaction mode hands that to another client when the transaction ends, so this is a single message. That rules out
+ * DISCARD ALL, and these are its parts.
+ */
+const LEAVE_NOTHING = `
+  ROLLBACK; CLOSE ALL; SET SESSION AUTHORIZATION DEFAULT; RESET ROLE; RESET ALL; DEALLOCATE ALL; UNLISTEN *;
+  SELECT pg_catalog.pg_advisory_unlock_all(); DISCARD TEMP; DISCARD SEQUENCES`;
+
 /** Gives each piece of work a new connection, so that nothing of one call's session reaches another. */
 export class Sessions {
-  readonly #pool: pg.Pool;
+  readonly #url: string;
   readonly #milliseconds: number;
 
   constructor(url: string, seconds: number) {
+    this.#url = url;
     this.#milliseconds = Math.ceil(seconds * 1000);
-    this.#pool = new pg.Pool({
-      connectionString: url,
-      max: MAX_SESSIONS,
-      connectionTimeoutMillis: this.#milliseconds,
-      fallback_application_name: 'toolbooth query_database',
-    });
-    // A broken connection fails the query that uses it. Unheard, it would end the process.
-    this.#pool.on('error', ignore).on('connect', (client) => client.on('error', ignore));
   }
 
   /** Runs `work` in a transaction, which commits only if it is a write. */
@@ -55,33 +56,29 @@ export class Sessions {
       signal.throwIfAborted();
       throw explain(error, write);
     } finally {
-      // Closing would do, but not at once, and not behind a pooler, which keeps the real session. One in
-      // transaction mode may send the second query elsewhere, so the first frees the locks that a rollback leaves.
-      await client
-        .query('ROLLBACK; SELECT pg_catalog.pg_advisory_unlock_all()')
-        .then(() => client.query('DISCARD ALL'))
-        .catch(ignore);
+      await client.query(LEAVE_NOTHING).catch(ignore);
+      await client.end();
       signal.removeEventListener('abort', stop);
-      client.release(true);
     }
   }
 
-  close(): Promise<void> {
-    return this.#pool.end();
-  }
-
-  #connect(signal: AbortSignal): Promise<pg.PoolClient & pg.Client> {
+  async #connect(signal: AbortSignal): Promise<pg.Client> {
     signal.throwIfAborted();
-    return new Promise((resolve, reject) => {
-      const giveUp = (): void => reject(signal.reason);
-      signal.addEventListener('abort', giveUp);
-      this.#pool.connect((error, client) => {
-        signal.removeEventListener('abort', giveUp);
-        if (signal.aborted) client?.release(true);
-        else if (client instanceof pg.Client) resolve(client);
-        else reject(new ToolError(`Cannot connect to the database: ${causeOf(error)}. Nothing ran. Tell the user.`));
-      });
-    });
+    let client: pg.Client | undefined;
+    const giveUp = (): void => void client?.connection.stream.destroy();
+    signal.addEventListener('abort', giveUp);
+    try {
+      client = new pg.Client({ connectionString: this.#url, fallback_application_name: 'toolbooth query_database' });
+      // A broken connection fails the query that uses it. Unheard, it would end the process.
+      await client.on('error', ignore).connect();
+      return client;
+    } catch (error) {
+      giveUp();
+      signal.throwIfAborted();
+      throw new ToolError(`Cannot connect to the database: ${causeOf(error)}. Nothing ran. Tell the user.`);
+    } finally {
+      signal.removeEventListener('abort', giveUp);
+    }
   }
 }
 
@@ -115,11 +112,13 @@ function limitMessages(client: pg.Client): void {
   });
 }
 
+/** It leaves a transaction open, as does a deferred constraint that fails, so a pooler keeps the session for its cleaning. */
 async function commit(client: pg.Client): Promise<void> {
+  await client.query('SET CONSTRAINTS ALL IMMEDIATE');
   try {
-    await client.query('COMMIT');
+    await client.query('COMMIT AND CHAIN');
   } catch (error) {
-    // An error from a session that lives on, as for a deferred constraint, means that it rolled back.
+    // An error from a session that lives on, as for a serialization failure, means that it rolled back.
     if (error instanceof pg.DatabaseError && (await client.query('SELECT 1').then(Boolean, () => false))) throw error;
     throw new ToolError('The connection to the database ended while it was committing.', { outcome: 'unknown' });
   }

@@ -42,7 +42,6 @@ export function sqliteEngine(configured: string, { processes, workspace }: ToolP
   }
 
   return {
-    rate: () => Promise.resolve(undefined),
     run,
     async estimate(statement, signal) {
       if (!locate().exists) return `${MISSING} This creates it.`;
