@@ -1,12 +1,15 @@
 import type pg from 'pg';
 import { ToolError } from '../../../tool/index.ts';
 import { type Engine, hasPlan, NO_PLAN } from '../engine.ts';
+import { withJsonLists } from './lists.ts';
 import { estimateRows } from './plan.ts';
+import { whyRisky } from './reach.ts';
 import { readRows } from './read.ts';
 import type { Sessions } from './session.ts';
-import { type Standing, standingOf, whyRisky } from './standing.ts';
+import { type Standing, standingOf } from './standing.ts';
 
 const OWN = "This connection leads to a Toolbooth server's own database, which no tool may use.";
+const NO_SAFE_PLAN = 'No row estimate: planning could run a function that needs approval.';
 
 async function enter(client: pg.Client): Promise<Standing> {
   const standing = await standingOf(client);
@@ -16,22 +19,27 @@ async function enter(client: pg.Client): Promise<Standing> {
 
 export function postgresEngine(sessions: Sessions): Engine {
   return {
-    async rate({ text }, signal) {
-      const { isOwn, power } = await sessions.use(false, signal, standingOf);
-      if (isOwn) return { risk: 'blocked', reason: OWN };
-      const reason = power ? `This connection's role ${power}, even in a read-only query.` : whyRisky(text);
-      return reason === undefined ? undefined : { risk: 'dangerous', reason };
-    },
+    rate: ({ text }, signal) =>
+      sessions.use(false, signal, async (client) => {
+        const { isOwn, power } = await standingOf(client);
+        if (isOwn) return { risk: 'blocked', reason: OWN };
+        const reason = power
+          ? `This connection's role ${power}, even in a read-only query.`
+          : await whyRisky(client, text);
+        return reason === undefined ? undefined : { risk: 'dangerous', reason };
+      }),
     async estimate(statement, signal) {
       if (!hasPlan(statement)) return NO_PLAN;
-      return sessions.use(false, signal, async (client) =>
-        estimateRows(client, statement, (await enter(client)).power !== undefined),
-      );
+      return sessions.use(false, signal, async (client) => {
+        const { power } = await enter(client);
+        if ((await whyRisky(client, statement.text)) !== undefined) return NO_SAFE_PLAN;
+        return estimateRows(client, statement, power !== undefined);
+      });
     },
     run: (statement, rows, signal) =>
       sessions.use(statement.write, signal, async (client) => {
         await enter(client);
-        return readRows(client, statement, rows);
+        return readRows(client, await withJsonLists(client, statement), rows);
       }),
   };
 }

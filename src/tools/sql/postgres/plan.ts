@@ -1,6 +1,7 @@
 import pg from 'pg';
 import { counted } from '../../../text/counted.ts';
 import type { Statement } from '../engine.ts';
+import { withJsonLists } from './lists.ts';
 
 interface Plan {
   'Node Type': string;
@@ -15,8 +16,9 @@ interface Plan {
 export async function estimateRows(client: pg.Client, statement: Statement, isPowerful: boolean): Promise<string> {
   // After a list of options, no word is taken for another. The extended protocol allows no second statement.
   const text = `EXPLAIN (ANALYZE false, FORMAT JSON) ${statement.text}`;
-  const query = { text, values: Object.values(statement.parameters), queryMode: 'extended' };
   try {
+    const { parameters } = await withJsonLists(client, statement);
+    const query = { text, values: Object.values(parameters), queryMode: 'extended' };
     const { rows } = await client.query<{ 'QUERY PLAN': { Plan?: Plan }[] }>(query);
     const plans = rows.flatMap((row) => row['QUERY PLAN'].flatMap((each) => each.Plan ?? []));
     const changes = plans.flatMap(changesIn);

@@ -37,14 +37,3 @@ export async function standingOf(client: pg.ClientBase): Promise<Standing> {
   const [row] = (await client.query<{ own: boolean; power: string | null }>(STANDING)).rows;
   return { isOwn: row?.own !== false, power: row?.power ?? undefined };
 }
-
-// Matched in strings and comments too, because some functions run a string as SQL.
-const OUTLASTING = /\b(?:pg_terminate_backend|pg_cancel_backend|pg_logical_emit_message|dblink\w*)\b/i;
-const CONCEALING = /\b(?:query_to_xml\w*|ts_stat|ts_rewrite)\b|\bU&"/i;
-
-/** Any role may call these in a read-only transaction. */
-export function whyRisky(sql: string): string | undefined {
-  const [outlasting, concealing] = [OUTLASTING.exec(sql)?.[0], CONCEALING.exec(sql)?.[0]];
-  if (outlasting !== undefined) return `${outlasting} has effects that a rollback does not undo.`;
-  return concealing && `${concealing} can hide which functions the statement calls.`;
-}
