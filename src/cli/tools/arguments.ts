@@ -1,5 +1,6 @@
+import { isUtf8 } from 'node:buffer';
 import { readFile } from 'node:fs/promises';
-import { text } from 'node:stream/consumers';
+import { buffer } from 'node:stream/consumers';
 import type { CallRequest } from '../../contract/call.ts';
 import type { ToolDetail } from '../../contract/catalog.ts';
 import { messageOf } from '../../contract/errors.ts';
@@ -38,12 +39,13 @@ function parsed(json: string): unknown {
 
 /** `given` is JSON, `@FILE`, or `-` for stdin. */
 export async function objectFrom(flag: string, given: string): Promise<JsonObject> {
-  const reading =
-    given === '-' ? text(process.stdin) : given.startsWith('@') ? readFile(given.slice(1), 'utf8') : given;
+  const reading = given === '-' ? buffer(process.stdin) : given.startsWith('@') ? readFile(given.slice(1)) : given;
   const json = await Promise.resolve(reading).catch((error: unknown) => {
     throw mistake(`Cannot read ${flag} ${given}: ${messageOf(error)}.`);
   });
-  const value = parsed(json.trim());
+  // Decoding would put U+FFFD in the place of each byte that it does not know, and the tool would run with that.
+  if (typeof json !== 'string' && !isUtf8(json)) throw mistake(`${flag} ${given} is not UTF-8 text. Save it as UTF-8.`);
+  const value = parsed(json.toString().trim());
   if (isJsonObject(value)) return value;
   throw mistake(`${flag} takes a JSON object, such as '{"path": "a.txt"}'. Mind the shell's quotes.`);
 }
