@@ -25,6 +25,7 @@ export function banner(
     !db.shared && ['', 'For trying and single-user work. Set DATABASE_URL for PostgreSQL.'],
     config.file && ['Config', config.file + (config.profile ? `, profile ${config.profile}` : '')],
     ['Workspace', workspace.root],
+    ['Data', config.data_dir],
     [
       'Sandbox',
       processes.whyUnconfined === undefined

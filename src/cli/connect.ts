@@ -4,7 +4,7 @@ import type { Flags } from '../config/overrides.ts';
 import type { Config } from '../config/schema.ts';
 import { RequestError } from '../contract/errors.ts';
 import { CommandError } from './exit.ts';
-import { findAnnounced, findLocal } from './local.ts';
+import { findAnnounced, findLocal, neighbours } from './local.ts';
 import type { JsonFlag } from './terminal/output.ts';
 
 export interface ConnectFlags extends Flags, JsonFlag {
@@ -33,11 +33,15 @@ export class NoServer extends CommandError {
   readonly config: Config;
 
   constructor(config: Config) {
-    super(
-      'server',
-      `No server is running with the data directory ${config.data_dir}.\n` +
-        'Start one in another terminal with "toolbooth serve", or name one with --server URL and --key KEY.',
-    );
+    const lines = [
+      `No server is running with the data directory ${config.data_dir}.`,
+      'Start one in another terminal with "toolbooth serve", or name one with --server URL and --key KEY.',
+      ...neighbours(config).map(
+        ({ url, workspace }) =>
+          `The one at ${url} works in ${workspace}. To use it, go there or set TOOLBOOTH_WORKSPACE.`,
+      ),
+    ];
+    super('server', lines.join('\n'));
     this.config = config;
   }
 }
@@ -55,7 +59,7 @@ export async function connect(
   if (server) return open(addressOf(server, '--server'), stated);
 
   const config = (await import('./settings.ts')).configToFind(flags);
-  const { url } = (await findLocal(config)) ?? {};
+  const { url } = (await findLocal(config, Boolean(stated))) ?? {};
   if (url === undefined) throw new NoServer(config);
   const isOurs = (): boolean => findAnnounced(config)?.url === url;
   if (stated || !isOurs()) return open(url, stated);

@@ -3,14 +3,15 @@ import { Writable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { StdioServerTransport, serveStdio } from '@modelcontextprotocol/server/stdio';
 import { standardKeys } from '../auth/key-files.ts';
-import { loadConfig } from '../config/load.ts';
+import { canonical } from '../config/data-dirs.ts';
 import type { Flags } from '../config/overrides.ts';
 import type { Config } from '../config/schema.ts';
 import { StartupError } from '../contract/errors.ts';
 import { Bridge, type Remote } from '../mcp/bridge.ts';
 import { mcpServers } from '../mcp/server.ts';
-import { findLocal, type Local, overLoopback } from './local.ts';
+import { findLocal, isDataDirInUse, type Local, neighbourOnPort, overLoopback } from './local.ts';
 import type { Serving } from './serve.ts';
+import { namesWorkspace, runningConfig } from './settings.ts';
 
 export interface McpFlags extends Flags {
   server?: string;
@@ -29,19 +30,32 @@ export async function speakMcp(flags: McpFlags): Promise<void> {
   const { env } = process;
   const server = flags.server || env.TOOLBOOTH_URL;
   if (server && !/^https?:\/\//.test(server)) throw new StartupError('--server must start with http:// or https://.');
+  const stated = flags.key || env.TOOLBOOTH_KEY;
   let own: Serving | undefined;
 
   async function findOrStart(config: Config): Promise<Local> {
-    const found = await findLocal(config);
+    // The client chooses the current folder, so that alone does not say that the user wants tools to work in it.
+    const isChosen = namesWorkspace(flags) || config.file !== undefined;
+    const found = await findLocal(config, Boolean(stated) && !isChosen);
     if (found !== undefined) return found;
+    const neighbour = neighbourOnPort(config);
+    if (neighbour !== undefined && !isChosen) {
+      throw new StartupError(
+        `The server at ${neighbour.url} works in ${neighbour.workspace}, not in ${config.workspace}. ` +
+          'Name the one that you mean with --workspace.',
+      );
+    }
     try {
-      own = await (await import('./serve.ts')).start(config);
+      const port = neighbour === undefined ? config.server.port : 0;
+      own = await (await import('./serve.ts')).start({ ...config, server: { ...config.server, port } });
       void own.stopped.then((code) => process.exit(code));
       return { url: overLoopback(own.url), workspace: config.workspace, file: config.file, profile: config.profile };
     } catch (error) {
-      const isRace = error instanceof StartupError && error.message.startsWith('Another Toolbooth');
+      // A client starts its servers together, so another workspace's may have taken the port meanwhile.
+      if (neighbour === undefined && neighbourOnPort(config) !== undefined) return findOrStart(config);
+      const isRace = isDataDirInUse(error);
       for (let tries = 0; isRace && tries < RIVAL_TRIES; tries++) {
-        const rival = await sleep(RIVAL_PAUSE_MS).then(() => findLocal(config));
+        const rival = await sleep(RIVAL_PAUSE_MS).then(() => findLocal(config, false));
         if (rival !== undefined) return rival;
       }
       throw error;
@@ -49,11 +63,10 @@ export async function speakMcp(flags: McpFlags): Promise<void> {
   }
 
   async function locate(): Promise<Remote> {
-    const stated = flags.key || env.TOOLBOOTH_KEY;
     if (server) return { url: server, headers: headersOf(stated, flags.session) };
-    const config = loadConfig({ cwd: process.cwd(), env, flags });
+    const config = runningConfig(flags);
     const { url, workspace, file, profile } = await findOrStart(config);
-    if ((flags.workspace || env.TOOLBOOTH_WORKSPACE) && workspace !== config.workspace) {
+    if (namesWorkspace(flags) && (workspace === undefined || canonical(workspace) !== canonical(config.workspace))) {
       throw new StartupError(
         `The server at ${url} works in ${workspace ?? 'a workspace of its own'}, not in ${config.workspace}. ` +
           'To start a second one, give another --port and --data-dir.',
@@ -69,7 +82,8 @@ export async function speakMcp(flags: McpFlags): Promise<void> {
       );
     }
     // Never the admin key, which could approve. A key from the data directory goes only to that directory's server.
-    const found = workspace && standardKeys(env, config.data_dir).find(({ role }) => role === 'agent')?.key;
+    const found =
+      workspace && standardKeys(env, own?.dataDir ?? config.data_dir).find(({ role }) => role === 'agent')?.key;
     return { url, headers: headersOf(stated || found, flags.session) };
   }
 

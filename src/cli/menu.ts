@@ -49,6 +49,7 @@ export async function openMenu(flags: ConnectFlags): Promise<void> {
     TOOLBOOTH_KEY: flags.key,
     TOOLBOOTH_CONFIG: flags.config,
     TOOLBOOTH_PROFILE: flags.profile,
+    TOOLBOOTH_WORKSPACE: flags.workspace,
     TOOLBOOTH_DATA_DIR: flags.dataDir,
   };
   const env = { ...process.env, ...Object.fromEntries(Object.entries(passed).filter(([, value]) => value)) };

@@ -3,14 +3,16 @@ import type { Logger } from 'pino';
 import { createApp } from '../app.ts';
 import { standardKeys } from '../auth/key-files.ts';
 import { isLoopback } from '../auth/loopback.ts';
+import { claimDataDir } from '../config/claim.ts';
 import { SHORTEST_CREDENTIAL } from '../config/credentials.ts';
 import { loadConfig } from '../config/load.ts';
 import type { Flags } from '../config/overrides.ts';
 import type { Config } from '../config/schema.ts';
+import { messageOf, StartupError } from '../contract/errors.ts';
 import { listen } from '../http/server.ts';
 import { within } from '../timing/within.ts';
 import { banner } from './banner.ts';
-import { announce } from './local.ts';
+import { announce, findAnnounced, isDataDirInUse } from './local.ts';
 
 /** npm and a terminal both pass on one Ctrl-C, so a signal that follows this closely is the same one. */
 const ECHO_MS = 1000;
@@ -22,6 +24,7 @@ const EXIT_SECONDS = 0.2;
 
 export interface Serving {
   url: string;
+  dataDir: string;
   /** Gives the exit code, within `server.shutdown_seconds` of a signal or of `stop`. The process must then exit. */
   stopped: Promise<number>;
   stop(): void;
@@ -36,11 +39,16 @@ export async function serve(flags: Flags): Promise<void> {
   process.exit(await stopped);
 }
 
-export async function start(config: Config): Promise<Serving> {
+export async function start(loaded: Config): Promise<Serving> {
+  const config = await claimDataDir(loaded, (notice) => process.stderr.write(`toolbooth: ${notice}\n`));
   const mayBeLocal = isLoopback(config.server.host);
   const hasAgent = config.auth.jwt !== undefined || config.auth.keys.some(({ roles }) => roles.includes('agent'));
   const keys = standardKeys(process.env, config.data_dir, { admin: true, agent: !mayBeLocal && !hasAgent });
-  const app = await createApp(config, { standardKeys: keys, mayBeLocal });
+  const app = await createApp(config, { standardKeys: keys, mayBeLocal }).catch((error: unknown) => {
+    // A server outlives its terminal, so its user may have no other way to find it.
+    const rival = isDataDirInUse(error) ? findAnnounced(config) : undefined;
+    throw rival ? new StartupError(`${messageOf(error)}\nIt is process ${rival.pid}, at ${rival.url}.`) : error;
+  });
   const { log } = app.services;
   const asked = new AbortController();
   const told = untilToldToStop(log, asked.signal);
@@ -76,7 +84,7 @@ export async function start(config: Config): Promise<Serving> {
       );
     return inTime ?? 1;
   }
-  return { url: server.url, stopped: told.then(shutDown), stop: () => asked.abort(), close };
+  return { url: server.url, dataDir: config.data_dir, stopped: told.then(shutDown), stop: () => asked.abort(), close };
 }
 
 /** Gives the exit code. A second signal ends the process at once. */

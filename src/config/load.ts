@@ -1,6 +1,5 @@
 import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
-import envPaths from 'env-paths';
 import { isPem } from '../audit/proof/keys.ts';
 import { refuseToStart } from '../contract/errors.ts';
 import type { JsonObject } from '../contract/fields.ts';
@@ -8,6 +7,7 @@ import { settleInterruptedCommands } from '../guards/process/planted.ts';
 import { type Fault, formatFault, formatPath, type Path } from '../schema/faults.ts';
 import { validatorFor } from '../schema/validator.ts';
 import { pathsOfFileSink } from '../sinks/file.ts';
+import { dataDirsOver, defaultDataDir, foreignDataDirs } from './data-dirs.ts';
 import { emptyLimits } from './empty-limits.ts';
 import { defaultFiles, findDefaultFile, readConfigFile } from './file.ts';
 import { overlay } from './overlay.ts';
@@ -24,12 +24,17 @@ export interface ConfigSources {
   inCode?: JsonObject | undefined;
 }
 
+/** Where a server that ran with no file may have noted a command that could write one in the current folder. */
+export function dataDirsToSettle({ cwd, env, flags = {} }: ConfigSources): string[] {
+  const stated = flags.dataDir || env.TOOLBOOTH_DATA_DIR;
+  return stated ? [resolve(cwd, stated)] : dataDirsOver(cwd);
+}
+
 /** A flag beats the environment, which beats the file. Every fault is reported at once. */
 export function loadConfig({ cwd, env, flags = {}, inCode }: ConfigSources): Config {
   const named = flags.config || env.TOOLBOOTH_CONFIG;
-  // A server that ran with no file kept its notes here. A command may have planted the file that is about to be read.
-  if (!inCode && !named)
-    settleInterruptedCommands(resolve(cwd, flags.dataDir || env.TOOLBOOTH_DATA_DIR || stateDirectory()));
+  // A command may have planted the file that is about to be read.
+  if (!inCode && !named) dataDirsToSettle({ cwd, env, flags }).forEach(settleInterruptedCommands);
   const file = inCode ? undefined : named ? resolve(cwd, named) : findDefaultFile(cwd);
   const stated = inCode ?? (file === undefined ? {} : readConfigFile(file));
   // A program that has no profiles must not fail on a variable that is meant for the server beside it.
@@ -69,6 +74,7 @@ export function loadConfig({ cwd, env, flags = {}, inCode }: ConfigSources): Con
     );
   const folderAt = (name: 'workspace' | 'data_dir', fallback: string): string =>
     place(settings[name] ?? fallback, overriding([name]) ? cwd : folder);
+  const workspace = folderAt('workspace', cwd);
   const { jwt } = settings.auth;
   const jwksFile = jwt && !/^https?:/i.test(jwt.jwks) ? place(jwt.jwks) : undefined;
   const keyAt = (source: string): string => (isPem(source) ? source : place(source));
@@ -84,11 +90,16 @@ export function loadConfig({ cwd, env, flags = {}, inCode }: ConfigSources): Con
     ...settings,
     audit,
     sinks,
-    secret: [...keyFiles([audit.signing_key]), ...sinks.flatMap(({ path }) => (path ? pathsOfFileSink(path) : []))],
+    secret: [
+      ...keyFiles([audit.signing_key]),
+      ...sinks.flatMap(({ path }) => (path ? pathsOfFileSink(path) : [])),
+      ...foreignDataDirs(workspace),
+    ],
     auth: { ...settings.auth, jwt: jwt && { ...jwt, jwks: jwksFile ?? jwt.jwks } },
     trusted: keyFiles([jwksFile, ...audit.trusted_keys]),
-    workspace: folderAt('workspace', cwd),
-    data_dir: folderAt('data_dir', stateDirectory()),
+    workspace,
+    data_dir: settings.data_dir === undefined ? defaultDataDir(workspace) : folderAt('data_dir', settings.data_dir),
+    dataDirIsDefault: settings.data_dir === undefined,
     modules: settings.modules.map((path) => place(path)),
     upstreams: Object.fromEntries(
       Object.entries(settings.upstreams).map(([name, each]) => [name, { ...each, cwd: place(each.cwd) }]),
@@ -120,10 +131,4 @@ function mayQuote(path: Path): boolean {
   const isUnderAuth = path.includes('auth') && !path.some((step) => step === 'roles' || step === 'preset');
   const isCredential = path.some((step) => step === 'headers' || step === 'env' || step === 'credentials');
   return !isUnderAuth && !isCredential && !/url$|secret|token|key$/i.test(String(path.at(-1)));
-}
-
-function stateDirectory(): string {
-  const paths = envPaths('toolbooth', { suffix: '' });
-  // `log` is the one that env-paths puts in XDG_STATE_HOME.
-  return process.platform === 'darwin' || process.platform === 'win32' ? paths.data : paths.log;
 }

@@ -25,7 +25,9 @@ const path = (description: string): Type.TString => Type.String({ minLength: 1, 
 export const SettingsSchema = closed({
   workspace: Type.Optional(path('The folder that file tools are confined to. The current directory if absent.')),
   data_dir: Type.Optional(
-    path("Holds the embedded database and generated keys. The user's state directory if absent."),
+    path(
+      "Holds the embedded database and generated keys. If absent, one for each workspace in the user's state directory.",
+    ),
   ),
   modules: Type.Array(path('A file.'), {
     default: [],
@@ -61,6 +63,8 @@ export type Settings = Static<typeof SettingsSchema>;
 export interface Config extends Settings {
   workspace: string;
   data_dir: string;
+  /** True if no setting names `data_dir`, so that it follows from the workspace. */
+  dataDirIsDefault: boolean;
   /** The file that was read, if any. */
   file: string | undefined;
   profile: string | undefined;
@@ -68,7 +72,7 @@ export interface Config extends Settings {
   candidates: string[];
   /** Files of public keys. Whoever could change one could widen their own rights. */
   trusted: string[];
-  /** The signing key's file, and the files of sinks. */
+  /** The signing key's file, the files of sinks, and the data directories of other workspaces. */
   secret: string[];
 }
 

@@ -23,6 +23,7 @@ export async function userProject() {
     TOOLBOOTH_URL: `http://localhost:${port}`,
     DATABASE_URL: site.url,
     TOOLBOOTH_DATA_DIR: site.dataDir,
+    XDG_STATE_HOME: join(site.root, 'state'),
   };
   return { ...site, port, env };
 }

@@ -10,6 +10,14 @@ export function addDatabaseCommands(program: Command): void {
     command(program, 'migrate', "bring the database's schema up to date, and start nothing", 'migrate'),
   ).action(async (flags: LocalFlags) => (await import('../database.ts')).runMigrations(flags));
   const db = group(program, 'db', 'work with the database', COPY);
+  configured(
+    command(
+      db,
+      'attach <folder>',
+      'give a data directory to this workspace, after a move',
+      'db attach /var/lib/toolbooth',
+    ),
+  ).action(async (folder: string, flags: LocalFlags) => (await import('../attach.ts')).attach(folder, flags));
   configured(command(db, 'copy', 'move the embedded database into an empty PostgreSQL', COPY))
     .requiredOption('--to <url>', 'the PostgreSQL')
     .action(async (flags: CopyFlags) => (await import('../database.ts')).copyToPostgres(flags));

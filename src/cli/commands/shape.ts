@@ -16,30 +16,37 @@ export function command(parent: Command, usage: string, summary: string, ...exam
   return withExamples(added, examples).option('--json', 'print JSON, and nothing else, on stdout');
 }
 
-export function configured(target: Command): Command {
+/** The flags that find the settings, but for `--workspace`. */
+function withSettings(target: Command): Command {
   return target
     .option('--config <file>', 'the configuration [TOOLBOOTH_CONFIG] (default: ./toolbooth.yaml if it exists)')
     .option('--profile <name>', 'an overlay from its profiles [TOOLBOOTH_PROFILE]')
     .option(
       '--data-dir <folder>',
-      "the embedded database and keys [TOOLBOOTH_DATA_DIR] (default: the user's state folder)",
+      "the embedded database and keys [TOOLBOOTH_DATA_DIR] (default: the workspace's own)",
     );
+}
+
+export function configured(target: Command): Command {
+  return withSettings(target).option(
+    '--workspace <folder>',
+    'where file tools work [TOOLBOOTH_WORKSPACE] (default: the current folder)',
+  );
 }
 
 export function serving(target: Command): Command {
   return configured(target)
     .option('--port <number>', 'the port [PORT] (default: 8082)')
-    .option('--host <address>', 'the address to listen on [HOST] (default: 127.0.0.1)')
-    .option('--workspace <folder>', 'where file tools may work [TOOLBOOTH_WORKSPACE] (default: the current folder)');
+    .option('--host <address>', 'the address to listen on [HOST] (default: 127.0.0.1)');
 }
 
-/** Adds the flags that `connect` reads. */
-export function connected(target: Command): Command {
+/** Adds the flags that `connect` reads. Where a tool's flags follow, `--workspace` is left to the tool. */
+export function connected(target: Command, { takesToolFlags = false } = {}): Command {
   target
     .optionsGroup('Finding the server:')
     .option('--server <url>', 'its address [TOOLBOOTH_URL] (default: the local one)')
     .option('--key <key>', "a key or token [TOOLBOOTH_KEY] (default: the local server's own)");
-  return configured(target).optionsGroup('Options:');
+  return (takesToolFlags ? withSettings : configured)(target).optionsGroup('Options:');
 }
 
 export function each(value: string, earlier: string[] = []): string[] {

@@ -9,7 +9,7 @@ const FORMATS: FormatName[] = ['openai', 'openai-responses', 'anthropic', 'gemin
 
 /** The flags that it does not know are a tool's, and arrive among its arguments. */
 export function takingArguments(target: Command): Command {
-  return connected(target)
+  return connected(target, { takesToolFlags: true })
     .allowUnknownOption()
     .option('--args <json>', 'arguments as a JSON object, @FILE, or - for stdin');
 }

@@ -1,12 +1,12 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { credentialsOf } from '../../config/credentials.ts';
-import { loadConfig } from '../../config/load.ts';
+import { announcementIn } from '../../config/data-dirs.ts';
+import { dataDirsToSettle } from '../../config/load.ts';
 import type { Config } from '../../config/schema.ts';
 import { messageOf } from '../../contract/errors.ts';
 import { Scrubber } from '../../text/scrubber.ts';
 import { EXIT } from '../exit.ts';
-import { findAnnounced } from '../local.ts';
 import { type LocalFlags, localConfig } from '../settings.ts';
 import { hanging } from '../terminal/layout.ts';
 import { Output } from '../terminal/output.ts';
@@ -18,9 +18,9 @@ import { checkPort, checkSandbox, checkSigning, checkStart } from './start.ts';
 import { checkDatabase } from './storage.ts';
 
 /** Loading anything would first undo what such a command had planted, and this must change nothing. */
-function interruption(config: Config): Finding | undefined {
-  const journal = join(config.data_dir, 'commands');
-  if (!existsSync(journal) || findAnnounced(config) || !readdirSync(journal).some((name) => name.endsWith('.json')))
+function interruption(dataDir: string): Finding | undefined {
+  const journal = join(dataDir, 'commands');
+  if (!existsSync(journal) || announcementIn(dataDir) || !readdirSync(journal).some((name) => name.endsWith('.json')))
     return undefined;
   const fix = 'Run "toolbooth serve", which checks what that command left behind.';
   return fault('Server', 'it stopped while a command ran', fix);
@@ -29,15 +29,13 @@ function interruption(config: Config): Finding | undefined {
 async function examineAll(flags: LocalFlags): Promise<Finding[]> {
   let config: Config;
   try {
-    const early = interruption(
-      loadConfig({ cwd: process.cwd(), env: process.env, flags: { dataDir: flags.dataDir }, inCode: {} }),
-    );
+    const early = dataDirsToSettle({ cwd: process.cwd(), env: process.env, flags }).map(interruption).find(Boolean);
     if (early !== undefined) return [early];
     config = localConfig(flags);
   } catch (error) {
     return [fault('Configuration', messageOf(error), 'Mend what this names. The other checks need it.')];
   }
-  const late = interruption(config);
+  const late = interruption(config.data_dir);
   if (late !== undefined) return [late];
   const source = config.file ?? 'the defaults, since there is no toolbooth.yaml';
   // By itself, since starting a database holds up this process for long enough to time others out.
