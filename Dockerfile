@@ -20,6 +20,8 @@ COPY package.json LICENSE ./
 COPY migrations migrations
 RUN chmod +x dist/cli/main.js && ln -s /app/dist/cli/main.js /usr/local/bin/toolbooth \
   && install -d -o node -g node /workspace && install -d -o node -g node -m 700 /data && install -d /config
+# Node also looks for modules in these two folders, so a command must not be able to put one there for the server to load.
+RUN install -d -o root -g node -m 1770 /home/node && install -d /home/node/.node_modules /home/node/.node_libraries
 
 ENV NODE_ENV=production HOST=0.0.0.0 PORT=8082 TOOLBOOTH_DATA_DIR=/data TOOLBOOTH_WORKSPACE=/workspace
 # The server reads toolbooth.yaml from here, if one is mounted.

@@ -14,7 +14,7 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
-      # The pause below, then server.shutdown_seconds, then time to store the last results.
+      # Longer than the pause below and server.shutdown_seconds together.
       terminationGracePeriodSeconds: 45
       securityContext:
         runAsNonRoot: true

@@ -1,4 +1,5 @@
 # Each replica has a workspace of its own, so the tools that work on files are left out.
+# So are shell commands and Python, which with no sandbox could read the database's password from the server's environment.
 tools: ["*", "!developer.*"]
 database: { migrate: false }
 audit: { signing_key: "${AUDIT_KEY}" }

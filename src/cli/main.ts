@@ -5,6 +5,7 @@ import { isatty } from 'node:tty';
 import { CommanderError } from 'commander';
 import { codeOf, messageOf, RequestError } from '../contract/errors.ts';
 import { CommandError, EXIT, exitOf } from './exit.ts';
+import { leaveRoot } from './leave-root.ts';
 import { createProgram } from './program.ts';
 import { expandShortcuts } from './shortcuts.ts';
 
@@ -52,6 +53,7 @@ if (isServer) {
 }
 
 try {
+  leaveRoot(isServer);
   await createProgram().parseAsync(args, { from: 'user' });
   if (!isServer) leave();
 } catch (error) {

@@ -72,6 +72,11 @@ export function configToFind(flags: Flags): Config {
     return orEnclosing(localConfig(flags), flags);
   } catch (error) {
     const [cwd, { env }] = [process.cwd(), process];
+    if (env.DATABASE_URL_FILE) {
+      // A command that asks the server needs no database, and often has no right to this file.
+      delete env.DATABASE_URL_FILE;
+      return configToFind(flags);
+    }
     const named = flags.config || env.TOOLBOOTH_CONFIG;
     const file = named ? resolve(named) : findDefaultFile(cwd);
     if (file === undefined || error instanceof CommandError) throw error;

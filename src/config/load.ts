@@ -93,6 +93,7 @@ export function loadConfig({ cwd, env, flags = {}, inCode }: ConfigSources): Con
     secret: [
       ...keyFiles([audit.signing_key]),
       ...sinks.flatMap(({ path }) => (path ? pathsOfFileSink(path) : [])),
+      ...(env.DATABASE_URL_FILE ? [resolve(env.DATABASE_URL_FILE)] : []),
       ...foreignDataDirs(workspace),
     ],
     auth: { ...settings.auth, jwt: jwt && { ...jwt, jwks: jwksFile ?? jwt.jwks } },

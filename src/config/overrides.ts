@@ -1,4 +1,5 @@
 import type { JsonObject } from '../contract/fields.ts';
+import { databaseUrlFromFile } from './secret-file.ts';
 
 export interface Flags {
   config?: string;
@@ -27,11 +28,14 @@ const OVERRIDES: readonly { path: readonly string[]; variable: string; flag?: re
 
 /** A flag beats the environment. An empty one is as good as absent, which is how compose files pass an unset one. */
 export function findOverrides(flags: Flags, env: NodeJS.ProcessEnv): Override[] {
-  return OVERRIDES.flatMap(({ path, variable, flag }) => {
+  const url = databaseUrlFromFile(env);
+  const filed = url === undefined ? [] : [{ source: 'DATABASE_URL_FILE', path: ['database', 'url'], value: url }];
+  const stated = OVERRIDES.flatMap(({ path, variable, flag }) => {
     const [flagged, set] = [flag && flags[flag[0]], env[variable]];
     if (flag && flagged) return { source: flag[1], path, value: flagged };
     return set ? { source: variable, path, value: set } : [];
   });
+  return [...stated, ...filed];
 }
 
 export function asSettings({ path: [name = '', inner], value }: Override): JsonObject {

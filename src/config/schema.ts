@@ -72,7 +72,7 @@ export interface Config extends Settings {
   candidates: string[];
   /** Files of public keys. Whoever could change one could widen their own rights. */
   trusted: string[];
-  /** The signing key's file, the files of sinks, and the data directories of other workspaces. */
+  /** The files of the signing key, the database's URL and sinks, and the data directories of other workspaces. */
   secret: string[];
 }
 
