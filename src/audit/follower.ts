@@ -16,13 +16,18 @@ export interface Reader {
   name: string;
   /** Where a new cursor starts. */
   from: 'start' | 'now';
+  /** A query for the `position` up to which a cursor at the start need not read. */
+  skipTo?: string | undefined;
   /** SQL that is true of the events it wants. */
   where: string;
+  /** The most events that it gets at once. */
   batch: number;
   /** If it throws, it gets the same events again, later. */
   deliver(events: AuditEvent[], signal: AbortSignal): Promise<void>;
-  /** Further work for whichever replica holds the cursor. */
-  between?(signal: AbortSignal): Promise<void>;
+  /** Starts further work, on whichever replica holds the cursor. `wake` asks to be called again soon. */
+  between?(signal: AbortSignal, wake: () => void): Promise<void>;
+  /** Waits for the work that `between` has started, and says whether there was any. */
+  settle?(): Promise<boolean>;
 }
 
 export interface FollowerParts {
@@ -53,11 +58,14 @@ export class Follower {
   #position: number | undefined;
   #failures = 0;
   #retryAt = 0;
+  /** It halves after a failure, so a receiver that finds a batch too large or too slow still gets every event. */
+  #batch: number;
 
   /** Its cursor must exist. */
   constructor(parts: FollowerParts, reader: Reader) {
     this.#parts = parts;
     this.#reader = reader;
+    this.#batch = reader.batch;
     this.#feeding = new Loop(`Reading the audit log for ${reader.name}`, parts.pollSeconds, parts.log, () =>
       this.#feed(),
     );
@@ -73,10 +81,16 @@ export class Follower {
   /** What is still on its way after this long is sent again by the next holder. */
   async stop(seconds: number): Promise<void> {
     this.wake();
-    await within(seconds, this.#feeding.idle());
+    await within(seconds, this.#drain());
     this.#stopping.abort();
     await Promise.all([this.#feeding.stop(), this.#leasing.stop()]);
+    await this.#reader.settle?.();
     await this.#update('lease_expires_at = now()').catch(() => {});
+  }
+
+  async #drain(): Promise<void> {
+    do await this.#feeding.idle();
+    while (await this.#reader.settle?.());
   }
 
   async #lease(): Promise<void> {
@@ -95,7 +109,8 @@ export class Follower {
     const { db, log, scrubber, pollSeconds } = this.#parts;
     const [reader, { signal }, position] = [this.#reader, this.#stopping, this.#position];
     if (position === undefined || performance.now() < this.#retryAt) return;
-    const { events, reached, isEnd } = await readAfter(db, position, reader.where, reader.batch);
+    const [skipped] = position === 0 && reader.skipTo ? await db.query<{ position: number }>(reader.skipTo) : [];
+    const { events, reached, isEnd } = await readAfter(db, skipped?.position ?? position, reader.where, this.#batch);
     try {
       if (events.length > 0) await unlessAborted(reader.deliver(events, signal), signal);
       if (
@@ -108,10 +123,12 @@ export class Follower {
         this.#position = reached;
       if (this.#failures > 0) log.info(`${reader.name} works again`);
       this.#failures = 0;
-      if (reader.between) await unlessAborted(reader.between(signal), signal);
+      this.#batch = Math.min(reader.batch, Math.ceil(this.#batch * 1.25));
+      if (this.#position !== undefined) await reader.between?.(signal, () => this.wake());
       if (!isEnd) this.wake();
     } catch (error) {
       if (signal.aborted) return;
+      if (events.length > 0) this.#batch = Math.ceil(events.length / 2);
       if (++this.#failures === 1) log.error({ err: error }, `${reader.name} failed, and will be tried again`);
       this.#retryAt = performance.now() + backoffSeconds(pollSeconds, this.#failures, error) * 1000;
       await this.#update('last_error = $3', storable(scrubber.text(messageOf(error))));

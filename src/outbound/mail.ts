@@ -5,14 +5,21 @@ import { child, namesOf } from '../schema/walk.ts';
 import { head } from '../text/cut.ts';
 import { DeliveryError } from './post.ts';
 
-const TIMEOUT_MS = 20_000;
+/** Some servers hold back their greeting on purpose, and RFC 5321 gives one ten minutes to answer the final dot. */
+const [GREETING_SECONDS, ANSWER_SECONDS] = [60, 600];
+/** The time that one mail needs, from connecting to the last answer. */
+export const MAIL_SECONDS: number = 2 * GREETING_SECONDS + ANSWER_SECONDS;
 
 /** A password never travels in the clear to another machine, unless the URL's own query says that it may. */
 export async function openMailer(address: string): Promise<Transporter> {
   const { createTransport } = await import('nodemailer');
   const url = new URL(address);
   const isLocal = isLoopback(url.hostname);
-  const timeouts = { connectionTimeout: TIMEOUT_MS, greetingTimeout: TIMEOUT_MS, socketTimeout: TIMEOUT_MS };
+  const timeouts = {
+    connectionTimeout: GREETING_SECONDS * 1000,
+    greetingTimeout: GREETING_SECONDS * 1000,
+    socketTimeout: ANSWER_SECONDS * 1000,
+  };
   const usual = { requireTLS: url.password !== '' && !isLocal, ignoreTLS: isLocal, ...timeouts };
   for (const [name, value] of Object.entries(usual))
     if (!url.searchParams.has(name)) url.searchParams.set(name, String(value));
@@ -49,7 +56,11 @@ export async function sendMail(
     const sent: unknown = await mailer.sendMail({ ...options, disableFileAccess: true, disableUrlAccess: true });
     return { accepted: namesOf(child(sent, 'accepted')), rejected: namesOf(child(sent, 'rejected')) };
   } catch (error) {
-    const isRefusal = child(error, 'command') === 'DATA' && Number(child(error, 'responseCode')) >= 400;
-    throw new DeliveryError(head(messageOf(error), 500), { mayHaveArrived: hasLeft && !isRefusal });
+    const status = Number(child(error, 'responseCode'));
+    const isRefusal = child(error, 'command') === 'DATA' && status >= 400;
+    throw new DeliveryError(head(messageOf(error), 500), {
+      mayHaveArrived: hasLeft && !isRefusal,
+      isAboutContent: child(error, 'code') === 'EMESSAGE' && !(status < 500),
+    });
   }
 }

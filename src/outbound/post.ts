@@ -3,7 +3,8 @@ import { VERSION } from '../install/package.ts';
 import { head } from '../text/cut.ts';
 
 interface Fault {
-  isFinal?: boolean;
+  isAboutContent?: boolean;
+  code?: string;
   retryAfterSeconds?: number;
   mayHaveArrived?: boolean;
   status?: number;
@@ -11,17 +12,21 @@ interface Fault {
 
 /** A service did not take a message, or did not say that it had. */
 export class DeliveryError extends Error {
-  /** Trying this message again cannot help. */
-  readonly isFinal: boolean;
+  /** The service refused what the message says, and may take a shorter one. */
+  readonly isAboutContent: boolean;
+  /** The service's own name for the fault, if it gave one. */
+  readonly code: string | undefined;
   readonly retryAfterSeconds: number;
   /** False only if it never left, or was refused. */
   readonly mayHaveArrived: boolean;
   /** Of the HTTP answer, if one came. */
   readonly status: number | undefined;
 
-  constructor(message: string, { isFinal = false, retryAfterSeconds = 0, mayHaveArrived = false, status }: Fault = {}) {
+  constructor(message: string, fault: Fault = {}) {
     super(message);
-    this.isFinal = isFinal;
+    const { isAboutContent = false, code, retryAfterSeconds = 0, mayHaveArrived = false, status } = fault;
+    this.isAboutContent = isAboutContent;
+    this.code = code;
     this.retryAfterSeconds = retryAfterSeconds;
     this.mayHaveArrived = mayHaveArrived;
     this.status = status;

@@ -7,6 +7,9 @@ export type NoticeType = (typeof NOTICES)[number];
 
 const text = (description: string): Type.TString => Type.String({ minLength: 1, description });
 
+const groupsOf = (description: string): Type.TArray<Type.TUnsafe<string>> =>
+  Type.Array(label(), { default: [], description });
+
 export const SignedEndpoint = {
   url: httpUrl('Where to post.'),
   secret: Type.String({ minLength: 16, description: 'For the signature: `whsec_` and base64, or any other text.' }),
@@ -21,6 +24,7 @@ const WebhookSchema = closed({
   tools: Type.Optional(
     Type.Array(label(), { description: 'Selectors for the tools that it is told about. All if absent.' }),
   ),
+  groups: groupsOf('An approval that only other groups may decide comes without its arguments and preview.'),
 });
 export type WebhookSettings = Static<typeof WebhookSchema>;
 
@@ -38,7 +42,10 @@ export const EmailSchema = closed({
   }),
   from: label({ description: 'The sender.' }),
   agent_from: Type.Optional(
-    label({ description: 'The sender for `send_email`, so that its mail cannot pass for a notice. `from` if absent.' }),
+    label({
+      description:
+        'The sender for `send_email`. With `notify` it must differ from `from`, and without, it is `from` if absent.',
+    }),
   ),
   recipients: Type.Optional(
     Type.Array(Type.String({ pattern: '^(?:\\*|[^\\s@*,<>]+)@[A-Za-z0-9.-]+$' }), {
@@ -50,7 +57,10 @@ export const EmailSchema = closed({
     closed({
       to: Type.String({ format: 'email', description: 'An address.' }),
       groups: Type.Optional(
-        Type.Array(label(), { description: 'Only for calls that need one of these groups. All if absent.' }),
+        Type.Array(label(), {
+          description:
+            'Only for calls that need one of these groups. If absent, all calls, but those of a group without their details.',
+        }),
       ),
     }),
     { default: [], description: 'Who is told of held calls.' },
@@ -61,11 +71,14 @@ export type EmailSettings = Static<typeof EmailSchema>;
 export const SlackSchema = closed({
   token: text('A bot token with the scope `chat:write`.'),
   channel: text('Where held calls are posted. The bot must be a member.'),
+  groups: groupsOf(
+    'The groups whose requests everyone in `channel` may read. Others are shown only to who may decide them.',
+  ),
   channels: Type.Optional(
     Type.Array(label(), {
       minItems: 1,
       description:
-        'Where `slack_notify` may post, by default to the first. If absent, anywhere, by default to `channel`.',
+        'Where `slack_notify` may post, by default to the first. With `signing_secret` it is needed. Otherwise anywhere, by default to `channel`.',
     }),
   ),
   signing_secret: Type.Optional(text("The app's signing secret. Without it, no held call is posted.")),

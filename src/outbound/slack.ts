@@ -3,8 +3,7 @@ import { objectOf } from '../schema/walk.ts';
 import { quote } from '../text/cut.ts';
 import { DeliveryError, postJson, type Transport } from './post.ts';
 
-/** These are about the one message. Any other, such as a bad token or a missing channel, can be mended. */
-const FINAL = /^(?:invalid_blocks|msg_(?:blocks_)?too_long|message_not_found|cant_update_message|edit_window_closed)/;
+const ABOUT_CONTENT = /^(?:invalid_blocks|msg_(?:blocks_)?too_long)/;
 /** After these, some of the work may have been done. */
 const UNCERTAIN = /^(?:internal_error|fatal_error|service_unavailable)$/;
 
@@ -29,7 +28,8 @@ export async function callSlack(
     throw new DeliveryError(`the answer to ${method} cannot be read: ${quote(text)}`, { mayHaveArrived: true });
   const code = String(answer.error);
   throw new DeliveryError(`Slack refused ${method}: ${code}`, {
-    isFinal: FINAL.test(code),
+    code,
+    isAboutContent: ABOUT_CONTENT.test(code),
     mayHaveArrived: UNCERTAIN.test(code),
   });
 }

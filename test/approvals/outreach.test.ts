@@ -66,7 +66,7 @@ describe('a webhook', () => {
   test('is signed, and tells of each step of an approval and of finished calls', async () => {
     const [desks, app] = [await service(), await service()];
     const webhooks = {
-      desks: { url: desks.url, secret },
+      desks: { url: desks.url, secret, groups: ['finance'] },
       app: { url: app.url, secret, events: ['call.finished'], tools: ['refund'] },
     };
     const desk = await startDesk({ config: { webhooks } });
@@ -96,15 +96,13 @@ describe('a webhook', () => {
     const before = await startDesk({ config });
     await before.refund(100);
     await expect.poll(() => [down.requests.length > 1, hung.requests.length, up.requests.length]).toEqual([true, 1, 1]);
-    await expect
-      .poll(() => before.db.query(`SELECT 1 FROM audit_cursors WHERE reader = 'webhook:up' AND position >= 3`))
-      .toHaveLength(1);
+    await expect.poll(() => before.db.query(`SELECT 1 FROM audit_retries WHERE reader = 'webhook:up'`)).toHaveLength(0);
     await before.stop();
     status = 204;
     const after = await startDesk({ config, site: before.site });
     await expect
-      .poll(async () => [await after.db.query('SELECT * FROM audit_retries'), hung.requests.length])
-      .toEqual([[], 2]);
+      .poll(async () => [await after.db.query('SELECT reader FROM audit_retries'), hung.requests.length])
+      .toEqual([[{ reader: 'webhook:hung' }], 2]);
     expect([new Set(down.requests.map(({ headers }) => headers['webhook-id'])).size, up.requests.length]).toEqual([
       1, 1,
     ]);
@@ -153,14 +151,19 @@ test('a mail goes to the group that is needed, keeps what an agent wrote as text
   expect(raw).toContain('Subject: bot asks to run refund');
   expect(raw).toContain(`https://booth.example.com/approvals/${id}/approve`);
   expect(raw).not.toMatch(/^(?:Bcc|Approved by)/m);
-  await expect.poll(() => desk.db.query('SELECT * FROM audit_retries')).toEqual([]);
+  await expect
+    .poll(() => desk.db.query('SELECT reader FROM audit_retries'))
+    .toEqual(Array(2).fill({ reader: 'email:gone@example.com' }));
 });
 
 describe('Slack', () => {
   async function start() {
     const slack = await fakeSlack();
     const users = { U1: { name: 'first', groups: ['finance'] }, U2: { name: 'second', groups: ['finance'] } };
-    return { slack, desk: await startDesk({ config: { slack: { ...SLACK, api_url: slack.url, users } } }) };
+    return {
+      slack,
+      desk: await startDesk({ config: { slack: { ...SLACK, api_url: slack.url, users, groups: ['finance'] } } }),
+    };
   }
 
   test('takes a click only if Slack signed it lately and its user may decide, and counts a person once', async () => {

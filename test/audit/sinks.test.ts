@@ -75,6 +75,19 @@ test('a sink that throws or hangs loses nothing, holds up no call or other sink,
   await expect.poll(sinks).toMatchObject(Array(3).fill({ lag: 0, last_error: null }));
 });
 
+test('a receiver that refuses a large batch gets every event in smaller ones', async () => {
+  const first = await startServer();
+  for (let call = 0; call < 5; call++) await sum(first);
+  await first.stop();
+  const got = [];
+  const hook = await service(({ body: { data } }) =>
+    data.events.length > 6 ? { status: 413 } : void got.push(...data.events.map(({ position }) => position)),
+  );
+  const sinks = [{ type: 'webhook', url: hook.url, secret: 'the-secret-of-the-sink' }];
+  await startServer({ site: first.site, config: { sinks } });
+  await expect.poll(() => got).toEqual(upTo(22));
+});
+
 test('sinks that lack a setting or share a name stop the start', async () => {
   const sinks = [{ type: 'file' }, { type: 'stdout' }, { type: 'stdout' }];
   await expect(startServer({ config: { sinks } })).rejects.toThrow(

@@ -6,11 +6,18 @@ export const SLACK = { token: 'xoxb-token-of-the-tests', signing_secret: 'signin
 
 /** Slack's Web API as its reference describes it: faults come with a 200, but for a rate limit. */
 export async function fakeSlack() {
-  const state = { messages: new Map(), views: [], ephemeral: [], limited: 0 };
+  const state = {
+    messages: new Map(),
+    views: [],
+    ephemeral: [],
+    limited: 0,
+    refuse: (_body): string | undefined => undefined,
+  };
   const { url, requests } = await service(({ path, headers, body }) => {
     if (state.limited > 0 && state.limited--) return { status: 429, headers: { 'retry-after': '1' } };
     const refuse = (error: string) => ({ body: { ok: false, error } });
     if (headers.authorization !== `Bearer ${SLACK.token}`) return refuse('invalid_auth');
+    if (state.refuse(body)) return refuse(state.refuse(body));
     const blocks = body.blocks ?? [];
     const fits = ({ type, text }) =>
       !text || (text.text.length > 0 && text.text.length <= (type === 'header' ? 150 : 3000));
@@ -19,7 +26,7 @@ export async function fakeSlack() {
     if (body.channel !== SLACK.channel) return refuse('channel_not_found');
     if (path === '/chat.postEphemeral') return state.ephemeral.push(body) && { body: { ok: true } };
     if (path === '/chat.update' && !state.messages.has(body.ts)) return refuse('message_not_found');
-    const ts = body.ts ?? `1700000000.${String(state.messages.size).padStart(6, '0')}`;
+    const ts = body.ts ?? `1700000000.${String(requests.length).padStart(6, '0')}`;
     state.messages.set(ts, body);
     return { body: { ok: true, channel: body.channel, ts } };
   });

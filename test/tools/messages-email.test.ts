@@ -146,7 +146,10 @@ test.for([
   ['the server never greets', async () => `smtp://127.0.0.1:${await silentPort()}`, 'timeout'],
   ['the server stalls at the recipients', async () => (await inbox({ onRcptTo: () => {} })).url, 'timeout'],
 ])('a mail has plainly failed if %s', async ([, urlOf, code]) => {
-  const { bot } = await trusting({ ...emailAt(await urlOf()), limits: { tool_seconds: code === 'timeout' ? 2 : 60 } });
+  const { bot } = await trusting({
+    ...emailAt(await urlOf()),
+    limits: { max_tool_seconds: code === 'timeout' ? 2 : 60 },
+  });
   expect(await bot.call('send_email', MAIL)).toMatchObject({
     status: 'failed',
     error_code: code,
@@ -156,7 +159,7 @@ test.for([
 
 test('a mail that is never acknowledged is unknown', async () => {
   const { url, mails } = await inbox({ reply: () => {} });
-  const { bot } = await trusting({ ...emailAt(url), limits: { tool_seconds: 3 } });
+  const { bot } = await trusting({ ...emailAt(url), limits: { max_tool_seconds: 3 } });
   expect(await bot.call('send_email', MAIL)).toMatchObject({ status: 'unknown', error_code: 'outcome_unknown' });
   expect(mails).toHaveLength(1);
 });
@@ -174,4 +177,37 @@ test('a mail whose connection is lost after its text is unknown, and is not sent
   const { bot } = await trusting(emailAt(url.replace(/\d+$/, `${relay.address().port}?pool=true`)));
   expect((await bot.call('send_email', MAIL)).status).toBe('unknown');
   expect([mails.length, sockets.length]).toEqual([1, 1]);
+});
+
+test('while notices are mailed, an agent needs a sender of its own', async () => {
+  const { url, mails } = await inbox();
+  const notify = [{ to: MAIL.to }];
+  for (const sender of [{}, { agent_from: 'Agent <BOOTH@example.com>' }]) {
+    const { bot } = await trusting(emailAt(url, { notify, ...sender }));
+    expect(await bot.call('send_email', MAIL)).toMatchObject({
+      error_code: 'tool_unavailable',
+      output: expect.stringContaining('email.agent_from'),
+    });
+  }
+  const { bot } = await trusting(emailAt(url, { notify, agent_from: 'agent@example.com' }));
+  await bot.call('send_email', MAIL);
+  expect(mails.map(({ from }) => from.text)).toEqual(['agent@example.com']);
+});
+
+test("one agent's slow mails get three connections, and another's mail gets its own", async () => {
+  const answers = [];
+  const { url, mails } = await inbox({
+    reply: (done) => (mails.at(-1).subject === 'Slow' ? answers.push(done) : done()),
+  });
+  const { bot, rival, root } = await trusting(emailAt(url));
+  const slow = Promise.all([1, 2, 3, 4, 5].map(() => bot.call('send_email', { ...MAIL, subject: 'Slow' })));
+  await expect
+    .poll(async () => [answers.length, (await root.get('/calls?status=running')).body.calls.length])
+    .toEqual([3, 5]);
+  expect((await rival.call('send_email', MAIL)).success).toBe(true);
+  expect(answers).toHaveLength(3);
+  for (const done of answers.splice(0)) done();
+  await expect.poll(() => answers).toHaveLength(2);
+  for (const done of answers) done();
+  expect(await slow).toMatchObject(Array(5).fill({ success: true }));
 });

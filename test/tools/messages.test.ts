@@ -12,7 +12,7 @@ import {
 import { freePort } from '../../bench/support/port.ts';
 import { startServer } from '../support/server.ts';
 import { mailServer, service } from '../support/services.ts';
-import { fakeSlack } from '../support/slack.ts';
+import { fakeSlack, SLACK } from '../support/slack.ts';
 
 const CALLS = {
   send_email: { to: 'ann@example.com', subject: 'Hello', body: 'Text' },
@@ -62,7 +62,7 @@ test('Slack gets the text of the preview, with no mention, markup or unfurling',
   const { id } = await server.bot.call('slack_notify', { text: '<!channel> <@U1> @here _@Everyone_ & ann@here.com' });
   expect(await previewOf(server, id)).toBe('To Slack: C1\n\n<!channel> <@U1> ＠here _＠Everyone_ & ann@here.com');
   await server.lead.approve(id);
-  expect((await server.bot.outcome(id)).data).toEqual({ ok: true, channel: 'C1' });
+  expect((await server.bot.outcome(id)).data).toEqual({ ok: true, channel: 'C1', note: expect.stringContaining('＠') });
   expect(slack.requests).toMatchObject([{ path: '/chat.postMessage', headers: { 'idempotency-key': id } }]);
   expect(slack.requests[0].body).toEqual({
     channel: 'C1',
@@ -84,6 +84,20 @@ test('slack.channels limits where it posts, and its first is the default', async
   expect((await post()).success).toBe(true);
   expect((await post('builds')).output).toMatch(/channel_not_found.*invite the bot/);
   expect(slack.requests.map(({ body }) => body.channel)).toEqual(['C1', 'builds']);
+});
+
+test('while the bot posts held calls, an agent can post only to other channels that are listed', async () => {
+  const slack = await fakeSlack();
+  const { signing_secret } = SLACK;
+  const unlisted = await trusting(slackAt(slack.url, { signing_secret }));
+  expect(await unlisted.bot.call('slack_notify', CALLS.slack_notify)).toMatchObject({
+    error_code: 'tool_unavailable',
+    output: expect.stringContaining('slack.channels'),
+  });
+  const { bot } = await trusting(slackAt(slack.url, { signing_secret, channel: 'C9', channels: ['C9', 'C1'] }));
+  expect((await bot.call('slack_notify', { text: 'Hello', channel: 'C9' })).error_code).toBe('blocked');
+  await bot.call('slack_notify', CALLS.slack_notify);
+  expect(slack.requests.map(({ body }) => body.channel)).toEqual(['C1']);
 });
 
 test("Slack's refusals are failures, and its own faults are unknown", async () => {
@@ -126,16 +140,20 @@ test('a payload is shown whole or refused', async () => {
   expect(await post(60_000)).toMatchObject({ status: 'failed', output: expect.stringContaining('100000') });
 });
 
-test('a receiver of notices is no target, under its own name or another', async () => {
+test('a receiver of notices is no target, under its own name or another, nor is one with its secret', async () => {
   const { url, requests } = await service();
-  const notices = { url: `${url}/notices`, secret: WEBHOOK_SECRET };
-  const webhooks = { notices, twin: { ...notices, url: `${url}/notices/?a=1`, events: [] } };
+  const notices = { url: `${url}/notices`, secret: 'the-secret-of-the-notices' };
+  const webhooks = {
+    notices,
+    twin: { url: `${url}/notices/?a=1`, secret: WEBHOOK_SECRET, events: [] },
+    signer: { ...notices, url: `${url}/other`, events: [] },
+  };
   const only = await trusting({ webhooks });
   expect((await only.bot.call('webhook', { target: 'twin', payload: {} })).output).toContain('takes notices');
 
   const { bot, app } = await trusting({ webhooks: { ...webhooks, ...webhookAt(url).webhooks } });
   expect(app.services.catalog.all.find('webhook').definition.description).toMatch(/Targets: deploys\.$/);
-  for (const target of ['notices', 'twin', 'constructor', url])
+  for (const target of ['notices', 'twin', 'signer', 'constructor', url])
     expect((await bot.call('webhook', { target, payload: {} })).error_code).toBe('invalid_arguments');
   expect(requests).toEqual([]);
 });

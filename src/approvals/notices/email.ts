@@ -1,54 +1,70 @@
 import type { Notifier } from '../../audit/notifier.ts';
 import type { Approval } from '../../contract/approval.ts';
 import type { Queryable } from '../../db/database.ts';
-import { openMailer } from '../../outbound/mail.ts';
+import { MAIL_SECONDS, sendMail } from '../../outbound/mail.ts';
 import { DeliveryError } from '../../outbound/post.ts';
 import type { EmailSettings } from '../../outbound/settings.ts';
-import { child } from '../../schema/walk.ts';
 import { cut } from '../../text/cut.ts';
 import { findAsked } from '../read.ts';
-import { ASKED, detailsOf, factsOf, titleOf } from './summary.ts';
+import { ASKED, detailsOf, factsOf, mayRead, outlineOf, titleOf } from './summary.ts';
 
 const MAX_DETAIL = 50_000;
 
+const STILL_ASKED = `${ASKED} AND EXISTS (SELECT FROM calls WHERE calls.id = call_id AND approval_status = 'pending')`;
+
+/** A mended address is a new one, and it must get the notices that the mistyped one was refused. */
+const BEFORE_OLDEST_PENDING = `
+  WITH pending AS MATERIALIZED (
+    SELECT position FROM calls JOIN audit_events ON call_id = calls.id JOIN audit_positions ON event_id = audit_events.id
+    WHERE approval_status = 'pending'
+  )
+  SELECT coalesce(min(position) - 1, (SELECT position FROM audit_head)) AS position FROM pending`;
+
 /** Each address has a cursor of its own, so one that is refused holds up no other, and none gets a mail twice for another's sake. */
 export function emailNotifiers(db: Queryable, { url, from, notify }: EmailSettings, publicUrl: string): Notifier[] {
-  return [...new Set(notify.map(({ to }) => to))].map((to) => ({
-    name: `email:${to}`,
-    where: ASKED,
-    concurrency: 1,
-    timeoutSeconds: 60,
-    async notify(event): Promise<void> {
-      const approval = await findAsked(db, event);
-      const needed = approval?.requirements.flatMap(({ approvers }) => approvers) ?? [];
-      const isWanted = notify.some(
-        (entry) => entry.to === to && (entry.groups?.some((group) => needed.includes(group)) ?? true),
-      );
-      if (approval === undefined || !isWanted) return;
-      const messageId = `<${approval.id}.${approval.revision}@toolbooth>`;
-      const message = {
-        from,
-        to,
-        messageId,
-        subject: titleOf(approval),
-        text: bodyOf(approval, publicUrl),
-        headers: { 'Auto-Submitted': 'auto-generated' },
-      };
-      await (await openMailer(url)).sendMail(message).catch((error: unknown) => {
-        // A refused login is also a 5xx, but one that can be mended.
-        const isFinal = Number(child(error, 'responseCode')) >= 550 && child(error, 'command') !== 'MAIL FROM';
-        throw new DeliveryError(String(child(error, 'message')), { isFinal });
-      });
-    },
-  }));
+  return [...new Set(notify.map(({ to }) => to))].map((to) => {
+    const entries = notify.filter((entry) => entry.to === to);
+    const groups = entries.flatMap((entry) => entry.groups ?? []);
+    const wantsAll = entries.some((entry) => entry.groups === undefined);
+    return {
+      name: `email:${to}`,
+      where: STILL_ASKED,
+      skipTo: BEFORE_OLDEST_PENDING,
+      concurrency: 2,
+      timeoutSeconds: MAIL_SECONDS,
+      doubtSeconds: 3600,
+      async notify(event, signal): Promise<void> {
+        const approval = await findAsked(db, event);
+        if (approval === undefined) return;
+        const needed = approval.requirements.flatMap(({ approvers }) => approvers);
+        if (!wantsAll && !groups.some((group) => needed.includes(group))) return;
+        const address = `${publicUrl}/approvals/${approval.id}`;
+        const messageId = `<${approval.id}.${approval.revision}@toolbooth>`;
+        const subject = titleOf(approval);
+        async function send(paragraphs: string[]): Promise<void> {
+          const text = `${[`${subject}.`, ...paragraphs].join('\n\n')}\n`;
+          await sendMail(url, { from, to: [to], cc: [], messageId, subject, text }, signal);
+        }
+        const outline = (why: string): Promise<void> =>
+          send([outlineOf(approval), `${why} Read it at ${address}, with your key.`]);
+        if (!mayRead(groups, approval)) return outline('Only those who may decide this request can see what it says.');
+        await send(bodyOf(approval, address)).catch((error: unknown) => {
+          if (!(error instanceof DeliveryError && error.isAboutContent)) throw error;
+          return outline('The mail server refused a mail with what this request says.');
+        });
+      },
+    };
+  });
 }
 
 /** Plain text, with no link that decides: mail scanners follow links. */
-function bodyOf(approval: Approval, publicUrl: string): string {
-  const address = `${publicUrl}/approvals/${approval.id}`;
-  const quoted = detailsOf(approval).map(
+function bodyOf(approval: Approval, address: string): string[] {
+  const details = detailsOf(approval);
+  const how = details.some(({ text }) => text.length > MAX_DETAIL)
+    ? `This request is too long for a mail, and what follows is only its start. Read all of it at ${address}, with your key, before you decide.`
+    : `To decide, POST {"revision": ${approval.revision}} to ${address}/approve, or {"reason": "..."} to ${address}/deny, with your key.`;
+  const quoted = details.map(
     ({ heading, text }) => `${heading}:\n${cut(text, MAX_DETAIL, 'the most in a mail').replace(/^/gm, '> ')}`,
   );
-  const how = `To decide, POST {"revision": ${approval.revision}} to ${address}/approve, or {"reason": "..."} to ${address}/deny, with your key.`;
-  return `${[`${titleOf(approval)}.`, factsOf(approval), how, ...quoted].join('\n\n')}\n`;
+  return [factsOf(approval), how, ...quoted];
 }

@@ -1,5 +1,5 @@
 import type { Approval } from '../../contract/approval.ts';
-import { describeRequirement } from '../../policy/tally.ts';
+import { counts, describeRequirement } from '../../policy/tally.ts';
 import { visible } from '../../contract/visible.ts';
 
 /** SQL for the events that open a revision, and for all that change how an approval stands. */
@@ -13,15 +13,28 @@ export function titleOf({ principal, tool_name }: Approval): string {
   return `${line(principal)} asks to run ${tool_name}`;
 }
 
+/** A mailbox, a channel or a webhook is told what a call says only if an approver in its groups may decide that call. */
+export function mayRead(groups: readonly string[], { requirements }: Approval): boolean {
+  return requirements.some((each) => counts({ groups }, each));
+}
+
+function needsOf({ status, requirements, expires_at }: Approval): string[] {
+  const needs = requirements.map((each) => `${describeRequirement(each)}, ${each.missing} to go`);
+  return status === 'pending' ? [`Needs: ${needs.join('; ')}`, `Expires: ${expires_at}`] : [];
+}
+
+/** How a held call stands. It leaves out the reasons, which can quote the arguments. */
+export function outlineOf(approval: Approval): string {
+  return [`Risk: ${approval.risk}`, ...needsOf(approval), `Call: ${approval.id}`].join('\n');
+}
+
 /** What the server itself says about a held call. */
 export function factsOf(approval: Approval): string {
-  const { risk, reason, requirements, revision, expires_at, session_id, attributes, votes, status } = approval;
-  const needs = requirements.map((each) => `${describeRequirement(each)}, ${each.missing} to go`);
+  const { risk, reason, revision, session_id, attributes, votes } = approval;
   return [
     `Risk: ${risk}`,
     `Why: ${line(reason)}`,
-    status === 'pending' && `Needs: ${needs.join('; ')}`,
-    status === 'pending' && `Expires: ${expires_at}`,
+    ...needsOf(approval),
     revision > 1 && `Edited: this is revision ${revision}, and earlier votes do not count`,
     session_id !== null && `Session: ${line(session_id)}`,
     Object.keys(attributes).length > 0 && `Attributes: ${line(JSON.stringify(attributes))}`,

@@ -1,12 +1,13 @@
 import type { Notifier } from '../../audit/notifier.ts';
 import { callOf } from '../../calls/row.ts';
 import type { Services } from '../../calls/services.ts';
+import type { Approval } from '../../contract/approval.ts';
 import type { AuditEvent } from '../../contract/audit.ts';
 import type { NoticeType, WebhookSettings } from '../../outbound/settings.ts';
 import { webhookTo } from '../../outbound/webhook.ts';
 import { compileSelectors } from '../../tool/selector.ts';
 import { findApproval } from '../read.ts';
-import { CHANGED } from './summary.ts';
+import { CHANGED, mayRead } from './summary.ts';
 
 const ENDINGS = ['result', 'error', 'denial', 'blocked', 'expired', 'cancelled', 'unknown', 'resolved'];
 
@@ -23,16 +24,16 @@ export function webhookNotifier(
   async function dataOf(type: NoticeType, event: AuditEvent): Promise<object | undefined> {
     if (type === 'call.finished') return readCall(event.call_id ?? '').then((row) => row && callOf(row));
     const approval = await findApproval(db, event.call_id);
+    if (approval === undefined) return undefined;
     // A call can also be cancelled after its approval, and a workflow can expire with a step.
-    return ['cancelled', 'expired'].includes(event.event_type) && approval?.status !== event.event_type
-      ? undefined
-      : approval;
+    if (['cancelled', 'expired'].includes(event.event_type) && approval.status !== event.event_type) return undefined;
+    return mayRead(settings.groups, approval) ? approval : withheld(approval);
   }
   return {
     name: `webhook:${name}`,
     where: wantsEndings ? `(${CHANGED} OR event_type = ANY ('{${ENDINGS.join()}}'))` : CHANGED,
     concurrency: 8,
-    timeoutSeconds: 15,
+    timeoutSeconds: 60,
     async notify(event, signal): Promise<void> {
       if (
         !covers(catalog.all.find(event.tool_name ?? '') ?? { name: event.tool_name ?? '', category: '', aliases: [] })
@@ -49,6 +50,14 @@ export function webhookNotifier(
       }
     },
   };
+}
+
+/** It names what it keeps, so that a new field of an approval is left out until someone decides otherwise. */
+function withheld(approval: Approval): object {
+  const { id, status, revision, tool_name, risk, principal, session_id, tool_call_id, parent_id } = approval;
+  const { created_at, expires_at, quorum, requirements } = approval;
+  const call = { id, status, revision, tool_name, risk, principal, session_id, tool_call_id, parent_id };
+  return { ...call, created_at, expires_at, quorum, requirements, withheld: true };
 }
 
 function typesOf({ event_type: type, actor, metadata }: AuditEvent): NoticeType[] {

@@ -8,8 +8,10 @@ import { child, listOf } from '../../schema/walk.ts';
 import { head } from '../../text/cut.ts';
 import { within } from '../../timing/within.ts';
 import type { Decisions } from '../decisions.ts';
+import { mayRead } from '../notices/summary.ts';
 import { readApproval } from '../read.ts';
 import { editedArguments, formFor, typedInto } from './forms.ts';
+import { wholeMessage } from './message.ts';
 
 export interface SignedRequest {
   body: Buffer;
@@ -59,7 +61,14 @@ export function slackInteractions(
     }
     const caller = keyring.vouchedFor({ ...mapped, roles: ['approver'] });
     const reason = head(typedInto(view, 'reason'), 4000) || null;
-    if (button !== undefined && (choice === 'edit' || choice === 'explain')) {
+    if ((choice === 'review' || choice === 'edit') && !mayRead(caller.principal.groups, approval)) {
+      await recordCallEvent(db, id, 'decision_refused', caller.principal.name, { choice, why: 'group' });
+      throw new RequestError('forbidden', 'You are in no group that may decide this call, so you cannot read it.');
+    }
+    if (choice === 'review') {
+      const channel = ['channel', 'id'].reduce(child, payload);
+      await call('chat.postEphemeral', { ...wholeMessage(approval), channel, user });
+    } else if (button !== undefined && (choice === 'edit' || choice === 'explain')) {
       await call('views.open', { trigger_id: child(payload, 'trigger_id'), view: formFor(choice, approval, ticket) });
     } else if (choice === 'deny' || choice === 'explain') await decisions.deny(caller, id, { reason });
     else if (choice === 'approve' || choice === 'edit') {

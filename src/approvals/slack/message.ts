@@ -1,10 +1,13 @@
 import type { Notifier } from '../../audit/notifier.ts';
 import type { Approval } from '../../contract/approval.ts';
+import type { JsonObject } from '../../contract/fields.ts';
 import type { Queryable } from '../../db/database.ts';
+import { persist } from '../../db/persistence.ts';
+import { DeliveryError } from '../../outbound/post.ts';
 import type { SlackSettings } from '../../outbound/settings.ts';
 import { callSlack, escapeSlack } from '../../outbound/slack.ts';
 import { head } from '../../text/cut.ts';
-import { CHANGED, detailsOf, factsOf, titleOf } from '../notices/summary.ts';
+import { CHANGED, detailsOf, factsOf, mayRead, outlineOf, titleOf } from '../notices/summary.ts';
 import { findApproval } from '../read.ts';
 
 /** Slack takes 3,000 characters in a section, and refuses a message of about 13,000 in all. */
@@ -20,59 +23,91 @@ function sections(text: string): object[] {
   return text === '' ? [] : [{ type: 'section', text: plainText(first) }, ...sections(text.slice(first.length))];
 }
 
-function messageOf(approval: Approval): object {
-  const { id, revision, status } = approval;
-  const title = status === 'pending' ? titleOf(approval) : `${status.toUpperCase()}: ${titleOf(approval)}`;
+function button({ id, revision }: Approval, action: string, text: string, style?: string): object {
+  return { type: 'button', action_id: action, text: plainText(text), value: `${id} ${revision}`, style };
+}
+
+function denying(approval: Approval): object[] {
+  return [button(approval, 'deny', 'Deny', 'danger'), button(approval, 'explain', 'Deny with a reason')];
+}
+
+function headingOf(approval: Approval): string {
+  return approval.status === 'pending' ? titleOf(approval) : `${approval.status.toUpperCase()}: ${titleOf(approval)}`;
+}
+
+function part(heading: string, text: string): object[] {
+  return [{ type: 'header', text: plainText(head(heading, 150)) }, ...sections(text)];
+}
+
+function messageOf(approval: Approval, blocks: object[], elements: object[]): object {
+  return {
+    text: escapeSlack(headingOf(approval)),
+    blocks: approval.status === 'pending' ? [...blocks, { type: 'actions', elements }] : blocks,
+    mrkdwn: false,
+    parse: 'none',
+    unfurl_links: false,
+    unfurl_media: false,
+  };
+}
+
+const tooLong = ({ id }: Approval): string =>
+  `[Truncated: this is too long for Slack, so it cannot be approved here. Read it at /approvals/${id}.]`;
+
+/** The request with its arguments and preview. Nobody may approve what they were not shown. */
+export function wholeMessage(approval: Approval): object {
   let room = MESSAGE_CHARACTERS;
-  const blocks = [{ heading: title, text: factsOf(approval) }, ...detailsOf(approval)].flatMap(({ heading, text }) => {
+  const parts = [{ heading: headingOf(approval), text: factsOf(approval) }, ...detailsOf(approval)];
+  const blocks = parts.flatMap(({ heading, text }) => {
     const shown = head(text, Math.max(room, 0));
     room -= text.length;
-    return [{ type: 'header', text: plainText(head(heading, 150)) }, ...sections(shown)];
+    return part(heading, shown);
   });
-  const button = (action: string, text: string, style?: string): object => ({
-    type: 'button',
-    action_id: action,
-    text: plainText(text),
-    value: `${id} ${revision}`,
-    style,
-  });
-  const denying = [button('deny', 'Deny', 'danger'), button('explain', 'Deny with a reason')];
-  // Nobody may approve what they were not shown.
-  const elements =
-    room < 0 ? denying : [button('approve', 'Approve', 'primary'), button('edit', 'Edit and approve'), ...denying];
-  if (room < 0)
-    blocks.push(
-      ...sections(
-        `[Truncated: this is too long for Slack, so it cannot be approved here. Read it at /approvals/${id}.]`,
-      ),
-    );
-  if (status === 'pending') blocks.push({ type: 'actions', elements });
-  return { text: escapeSlack(title), blocks, mrkdwn: false, parse: 'none', unfurl_links: false, unfurl_media: false };
+  if (room < 0) return messageOf(approval, [...blocks, ...sections(tooLong(approval))], denying(approval));
+  const approving = [button(approval, 'approve', 'Approve', 'primary'), button(approval, 'edit', 'Edit and approve')];
+  return messageOf(approval, blocks, [...approving, ...denying(approval)]);
 }
+
+function outlineMessage(approval: Approval, note: string, elements: object[]): object {
+  return messageOf(approval, part(headingOf(approval), `${outlineOf(approval)}\n${note}`), elements);
+}
+
+/** After these, no later change to that message can work either. */
+const BEYOND_UPDATE = /^(?:message_not_found|cant_update_message|edit_window_closed|channel_not_found|is_archived)$/;
 
 /** Keeps one message for each held call in step with it, wherever it is decided. */
 export function slackNotifier(db: Queryable, settings: SlackSettings): Notifier {
+  async function send(method: string, approval: Approval, place: object, signal: AbortSignal): Promise<JsonObject> {
+    const call = (message: object): Promise<JsonObject> =>
+      callSlack(settings, method, { ...message, ...place }, signal);
+    if (!mayRead(settings.groups, approval)) {
+      const review = button(approval, 'review', 'Review', 'primary');
+      return call(outlineMessage(approval, 'Only those who may decide this can read it.', [review]));
+    }
+    return call(wholeMessage(approval)).catch((error: unknown) => {
+      if (!(error instanceof DeliveryError && error.isAboutContent)) throw error;
+      return call(outlineMessage(approval, tooLong(approval), denying(approval)));
+    });
+  }
+
   return {
     name: 'slack',
     where: CHANGED,
     concurrency: 1,
-    timeoutSeconds: 15,
+    timeoutSeconds: 60,
     async notify({ call_id: id }, signal): Promise<void> {
       const approval = await findApproval(db, id);
       if (approval === undefined) return;
       const [posted] = await db.query<object>('SELECT channel, ts FROM slack_messages WHERE call_id = $1', [id]);
-      if (posted !== undefined) {
-        await callSlack(settings, 'chat.update', { ...messageOf(approval), ...posted }, signal);
-        return;
+      try {
+        if (posted !== undefined) return void (await send('chat.update', approval, posted, signal));
+      } catch (error) {
+        if (!(error instanceof DeliveryError && BEYOND_UPDATE.test(error.code ?? ''))) throw error;
       }
       if (approval.status !== 'pending') return;
-      const { channel, ts } = await callSlack(
-        settings,
-        'chat.postMessage',
-        { ...messageOf(approval), channel: settings.channel },
-        signal,
-      );
-      await db.query('INSERT INTO slack_messages VALUES ($1, $2, $3) ON CONFLICT DO NOTHING', [id, channel, ts]);
+      const { channel, ts } = await send('chat.postMessage', approval, { channel: settings.channel }, signal);
+      const remember = `INSERT INTO slack_messages VALUES ($1, $2, $3)
+        ON CONFLICT (call_id) DO UPDATE SET channel = excluded.channel, ts = excluded.ts`;
+      await persist(() => db.query(remember, [id, channel, ts]), signal);
     },
   };
 }

@@ -1,10 +1,15 @@
-import { sendMail } from '../../outbound/mail.ts';
+import { MAIL_SECONDS, sendMail } from '../../outbound/mail.ts';
 import type { EmailSettings } from '../../outbound/settings.ts';
+import { Shares } from '../../timing/shares.ts';
 import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
 import { isListed, MAX_ADDRESS, MAX_RECIPIENTS, readRecipients } from './addresses.ts';
 import { undelivered } from './undelivered.ts';
 
 const UNSET = 'no mail server is configured. Set email.url and email.from.';
+const SHARED_SENDER =
+  'its mail could pass for a notice of a held call. Set email.agent_from to another address than email.from.';
+/** Mail servers limit the connections of one client, and notices need some too. */
+const MAX_CONNECTIONS = 4;
 /** A line break would start a header, and a mail program shows an encoded word as other text than the approver saw. */
 const NOT_PLAIN = /[\p{Cc}\p{Zl}\p{Zp}]|=\?[^?]*\?[bq]\?/iu;
 
@@ -24,7 +29,16 @@ function accountOf(address: string): string {
   return `${username}@${host}`;
 }
 
-export function sendEmail(settings: EmailSettings | undefined): Tool {
+const mailboxOf = (sender: string): string => (/<([^<>]*)>\s*$/.exec(sender)?.[1] ?? sender).trim().toLowerCase();
+
+function whyUnavailable(settings: EmailSettings | undefined): string | undefined {
+  if (settings === undefined) return UNSET;
+  const { from, agent_from: own = from, notify } = settings;
+  return notify.length > 0 && mailboxOf(own) === mailboxOf(from) ? SHARED_SENDER : undefined;
+}
+
+export function sendEmail(settings: EmailSettings | undefined, longestSeconds: number): Tool {
+  const connections = new Shares(MAX_CONNECTIONS);
   const from = settings?.agent_from ?? settings?.from ?? '';
   const listed = settings?.recipients;
   return defineTool({
@@ -38,7 +52,8 @@ export function sendEmail(settings: EmailSettings | undefined): Tool {
       cc: Type.Optional(addresses('Who gets a copy, written like `to`.', 0)),
     }),
     examples: [{ arguments: { to: 'team@example.com', subject: 'Nightly build', body: 'All tests passed.' } }],
-    available: settings !== undefined || UNSET,
+    available: whyUnavailable(settings) ?? true,
+    timeoutSeconds: Math.min(MAIL_SECONDS, longestSeconds),
     target: settings && `${from} through ${accountOf(settings.url)}`,
     risk(args) {
       const { to, cc } = readRecipients(args);
@@ -56,13 +71,16 @@ export function sendEmail(settings: EmailSettings | undefined): Tool {
         kind: 'message',
       };
     },
-    async run(args, { callId, signal }) {
+    async run(args, { callId, principal, signal }) {
       if (settings === undefined) throw new ToolError(UNSET);
       const messageId = `<${callId}@${/@([\w.-]+)>?$/.exec(from)?.[1] ?? 'toolbooth'}>`;
       const mail = { from, ...readRecipients(args), subject: args.subject, text: args.body, messageId };
-      const sent = await sendMail(settings.url, mail, signal).catch((error: unknown) =>
-        undelivered(error, 'the mail server', 'Nobody got it. If the addresses are right, tell the user.'),
-      );
+      const sent = await connections
+        .use(principal.name, signal, () => sendMail(settings.url, mail, signal))
+        .catch((error: unknown) => {
+          if (error === signal.reason) throw new ToolError('The mail was still waiting for its turn. Nobody got it.');
+          return undelivered(error, 'the mail server', 'Nobody got it. If the addresses are right, tell the user.');
+        });
       return { message_id: messageId, ...sent };
     },
     present({ message_id: id, accepted, rejected }): string {

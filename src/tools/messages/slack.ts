@@ -7,6 +7,9 @@ import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
 import { undelivered } from './undelivered.ts';
 
 const UNSET = 'Slack is not configured. Set slack.token and slack.channel.';
+const NO_CHANNEL =
+  'its messages could pass for requests in slack.channel, where held calls go. List other channels under slack.channels.';
+const BROADCAST_NOTE = 'Each mention of a whole channel was posted with a full-width ＠, so it notified nobody.';
 const AS_WRITTEN = { mrkdwn: false, parse: 'none', link_names: false, unfurl_links: false, unfurl_media: false };
 
 /** With a full-width sign, these call nobody even where the flags above are ignored. */
@@ -25,8 +28,16 @@ function adviceFor(error: unknown): string {
 
 const bare = (channel: string): string => channel.replace(/^#/, '');
 
+/**
+ * Where an agent may post, or undefined for anywhere. While the bot posts held calls, that takes a list: the channel of
+ * the approvers has a name as well as an id, and the bot can also write to each of them directly.
+ */
+function channelsOf({ channel, channels, signing_secret: postsHeldCalls }: SlackSettings): string[] | undefined {
+  return postsHeldCalls ? (channels ?? []).filter((each) => bare(each) !== bare(channel)) : channels;
+}
+
 export function slackNotify(settings: SlackSettings | undefined): Tool {
-  const listed = settings?.channels;
+  const listed = settings && channelsOf(settings);
   const usual = listed?.[0] ?? settings?.channel ?? '';
   return defineTool({
     name: 'slack_notify',
@@ -43,7 +54,7 @@ export function slackNotify(settings: SlackSettings | undefined): Tool {
       ),
     }),
     examples: [{ arguments: { text: 'The nightly build passed.' } }],
-    available: settings !== undefined || UNSET,
+    available: settings === undefined ? UNSET : listed?.length !== 0 || NO_CHANNEL,
     // Only the token says which workspace it is.
     target: settings && digest([settings.api_url, settings.token, usual]),
     risk({ channel = usual }) {
@@ -56,12 +67,17 @@ export function slackNotify(settings: SlackSettings | undefined): Tool {
     }),
     async run({ text, channel = usual }, { callId, signal }) {
       if (settings === undefined) throw new ToolError(UNSET);
-      const message = { channel, text: escapeSlack(withoutBroadcasts(text)), ...AS_WRITTEN };
+      const posted = withoutBroadcasts(text);
+      const message = { channel, text: escapeSlack(posted), ...AS_WRITTEN };
       const answer = await callSlack(settings, 'chat.postMessage', message, signal, {
         headers: { 'idempotency-key': callId },
         transport: ownConnection,
       }).catch((error: unknown) => undelivered(error, 'Slack', adviceFor(error)));
-      return { ok: true, channel: typeof answer.channel === 'string' ? answer.channel : channel };
+      return {
+        ok: true,
+        channel: typeof answer.channel === 'string' ? answer.channel : channel,
+        ...(posted !== text && { note: BROADCAST_NOTE }),
+      };
     },
   });
 }

@@ -8,7 +8,7 @@ import type { ToolParts } from '../built-in.ts';
 import { pauseOf, undelivered } from './undelivered.ts';
 
 const UNSET =
-  'no webhook is open to agents. Add one under webhooks with `events: []` and an address of its own. ' +
+  'no webhook is open to agents. Add one under webhooks with `events: []` and an address and a secret of its own. ' +
   'One that takes notices is never a target, since an agent could forge them.';
 
 /** Small enough for a preview to show the whole of it. */
@@ -26,13 +26,17 @@ function receiverOf(url: string): string {
   return origin + pathname.replace(/\/$/, '');
 }
 
-/** Whatever an agent posts is signed by the server, so it must never reach a receiver of notices or events, under any name. */
+/**
+ * Whatever an agent posts is signed by the server, so it must never reach a receiver of notices or events, under any
+ * name, nor have a signature that one of them would accept.
+ */
 function targetsOf({ webhooks, sinks }: Receivers): Map<string, Target> {
   const trusting = [...Object.values(webhooks).filter((hook) => hook.events.length > 0), ...sinks];
   const notified = new Set(trusting.flatMap(({ url }) => (url ? receiverOf(url) : [])));
+  const trusted = new Set(trusting.map(({ secret }) => secret));
   return new Map(
     Object.entries(webhooks)
-      .filter(([, hook]) => !notified.has(receiverOf(hook.url)))
+      .filter(([, hook]) => !notified.has(receiverOf(hook.url)) && !trusted.has(hook.secret))
       .map(([name, hook]) => [name, { url: hook.url, send: webhookTo(hook, `webhooks.${name}`, ownConnection) }]),
   );
 }
