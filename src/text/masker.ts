@@ -1,50 +1,18 @@
 import { messageOf, StartupError } from '../contract/errors.ts';
+import { isJsonObject } from '../contract/fields.ts';
+import { changeJson } from './change-json.ts';
 import { compileRe2 } from './re2.ts';
-import { MASK } from './scrubber.ts';
-
-const WORD =
-  '(?:password|passwd|passphrase|secret|token|authorization|cookie|credentials?|(?:api|access|private|secret)[_-]?key)';
-const SECRET_NAME = new RegExp(`${WORD}$`, 'i');
-
-/** Each starts where no token character precedes, or has a bounded lead, so that none takes more than linear time. */
-const TOKEN = new RegExp(
-  `(?<![\\w-])(?:${[
-    'sk-[\\w-]{20,}',
-    '[sr]k_(?:live|test)_\\w{10,}',
-    '(?:gh[pousr]_|github_pat_|glpat-|npm_|hf_|AIza)[\\w-]{20,}',
-    'x(?:ox[a-z]|app)-[\\w-]{10,}',
-    'A[KS]IA[A-Z0-9]{16}',
-    'whsec_[\\w+/=]{16,}',
-    'tb_(?:admin|agent|key)_[\\w-]{20,}',
-    'eyJ[\\w-]{8,}\\.[\\w-]{8,}\\.[\\w-]*',
-  ].join('|')})`,
-  'g',
-);
-
-// The values are kept to characters that cannot spell a command, so that an agent cannot hide one from the record.
-const AFTER_A_LEAD = new RegExp(
-  [
-    `(\\bBearer |Authorization: Basic )[\\w.~+/=-]{16,}`,
-    `(://[^\\s:/@]{0,100}:)[^\\s@/]{1,200}(?=@)`,
-    `(${WORD}["']?(?:=|: | = )["']?)[\\w+/.~@!#%^*=-]{8,}(?![\\w+/.~@!#%^*=(-])`,
-    `(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----)(?:(?:\\s|\\\\n){1,9}[A-Za-z0-9+/=]{16,})+`,
-  ].join('|'),
-  'gi',
-);
-
-/** Nearly all text has none of these, and is not looked at again. */
-const SIGN = new RegExp(
-  `${WORD}|sk-|k_live|k_test|gh._|github_pat|glpat|npm_|hf_|AIza|xox|xapp|A[KS]IA|whsec|tb_|eyJ|bearer|://|PRIVATE KEY`,
-  'i',
-);
+import { isDrawn, isTelling, SecretShapes } from './secret-shapes.ts';
+import { isPath } from './secret-signs.ts';
+import { MASK, maskSpans, type Span } from './spans.ts';
 
 /** Masks what looks like a secret, by its name or its shape. It is for records, not for what a model or an approver is shown. */
 export class Masker {
-  readonly #fields: ReadonlySet<string>;
+  readonly #shapes: SecretShapes;
   readonly #patterns: readonly ((text: string) => string)[];
 
   constructor({ fields, patterns }: { fields: readonly string[]; patterns: readonly string[] }) {
-    this.#fields = new Set(fields.map(plainName));
+    this.#shapes = new SecretShapes(fields);
     this.#patterns = patterns.map((source, at) => {
       try {
         const pattern = compileRe2(source);
@@ -57,31 +25,57 @@ export class Masker {
   }
 
   text(text: string): string {
-    const lead = (_all: string, ...groups: unknown[]): string => `${groups.slice(0, 4).join('')}${MASK}`;
-    const masked = SIGN.test(text) ? text.replace(TOKEN, MASK).replace(AFTER_A_LEAD, lead) : text;
-    return this.#patterns.reduce((each, mask) => mask(each), masked);
+    return this.#after('', text);
   }
 
   /** Takes and gives JSON text. */
   json(json: string): string {
-    if (this.#fields.size + this.#patterns.length === 0 && !SIGN.test(json)) return json;
-    return JSON.stringify(this.#value(JSON.parse(json)));
+    if (this.#patterns.length === 0 && !this.#shapes.sign.test(json)) return json;
+    return changeJson(
+      json,
+      (name) => this.text(name),
+      (value, name, owner) => {
+        if (this.#isSecret(labelOf(name, owner), value)) return MASK;
+        if (typeof value === 'string')
+          return this.#after(Array.isArray(owner) ? leadOf(owner, Number(name)) : '', value);
+        const isListed = typeof value === 'number' && this.#patterns.some((mask) => mask(`${value}`) !== `${value}`);
+        return isListed ? MASK : value;
+      },
+    );
   }
 
-  #value(value: unknown): unknown {
-    if (typeof value === 'string') return this.text(value);
-    if (typeof value === 'number')
-      return this.#patterns.some((mask) => mask(String(value)) !== String(value)) ? MASK : value;
-    if (typeof value !== 'object' || value === null) return value;
-    if (Array.isArray(value)) return value.map((item) => this.#value(item));
-    const isSecret = (name: string): boolean => SECRET_NAME.test(name) || this.#fields.has(plainName(name));
-    return Object.fromEntries(
-      Object.entries(value).map(([name, item]) => [this.text(name), isSecret(name) ? MASK : this.#value(item)]),
-    );
+  /** Masks a text as it reads after `lead`. */
+  #after(lead: string, text: string): string {
+    const spans = this.#shapes
+      .find(lead + text)
+      .flatMap(([start, end]): Span[] => (start < lead.length ? [] : [[start - lead.length, end - lead.length]]));
+    return this.#patterns.reduce((each, mask) => mask(each), maskSpans(text, spans));
+  }
+
+  #isSecret(name: string, value: unknown): boolean {
+    const secrecy = this.#shapes.sign.test(name) ? this.#shapes.secrecyOf(name) : undefined;
+    if (secrecy === undefined || secrecy === 'sure') return secrecy === 'sure';
+    if (typeof value === 'number') return secrecy === 'likely' && name !== 'pass' && value >= 100;
+    if (typeof value !== 'string' || value === '') return false;
+    return secrecy === 'likely' ? !isPath(value) : isTelling(name) && isDrawn(value);
   }
 }
 
-/** `card_number`, `cardNumber` and `Card-Number` are one name. */
-function plainName(name: string): string {
-  return name.replace(/[_ -]/g, '').toLowerCase();
+/** A header or a variable may be given as `{ name, value }` or as `[name, value]`. */
+function labelOf(name: string, owner: unknown): string {
+  if (Array.isArray(owner)) {
+    const isPair = owner.length === 2 && name === '1' && typeof owner[0] === 'string';
+    return isPair && /^(?:authorization|cookie|[a-z]\w{0,40}[-_][\w-]{1,40})$/i.test(owner[0]) ? owner[0] : '';
+  }
+  const label = isJsonObject(owner) && /^value$/i.test(name) ? (owner.name ?? owner.Name ?? owner.key) : undefined;
+  return typeof label === 'string' && /^[\w.-]{1,80}$/.test(label) ? label : name;
+}
+
+/** In a list of a program's arguments, the program and the option that an argument follows. */
+function leadOf(list: readonly unknown[], at: number): string {
+  const [program, previous, own] = [list[0], list[at - 1], list[at]];
+  if (at === 0 || typeof program !== 'string' || program.length > 64) return '';
+  if (typeof previous === 'string' && /^--?[\w-]{1,64}$/.test(previous) && !String(own).startsWith('-'))
+    return `${program} ${previous} `;
+  return String(own).startsWith('-') ? `${program} ` : '';
 }
