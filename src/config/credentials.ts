@@ -1,50 +1,117 @@
 import { unescape } from 'node:querystring';
+import { isPem } from '../audit/proof/keys.ts';
 import type { StandardKey } from '../auth/key-files.ts';
+import type { Secret } from '../text/scrubber.ts';
+import { SecretShapes } from '../text/secret-shapes.ts';
+import { isPath, isWord, looksRandom, wordsOf } from '../text/secret-signs.ts';
+import { isOrdinary } from '../text/spellings.ts';
 import type { Config } from './schema.ts';
 
-/** A shorter secret, such as the password `postgres`, is a word that scrubbing would cut out of ordinary text. */
+/** The server warns of a shorter key, which could be guessed. */
 export const SHORTEST_CREDENTIAL = 12;
-const SHORTEST_SENT = 4;
 
 /** The secrets that must never show in a result, a preview, an event or a log line. */
-export function credentialsOf(config: Config, standard: readonly StandardKey[]): string[] {
-  const { auth, database, approvals, webhooks, email, slack } = config;
-  const known = [
-    ...[...standard, ...auth.keys].map(({ key }) => key),
-    ...[database.url, email?.url, ...Object.values(config.databases).map(({ url }) => url)].flatMap(secretsInUrl),
+export function credentialsOf(config: Config, standard: readonly StandardKey[]): Secret[] {
+  const { auth, database, approvals, webhooks, sinks, email, slack, models, search, audit } = config;
+  const shapes = new SecretShapes(audit.redact.fields);
+  const inMap = (map: Readonly<Record<string, string>>): Secret[] =>
+    Object.entries(map).flatMap(([name, value]) => secretsUnder(name, value.trim(), shapes));
+  const keys = [...standard.map(({ key, role }) => ({ key, name: role })), ...auth.keys];
+  const upstreams = Object.values(config.upstreams);
+  const services = [database, email, models, search.searxng, { url: models.transcription_url }];
+  const endpoints = [...upstreams, ...Object.values(webhooks), ...sinks, ...approvals.providers];
+  const stated = [
     ...approvals.providers.map(({ token }) => token),
-    ...Object.values(webhooks).map(({ secret }) => secret),
-    ...config.sinks.map(({ secret }) => secret),
-    ...Object.values(config.upstreams).flatMap(({ url, headers, env }) => [
-      ...secretsInUrl(url),
-      ...secretsInHeaders(headers),
-      ...Object.entries(env).flatMap(([name, value]) => (SECRET_NAME.test(name) ? value : secretsInUrl(value))),
+    ...[...Object.values(webhooks), ...sinks].map(({ secret }) => secret),
+    ...[models.api_key, models.transcription_api_key, search.brave?.api_key, slack?.token, slack?.signing_secret],
+    // All Ed25519 keys start alike.
+    audit.signing_key && isPem(audit.signing_key) ? audit.signing_key.replace(/-----.*?-----|\s/g, '').slice(-42) : '',
+  ];
+  return [
+    ...keys.map(({ key }) => (keys.some(({ name }) => name === key) ? { word: key } : key)),
+    // A local model server takes any key, so its users write one such as `ollama` or `not-needed`.
+    ...stated.flatMap((secret) => (secret ? (isWords(secret) ? { word: secret } : secret) : [])),
+    ...[...services, ...Object.values(config.databases)].flatMap((each) => secretsIn(each?.url ?? '', shapes)),
+    ...endpoints.flatMap(({ url = '' }) => [...secretsIn(url, shapes), ...secretsInPath(url)]),
+    ...upstreams.flatMap(({ headers, env, args }) => [
+      ...inMap(headers),
+      ...inMap(env),
+      ...args.flatMap((arg, at) => secretsIn(args[at - 1]?.startsWith('-') ? `${args[at - 1]} ${arg}` : arg, shapes)),
     ]),
-    config.models.api_key,
-    config.models.transcription_api_key,
-    config.search.brave?.api_key,
-    ...secretsInHeaders({ authorization: config.search.searxng?.authorization ?? '' }),
-    slack?.token,
-    slack?.signing_secret,
-  ].filter((secret): secret is string => secret !== undefined && secret.length >= SHORTEST_CREDENTIAL);
-  // An agent can ask a service to repeat these, so they are scrubbed even if they are short.
-  const sent = Object.values(config.network.credentials).flatMap(secretsInHeaders);
-  return [...known, ...sent.filter((secret) => secret.length >= SHORTEST_SENT)];
+    ...inMap({ authorization: search.searxng?.authorization ?? '' }),
+    ...Object.values(config.network.credentials).flatMap(inMap),
+  ];
 }
 
-const SECRET_NAME = /key|token|secret|pass|auth|credential|cookie|(?:^|_)pat$/i;
+const SECRET_WORD =
+  /^(?:.*(?:key|token|secret|passw(?:or)?d)s?\d*|pass|pwd|pat|auth|authorization|credentials?|cookie|session|signature)$/;
+/** The last word of a name whose value says who, where or how, such as `X-Account-Id`, `AUTH_MODE` or `TOKEN_FILE`. */
+const OPEN_NAME = new RegExp(
+  `(?:^| )(?:${[
+    '(?:account|tenant|org|organi[sz]ation|project|workspace|team|customer|company|user|site|store|subscription|zone|database|channel)(?: ?ids?)?',
+    'accept(?: \\w+)?|agent|type|version|language|locale|encoding|prefer|referr?er|origin|title|name|username|email',
+    'env|environment|stage|region|cluster|namespace|profile|model|host|port|mode|method|level|scopes?|tokens',
+    'file|path|dir|home|timeout|enabled',
+  ].join('|')})$`,
+);
 
-/** Each value, and what follows its scheme, but for the headers that never hold one. */
-function secretsInHeaders(headers: Readonly<Record<string, string>>): string[] {
-  return Object.entries(headers).flatMap(([name, value]) =>
-    /^(?:accept|content-type|user-agent)|version$/i.test(name)
-      ? []
-      : value.replace(/^\s*(?:bearer|basic|token) +/i, '').trim(),
+/** A header or a variable is a secret by its name, or else by its value. Any may have one inside, as a URL may. */
+function secretsUnder(name: string, value: string, shapes: SecretShapes): Secret[] {
+  const inside = secretsIn(value, shapes);
+  const [, scheme, credential = value] = /^(bearer|basic|token|bot|api-?key|key|oauth|ssws) +(\S+)$/i.exec(value) ?? [];
+  const words = wordsOf(name);
+  const isSure = shapes.secrecyOf(name) === 'sure';
+  if (/^\w+:\/\//.test(value) && !isSure) return [...inside, ...secretsInPath(value)];
+  if (isPath(value) || /^(?:true|false|on|off|yes|no|none|[01]|)$/i.test(value)) return inside;
+  if (!isSure && scheme === undefined && OPEN_NAME.test(words.join(' '))) return inside;
+  if (/^basic$/i.test(scheme ?? ''))
+    return [credential, ...secretsInLogin(Buffer.from(credential, 'base64').toString())];
+  const isNamed =
+    isSure || words.some((word) => SECRET_WORD.test(word)) || (scheme !== undefined && !isWord(credential));
+  // A service may repeat one cookie of several, or the secret half of `id:secret`.
+  const parts = credential.split(/[\s;,:"]+/).map((part) => part.replace(/^[\w.-]+=(?=[^=])/, ''));
+  const drawn = parts.filter((part) => !/^\/\/|.@.*\./.test(part) && (looksRandom(part) || isPassphrase(part)));
+  return [...inside, ...(isNamed ? [credential] : []), ...drawn];
+}
+
+/** Such as `my-shop-secret`, or `correct-horse-battery-staple`. */
+function isPassphrase(value: string): boolean {
+  const words = value.toLowerCase().split(/[-_]/);
+  return (
+    words.length > 1 &&
+    (words.some((word) => /^(?:key|token|secret|password)$/.test(word)) || /^(?:[a-z]{4,}-){3,}[a-z]{4,}$/.test(value))
   );
 }
 
-function secretsInUrl(address = ''): string[] {
-  const url = URL.parse(address);
-  const password = url?.searchParams.get('password') || unescape(url?.password ?? '');
-  return password ? [address, password] : [];
+function secretsInLogin(login: string): Secret[] {
+  const [, user = '', password = ''] = /^([^:]*):(.*)$/s.exec(login) ?? [];
+  // Some services take the key as the user's name, with no password or a dummy one.
+  if (password.length <= 1 || /^(?:api_token|x-oauth-basic)$/.test(password)) return [user];
+  return [asPassword(password, [user]), ...(password.length < SHORTEST_CREDENTIAL ? [login] : [])];
+}
+
+/** The secrets in a URL, in an argument of a program, or in JSON. */
+function secretsIn(text: string, shapes: SecretShapes): Secret[] {
+  const url = URL.parse(text);
+  const names = url === null ? [] : [url.username, url.hostname, url.pathname.slice(1)].map((name) => unescape(name));
+  const found = [url?.password ?? '', ...shapes.find(text).map((span) => text.slice(...span))];
+  const written = found.flatMap((secret) => (text.includes('://') ? [secret, unescape(secret)] : secret));
+  const password = url?.searchParams.get('password') ?? '';
+  return [...new Set([...written, password])].filter(Boolean).map((secret) => asPassword(secret, names));
+}
+
+/** Some services give each user an address that is itself the key. */
+function secretsInPath(address: string): string[] {
+  const segments = URL.parse(address)?.pathname.split('/') ?? [];
+  return segments.filter((segment) => segment.length >= 20 && looksRandom(segment));
+}
+
+function asPassword(password: string, names: readonly string[]): Secret {
+  const isInnocent =
+    names.includes(password) || isOrdinary(password) || isWords(password) || (password.length < 16 && isWord(password));
+  return isInnocent ? { word: password } : password;
+}
+
+function isWords(secret: string): boolean {
+  return secret.length < SHORTEST_CREDENTIAL && secret.split(/[-_ ]/).every(isWord);
 }

@@ -6,7 +6,8 @@ import type { Scrubber } from '../text/scrubber.ts';
 export const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
 
 /** JSON lines on stderr, which leaves stdout to whoever embeds or scripts the server. */
-export function createLogger(level: string, scrubber: Scrubber, masker: Masker): Logger {
+export function createLogger(level: string, known: Scrubber, masker: Masker): Logger {
+  const scrubber = known.forLog();
   const streamWrite = (line: string): string => `${masker.json(scrubber.json(line.trimEnd()))}\n`;
   return pino({ level, timestamp: pino.stdTimeFunctions.isoTime, hooks: { streamWrite } }, process.stderr);
 }

@@ -1,47 +1,81 @@
-import { isJsonObject } from '../contract/fields.ts';
+import { changeJson } from './change-json.ts';
+import { ESCAPED_LETTERS, readingsOf } from './escapes.ts';
+import { Sieve } from './sieve.ts';
+import { MASK, maskSpans, type Span } from './spans.ts';
+import { cluesOf, findSpelling, isOrdinary, labels, type Spelling, spellingsOf } from './spellings.ts';
 
-export const MASK = '[redacted]';
+export { MASK };
 
-/** Replaces known secret values wherever they appear. */
+/** A `word` is a secret that also has an innocent use, such as a password that is the database's name. */
+export type Secret = string | { word: string };
+
+/**
+ * Replaces known secrets, also where they are escaped, encoded or cut in two. One that is an ordinary word or number is
+ * replaced only where it is labelled as a secret: masking every `postgres` would spoil the text, and give it away.
+ */
 export class Scrubber {
-  readonly #secrets: readonly string[];
-  /** Each secret as it is, and as it reads inside a JSON string and a URL. Longest first, as one may hold another. */
-  readonly #spellings: readonly string[];
-  readonly #spellingsInJson: readonly string[];
+  readonly #secrets: readonly Secret[];
+  readonly #spellings: readonly Spelling[];
+  readonly #sieves: readonly Sieve<Spelling>[];
 
-  constructor(secrets: readonly string[]) {
+  constructor(secrets: readonly Secret[], base?: Scrubber) {
+    const spellings = secrets.flatMap((secret): Spelling[] =>
+      typeof secret === 'string'
+        ? spellingsOf(secret, base ? 'alone' : 'labelled')
+        : [{ text: secret.word, place: 'labelled' }],
+    );
+    const own = spellings.filter(({ text }) => text !== '');
     this.#secrets = secrets;
-    const spellings = secrets.flatMap((secret) => [secret, inJson(secret), encodeURIComponent(secret.toWellFormed())]);
-    this.#spellings = [...new Set(spellings)].sort((a, b) => b.length - a.length);
-    this.#spellingsInJson = this.#spellings.map(inJson);
+    this.#spellings = base ? [...base.#spellings, ...own] : own;
+    this.#sieves = [...(base ? base.#sieves : []), ...(own.length > 0 ? [new Sieve(own, cluesOf)] : [])];
   }
 
+  /** One that knows a call's own secrets too. A call is likely to repeat those, so even a word needs no label. */
   with(secrets: readonly string[]): Scrubber {
-    return secrets.length === 0 ? this : new Scrubber([...this.#secrets, ...secrets]);
+    return secrets.length === 0 ? this : new Scrubber(secrets, this);
+  }
+
+  /** One for the server's log, which is nobody's data, so that a key which is a word needs no label there either. */
+  forLog(): Scrubber {
+    return this.with(this.#secrets.filter((secret) => typeof secret === 'string').filter(isOrdinary));
   }
 
   text(text: string): string {
-    if (!this.#spellings.some((spelling) => text.includes(spelling))) return text;
-    // Splitting, unlike replacing in turn, never finds one secret inside the mask of another.
-    const found = this.#spellings.filter((spelling) => text.includes(spelling));
-    return found.reduce((parts, secret) => parts.flatMap((part) => part.split(secret)), [text]).join(MASK);
+    return this.#scrub(text, () => true);
   }
 
   /** Takes and gives JSON text, and keeps it valid. */
   json(json: string): string {
-    if (!this.#spellingsInJson.some((spelling) => json.includes(spelling))) return json;
-    return JSON.stringify(this.#value(JSON.parse(json)));
+    const suspects = this.#suspects(json);
+    if (suspects.length === 0) return json;
+    const places = new Map(suspects.map(({ text, place }) => [text, place]));
+    // A PIN or a word as the name of a member is a coincidence.
+    const name = (text: string): string => this.#scrub(text, (spelling) => !isOrdinary(spelling.text));
+    return changeJson(json, name, (value, member) => {
+      if (typeof value !== 'string' && typeof value !== 'number') return value;
+      const place = places.get(String(value));
+      if (place !== undefined && (place !== 'labelled' || labels(member, String(value)))) return MASK;
+      return typeof value === 'string' ? this.text(value) : value;
+    });
   }
 
-  #value(value: unknown): unknown {
-    if (typeof value === 'string') return this.text(value);
-    if (typeof value === 'number') return this.#secrets.includes(String(value)) ? MASK : value;
-    if (Array.isArray(value)) return value.map((item) => this.#value(item));
-    if (!isJsonObject(value)) return value;
-    return Object.fromEntries(Object.entries(value).map(([key, item]) => [this.text(key), this.#value(item)]));
+  /** Nearly all text has no clue of any secret, and is not looked at again. */
+  #suspects(text: string): readonly Spelling[] {
+    if (this.#spellings.length === 0) return [];
+    return ESCAPED_LETTERS.test(text) ? this.#spellings : this.#sift(text);
   }
-}
 
-function inJson(text: string): string {
-  return JSON.stringify(text).slice(1, -1);
+  #sift(text: string): Spelling[] {
+    return this.#sieves.flatMap((sieve) => sieve.sift(text));
+  }
+
+  #scrub(text: string, counts: (spelling: Spelling) => boolean): string {
+    if (this.#suspects(text).length === 0) return text;
+    const spans: Span[] = [];
+    for (const reading of readingsOf(text)) {
+      for (const spelling of this.#sift(reading.text).filter(counts))
+        findSpelling(reading.text, spelling, (span) => spans.push(reading.originOf(span)));
+    }
+    return maskSpans(text, spans);
+  }
 }

@@ -1,10 +1,13 @@
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
 import { itemShapes, keywordOf, memberShapes, type Shape } from '../schema/shapes.ts';
 import { mapValues } from '../schema/walk.ts';
-import { MASK } from '../text/scrubber.ts';
+import { MASK, Scrubber } from '../text/scrubber.ts';
+import { looksRandom } from '../text/secret-signs.ts';
+import { isOrdinary } from '../text/spellings.ts';
 
-/** A shorter secret is still masked as an argument, but scrubbing it from other text would shred that text. */
-const SHORTEST_SCRUBBED = 4;
+/** Comparing each secret with the other arguments takes time, and a call that has more is refused. */
+const MOST_COMPARED = 100;
+const NONE = new Scrubber([]);
 
 export interface Masked {
   shown: JsonObject;
@@ -20,13 +23,28 @@ export function maskSecrets(args: JsonObject, shapes: readonly Shape[]): Masked 
 
   function mask(value: unknown, own: readonly Shape[]): unknown {
     if (value !== null && keywordOf(own, 'secret') === true) {
-      for (const text of textsIn(value)) if (text.length >= SHORTEST_SCRUBBED) secrets.push(text);
+      for (const text of textsIn(value)) if (text !== '') secrets.push(text);
       return MASK;
     }
     if (Array.isArray(value)) return value.map((item, index) => mask(item, itemShapes(own, index)));
     return isJsonObject(value) ? members(value, own) : value;
   }
-  return { shown: members(args, shapes), secrets };
+  const shown = members(args, shapes);
+  return { shown, secrets: secrets.length > MOST_COMPARED ? secrets : notStatedOpenly(secrets, shown) };
+}
+
+/**
+ * A word, a number or a command that the other arguments hold too is there for all to read. Scrubbing it would only let
+ * an agent take an amount out of the preview, or a command out of the record, by giving it again as a secret.
+ */
+function notStatedOpenly(secrets: string[], shown: JsonObject): string[] {
+  let json: string | undefined;
+  return secrets.filter((secret) => {
+    if (!isOrdinary(secret) && !/[\s/]/.test(secret)) return true;
+    if (/^[\w+/=-]{16,}$|^-----BEGIN/.test(secret) && looksRandom(secret)) return true;
+    json ??= JSON.stringify(shown);
+    return NONE.with([secret]).json(json) === json;
+  });
 }
 
 function textsIn(value: unknown): string[] {
