@@ -119,6 +119,15 @@ test('a connection lost at COMMIT is unknown, and one that is down is a failure'
   expect(await far.query('SELECT 1')).toMatchObject({ status: 'failed', ...refusal('Cannot connect') });
 });
 
+test('the URL means what it does to psql, and a fault in it comes with advice', async () => {
+  const { port, hostname, username, password, pathname } = new URL(pets.url);
+  const url = `postgres://${username}:${password}@name.invalid:${port}${pathname}?hostaddr=${hostname}&sslmode=prefer`;
+  expect(await (await sqlServer(url)).rows('SELECT 1 AS n')).toEqual([{ n: 1 }]);
+  expect(await (await sqlServer(`${pets.url}_missing`)).query('SELECT 1')).toMatchObject(
+    refusal('Create that database'),
+  );
+});
+
 test('more calls than sessions wait their turn', async () => {
   const answers = await Promise.all(Array.from({ length: 20 }, (_, n) => db.rows(`SELECT ${n} AS n`)));
   expect(answers.map(([{ n }]) => n)).toEqual([...answers.keys()]);

@@ -1,5 +1,6 @@
-import { connect } from 'node:net';
+import { connect, Socket } from 'node:net';
 import pg from 'pg';
+import { adviceFor, connectPostgres } from '../../../db/client.ts';
 import { ToolError } from '../../../tool/index.ts';
 import { READ_ONLY } from '../engine.ts';
 
@@ -63,21 +64,14 @@ export class Sessions {
   }
 
   async #connect(signal: AbortSignal): Promise<pg.Client> {
-    signal.throwIfAborted();
-    let client: pg.Client | undefined;
-    const giveUp = (): void => void client?.connection.stream.destroy();
-    signal.addEventListener('abort', giveUp);
     try {
-      client = new pg.Client({ connectionString: this.#url, fallback_application_name: 'toolbooth query_database' });
-      // A broken connection fails the query that uses it. Unheard, it would end the process.
-      await client.on('error', ignore).connect();
-      return client;
+      const seconds = this.#milliseconds / 1000;
+      return await connectPostgres(this.#url, { name: 'toolbooth query_database', seconds, signal });
     } catch (error) {
-      giveUp();
       signal.throwIfAborted();
-      throw new ToolError(`Cannot connect to the database: ${causeOf(error)}. Nothing ran. Tell the user.`);
-    } finally {
-      signal.removeEventListener('abort', giveUp);
+      throw new ToolError(
+        `Cannot connect to the database: ${causeOf(error)}. Nothing ran. Tell the user: ${adviceFor(error)}`,
+      );
     }
   }
 }
@@ -91,15 +85,18 @@ function causeOf(error: unknown): string {
 
 /** Ends a session that may be busy. The server does not notice a closed socket until it has something to send. */
 export function drop(client: pg.Client, reason?: Error): void {
-  if (client.connection.stream.destroyed) return;
+  const { stream } = client.connection;
+  if (stream.destroyed) return;
   const request = Buffer.alloc(16);
   const fields = [16, CANCEL_REQUEST, Reflect.get(client, 'processID'), Reflect.get(client, 'secretKey')];
   for (const [at, field] of fields.entries()) request.writeInt32BE(field, at * 4);
   const { host, port } = client;
-  const socket = host.startsWith('/') ? connect(`${host}/.s.PGSQL.${port}`) : connect(port, host);
+  // The name may lead to several servers, or with `hostaddr` to none.
+  const address = (stream instanceof Socket && stream.remoteAddress) || host;
+  const socket = host.startsWith('/') ? connect(`${host}/.s.PGSQL.${port}`) : connect(port, address);
   socket.on('error', ignore).setTimeout(CANCEL_MS, () => socket.destroy());
   socket.resume().write(request);
-  client.connection.stream.destroy(reason);
+  stream.destroy(reason);
 }
 
 function limitMessages(client: pg.Client): void {
