@@ -223,3 +223,10 @@ test('a service that does not speak the protocol is reported', async () => {
   );
   expect(await bot.call('summarize', { text: 'Flour.' })).toMatchObject(refusal('check that it is running'));
 });
+
+test('figures go in smaller parts than prose does, since each digit can take a token', () => {
+  const figures = '20481,77310,00952\n'.repeat(440);
+  const parts = partsOf(figures, 8000);
+  expect([parts.join(''), parts.map(({ length }) => length < 3000)]).toEqual([figures, [true, true, true]]);
+  expect(partsOf('plain words '.repeat(660), 8000)).toHaveLength(1);
+});

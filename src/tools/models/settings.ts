@@ -32,7 +32,7 @@ export const ModelSettingsSchema = section({
   ),
   part_bytes: count(
     8000,
-    "The most text in one request. Keep it within the model's context: Ollama drops the excess without an error.",
+    "The most text in one request, where a digit or a punctuation mark counts as three bytes. It must fit the model's context.",
     200,
   ),
   text_bytes: count(400_000, 'The longest text that is summarised.'),

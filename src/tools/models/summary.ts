@@ -1,7 +1,7 @@
 import type { RunContext } from '../../tool/context.ts';
 import { ToolError } from '../../tool/index.ts';
 import type { Message, Model, ModelClient } from './client.ts';
-import { partsOf } from './parts.ts';
+import { partsOf, weightOf } from './parts.ts';
 import { take } from './roles.ts';
 import type { ModelSettings } from './settings.ts';
 
@@ -41,7 +41,7 @@ export async function summaryOf(
   }
 
   let material = text;
-  while (Buffer.byteLength(material) > models.part_bytes) {
+  while (weightOf(material) > models.part_bytes) {
     const parts = partsOf(material, models.part_bytes).filter((part) => part.trim() !== '');
     const notes: string[] = [];
     for (const [at, part] of parts.entries()) {
@@ -51,7 +51,7 @@ export async function summaryOf(
       notes.push(await ask(task, part));
     }
     const joined = notes.join('\n\n');
-    if (Buffer.byteLength(joined) > Math.max(models.part_bytes, SHRINK * Buffer.byteLength(material)))
+    if (weightOf(joined) > Math.max(models.part_bytes, SHRINK * weightOf(material)))
       throw new ToolError(
         "The model's notes on the parts are nearly as long as the text. Ask for a shorter summary, or ask the user to raise models.part_bytes.",
       );
