@@ -1,7 +1,10 @@
+import { createHash } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { Redactor } from '../../src/audit/redact.ts';
 import { Masker } from '../../src/text/masker.ts';
+import { Scrubber } from '../../src/text/scrubber.ts';
 import { KEYS } from '../support/api.ts';
 import { exported } from '../support/audit.ts';
 import { serving, toolbooth } from '../support/process.ts';
@@ -14,6 +17,8 @@ const SHAPES = [
   ...['sk-', 'sk_live_', 'ghp_', 'xoxb-', 'whsec_', 'tb_key_', 'Bearer ', 'API_KEY=', 'password: '].map(
     (lead) => lead + body,
   ),
+  ...['{"password":"Planted"}', '--password Planted', 'curl -u a:Planted', 'DB_PASS=Planted'],
+  'Authorization: token Planted',
   `${'AK'}IAPLANTED012345678`,
   `eyJ${body}.${body}.${body}`,
   `postgres://app:${body}@db/app`,
@@ -78,6 +83,16 @@ test.for([
   'Bearer of bad news',
 ])('%j is left whole, so that nothing can hide a command from the record', (text) => {
   expect(new Masker({ fields: [], patterns: [] }).text(text)).toBe(text);
+});
+
+test("a cut field's digest is of the masked text, so that no guess at a secret can be checked against it", () => {
+  const redactor = new Redactor(new Scrubber(['sesame-7']), new Masker({ fields: [], patterns: [] }), 2000);
+  const textWith = (known: string, pin: string) => `${'x'.repeat(995)} ${known} ${'y'.repeat(2000)} DB_PASS=${pin}`;
+  const [, kept, salt, sha256] = /(.{5})\[cut: length=\d+ salt=(\w+) sha256=(\w+)\]$/.exec(
+    redactor.text(textWith('sesame-7', '4711')),
+  );
+  const masked = textWith('[redacted]', '[redacted]');
+  expect([kept, sha256]).toEqual([' [red', createHash('sha256').update(`${salt}${masked}`).digest('hex')]);
 });
 
 test('a pattern that cannot work stops the start', () => {
