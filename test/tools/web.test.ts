@@ -216,13 +216,92 @@ describe('call_api', () => {
   });
 });
 
+describe('nothing is changed in silence', () => {
+  const FORM = { 'Content-Type': 'application/x-www-form-urlencoded' };
+
+  test('in a request', async () => {
+    const site = await webSite();
+    const { bot, lead } = await reaching([site.host], { credentials: { [site.host]: { 'X-Key': TOKEN } } }, 'trusting');
+    const post = (args: object) => bot.call('call_api', { url: `${site.url}/echo`, method: 'POST', ...args });
+    for (const [args, why] of [
+      [{ headers: FORM, body: { a: null } }, 'A form cannot hold'],
+      [{ headers: FORM, body: { a: [] } }, 'A form cannot hold'],
+      [{ headers: FORM, body: { a: { b: 1 } } }, 'A form cannot hold'],
+      [{ headers: FORM, body: ['a'] }, 'this body is a list'],
+      [{ headers: { 'Content-Type': 'multipart/form-data' }, body: { a: 1 } }, 'would be sent as JSON'],
+      [{ headers: { 'Content-Type': 'text/plain; charset=ISO-8859-1' }, body: 'café' }, 'sent in UTF-8'],
+      [{ body: 'a\ud83d' }, 'surrogate pair'],
+      [{ url: `${site.url}/echo?text=a\nb` }, 'line break'],
+    ] as const)
+      expect((await post(args)).error).toContain(why);
+    expect(site.requests).toEqual([]);
+
+    const { id } = await post({ headers: { 'x-key': 'mine' }, body: 'a' });
+    expect((await lead.get(`/approvals/${id}`)).body.preview.text).toBe(
+      `POST ${site.url}/echo\ncontent-type: text/plain;charset=UTF-8\nX-Key: (the server's own)\n\na`,
+    );
+    expect((await lead.approve(id)).output).toMatch(
+      /its own X-Key header in place of yours[^]*set-cookie: \[redacted\]/,
+    );
+  });
+
+  test('in an answer', async () => {
+    const exact = '{"id": 9007199254740993, "amount": 1234567890.123456789}';
+    const site = await webSite({
+      '/exact': json(exact),
+      '/old': redirect(302, '/cookies'),
+      '/cookies': page('text/plain', '', 200, { 'set-cookie': ['a=1', 'b=2'] }),
+      '/feed': page('application/xml', Buffer.from('<?xml version="1.0" encoding="ISO-8859-1"?><a>café</a>', 'latin1')),
+      '/broken': page('application/json', Buffer.from('"café"', 'latin1')),
+      '/letter': page(
+        'application/vnd.openxmlformats-officedocument.wordprocessingml.document',
+        Buffer.from([80, 0xff]),
+      ),
+    });
+    const { bot } = await reaching([site.host]);
+    const get = (path: string, name = 'call_api') => bot.call(name, { url: site.url + path });
+    expect(await get('/exact')).toMatchObject({
+      data: { body: { id: '9007199254740993', amount: '1234567890.123456789' } },
+      output: expect.stringContaining(exact),
+    });
+    expect((await get('/old')).output).toMatch(/redirected to \S+\/cookies[^]*set-cookie: a=1\nset-cookie: b=2/);
+    expect((await get('/feed')).data.body).toContain('café');
+    for (const name of ['call_api', 'fetch_json', 'scrape_webpage'])
+      expect((await get('/broken', name)).output).toContain('not valid in');
+    expect((await get('/letter')).data.body).toContain('2 bytes of');
+  });
+});
+
+test('a credential that a service repeats is scrubbed where the answer is cut, and in Markdown', async () => {
+  const key = 'open_sesame_at_the_door';
+  const cutAt = (length: number) => `${'x'.repeat(length - key.length)} ${key} is not valid`;
+  const site = await webSite({
+    '/error': page('text/plain', cutAt(500), 401),
+    '/long': page('text/plain', cutAt(2000)),
+    '/short': page('text/plain', cutAt(80)),
+    '/page': page('text/html', `<p>Your key is ${key} (data: from the vault).`),
+  });
+  const { bot } = await reaching([site.host], { credentials: { [site.host]: { 'X-Key': key } }, response_bytes: 2000 });
+  for (const [name, path] of [
+    ['fetch_json', '/error'],
+    ['call_api', '/long'],
+    ['fetch_json', '/short'],
+  ]) {
+    const { output } = await bot.call(name, { url: site.url + path });
+    expect([output.includes('xxxx'), output.includes('sesame')], path).toEqual([true, false]);
+  }
+  expect((await bot.call('scrape_webpage', { url: `${site.url}/page` })).data.text).toBe(
+    'Your key is [redacted] (data: from the vault).',
+  );
+});
+
 test('fetch_json reports a status before a parse, decodes by charset, and rounds no id', async () => {
   const site = await webSite({
     '/forbidden': page('text/plain', 'Go away', 403),
     '/busy': page('text/plain', '', 429, { 'retry-after': '30' }),
     '/html': page('text/html', '<p>Sign in'),
     '/bom': json(
-      '\uFEFF{"id":9007199254740993,"near":[9007199254740991,0.12345678901234567],"text":"\\"12345678901234567890"}',
+      '\uFEFF{"id":9007199254740993,"near":[9007199254740991,0.10000000000000001,0.12345678901234567,1e400,1e-400,2.50],"text":"\\"12345678901234567890"}',
     ),
     '/latin': page('application/json; charset="ISO-8859-1"', Buffer.from('"café"', 'latin1')),
   });
@@ -233,7 +312,7 @@ test('fetch_json reports a status before a parse, decodes by charset, and rounds
   expect((await get('/html')).error).toContain('text/html that cannot be read as JSON');
   expect((await get('/bom')).data).toEqual({
     id: '9007199254740993',
-    near: [9007199254740991, Number('0.12345678901234567')],
+    near: [9007199254740991, 0.1, '0.12345678901234567', '1e400', '1e-400', 2.5],
     text: '"12345678901234567890',
   });
   expect((await get('/latin')).data).toBe('café');

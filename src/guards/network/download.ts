@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { MIMEType } from 'node:util';
 import { legacyHookDecode, normalizeEncoding } from '@exodus/bytes/encoding.js';
 import { head } from '../../text/cut.ts';
@@ -63,15 +64,51 @@ function typeOf(headers: Headers): Pick<Download, 'type' | 'charset'> {
   }
 }
 
-export function textOf({ bytes, charset = '' }: Pick<Download, 'bytes' | 'charset'>): string {
-  return legacyHookDecode(bytes, normalizeEncoding(charset) ?? 'utf-8');
+/** An Office document's type has `xml` in it too. */
+export function isTextType(type: string): boolean {
+  return /^text\/|json|[/+]xml$/.test(type);
+}
+
+/** By the charset of the header, or else the one that an XML or HTML text declares, or else UTF-8. */
+export function textOf({ bytes, charset }: Pick<Download, 'bytes' | 'charset'>): string {
+  return legacyHookDecode(bytes, encodingOf(bytes, charset));
+}
+
+function encodingOf(bytes: Buffer, charset = ''): string {
+  const stated = normalizeEncoding(charset);
+  if (stated !== null || isUtf8(bytes)) return stated ?? 'utf-8';
+  const [, own = ''] =
+    /<(?:\?xml|meta)\s[^>]*(?:encoding|charset)=["']?([\w-]+)/i.exec(bytes.toString('latin1', 0, 1024)) ?? [];
+  // A text whose declaration can be read as ASCII is not in UTF-16, whatever it says.
+  return (/^utf/i.test(own) ? null : normalizeEncoding(own)) ?? 'utf-8';
+}
+
+export const BAD_BYTES = "[Some bytes are not valid in the answer's character set, and are given as U+FFFD.]";
+
+/** Whether decoding put replacement characters in the text that the answer did not have. */
+export function hasBadBytes({ bytes }: Pick<Download, 'bytes'>, text: string): boolean {
+  return text.includes('\ufffd') && !(isUtf8(bytes) && bytes.includes('\ufffd'));
+}
+
+const LONGEST_WORD = 4096;
+
+/** The start of a text that goes on, up to a gap. A credential that the service repeats can be scrubbed only if it is whole. */
+export function headOfWords(text: string, length: number): string {
+  let end = length;
+  while (end > 0 && end > length - LONGEST_WORD && !/[\s"'<>,]/.test(text.charAt(end - 1))) end--;
+  return end === 0 || end === length - LONGEST_WORD ? head(text, length) : text.slice(0, end);
+}
+
+/** A service's own words, short enough for a message. */
+export function excerpt(text: string, length: number): string {
+  return text.length <= length ? text : `${headOfWords(text, length).trimEnd()} [...]`;
 }
 
 /** The download, if it is whole and its status is 2xx. Otherwise an error in the service's own words. */
 export function requireSuccess(got: Download): Download {
   const { url, status, statusText, headers, tooLarge } = got;
   if (status >= 200 && status < 300) return tooLarge ? raise(tooLarge) : got;
-  const said = head(textOf({ ...got, bytes: got.bytes.subarray(0, 65_536) }).trim(), 500);
+  const said = excerpt(textOf({ ...got, bytes: got.bytes.subarray(0, 65_536) }).trim(), 500);
   const retry = headers.has('retry-after')
     ? ` It asks for a pause (Retry-After: ${head(headers.get('retry-after') ?? '', 40)}).`
     : '';

@@ -53,6 +53,9 @@ export function readUrl(given: string | URL, base?: URL): URL {
     throw new ToolError(
       `${quote(text)} is not a URL that can be fetched. It must start with http:// or https://, and have at most ${MAX_URL} characters.`,
     );
+  // The parser would drop or replace these without a word, and another address would be fetched.
+  if (base === undefined && (/[\t\n\r]/.test(text.trim()) || !text.isWellFormed()))
+    throw new ToolError('A URL may not hold a tab, a line break or half of a character. Write a line break as %0A.');
   if (url.username || url.password)
     throw new ToolError('A URL may not hold a user name or a password. Leave them out.');
   return url;

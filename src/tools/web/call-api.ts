@@ -1,59 +1,60 @@
 import { isUtf8 } from 'node:buffer';
 import { oneOf } from '../../contract/fields.ts';
-import { type Download, download, textOf } from '../../guards/network/download.ts';
-import { isReading, readHeaders } from '../../guards/network/guard.ts';
+import {
+  BAD_BYTES,
+  type Download,
+  download,
+  hasBadBytes,
+  headOfWords,
+  isTextType,
+  textOf,
+} from '../../guards/network/download.ts';
+import { isReading } from '../../guards/network/guard.ts';
 import { readUrl } from '../../guards/network/rules.ts';
 import { counted } from '../../text/counted.ts';
-import { head } from '../../text/cut.ts';
-import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
+import { MASK } from '../../text/scrubber.ts';
+import { defineTool, type Tool, Type } from '../../tool/index.ts';
 import type { ToolParts } from '../built-in.ts';
 import { longestOf, timeoutOf, Url } from './fields.ts';
 import { parseExactly } from './json.ts';
+import { requestOf } from './request.ts';
 
 const METHODS = ['GET', 'HEAD', 'POST', 'PUT', 'PATCH', 'DELETE', 'OPTIONS'] as const;
 /** Many frameworks take these in place of the request's own method. */
 const OVERRIDE = /^(?:x-(?:http-)?method(?:-override)?|_method)$/i;
 
-interface Asked {
-  url: string;
-  method: string;
-  headers?: Record<string, string>;
-  body?: unknown;
+interface Body {
+  value: unknown;
+  /** The text as it came, where writing `value` as JSON again would say something else. */
+  exact?: string | undefined;
+  note?: string | undefined;
 }
 
-function requestOf({ url, method, headers: given, body }: Asked): {
-  url: string;
-  method: string;
-  headers: Headers;
-  body: string | undefined;
-} {
-  const headers = readHeaders(given);
-  if (body === undefined || (body === '' && isReading(method))) return { url, method, headers, body: undefined };
-  if (isReading(method))
-    throw new ToolError(`A ${method} request has no body. Put the values in the URL, or use POST.`);
-  if (typeof body === 'string') return { url, method, headers, body };
-  if (!headers.has('content-type')) headers.set('content-type', 'application/json');
-  if (!/x-www-form-urlencoded/i.test(headers.get('content-type') ?? ''))
-    return { url, method, headers, body: JSON.stringify(body) };
-  const fields = Object.entries(body ?? {}).flatMap(([name, value]) =>
-    [value].flat().map((each): [string, string] => [name, typeof each === 'string' ? each : JSON.stringify(each)]),
-  );
-  return { url, method, headers, body: new URLSearchParams(fields).toString() };
-}
-
-function bodyOf(got: Download): unknown {
-  const isText =
-    got.charset !== undefined || /^text\/|json|xml/.test(got.type) || (isUtf8(got.bytes) && !got.bytes.includes(0));
-  if (!isText) return `[${counted(got.bytes.length, 'byte')} of ${got.type || 'binary data'}, which is not text]`;
+function bodyOf(got: Download): Body {
+  const isText = got.charset !== undefined || isTextType(got.type) || (isUtf8(got.bytes) && !got.bytes.includes(0));
+  if (!isText)
+    return { value: `[${counted(got.bytes.length, 'byte')} of ${got.type || 'binary data'}, which is not text]` };
   const text = textOf(got);
+  if (got.tooLarge) return { value: headOfWords(text, text.length) };
+  const note = hasBadBytes(got, text) ? BAD_BYTES : undefined;
   try {
-    return /json/.test(got.type) && !got.tooLarge ? parseExactly(text) : text;
+    if (!/json/.test(got.type)) return { value: text, note };
+    const { value, hasQuoted } = parseExactly(text);
+    return { value, exact: hasQuoted ? text : undefined, note };
   } catch {
-    return text;
+    return { value: text, note };
   }
 }
 
+function headersOf({ headers }: Download, hasCredentials: boolean): Record<string, string> {
+  const shown = Object.fromEntries(headers);
+  // A session that the server's credentials opened is as good as they are.
+  if (headers.has('set-cookie')) shown['set-cookie'] = hasCredentials ? MASK : headers.getSetCookie().join('\n');
+  return shown;
+}
+
 export function callApi({ network, limits }: ToolParts): Tool {
+  const exactTexts = new WeakMap<object, string>();
   return defineTool({
     name: 'call_api',
     category: 'data',
@@ -90,40 +91,51 @@ export function callApi({ network, limits }: ToolParts): Tool {
     },
     preview(args) {
       const { method, headers, body } = requestOf(args);
-      const added = network.credentialNames(args.url).map((name) => `${name}: (the server's own)`);
+      const own = network.credentialNames(args.url);
+      for (const name of own) headers.delete(name);
       const lines = [
         `${method} ${readUrl(args.url).href}`,
         ...[...headers].map((header) => header.join(': ')),
-        ...added,
+        ...own.map((name) => `${name}: (the server's own)`),
       ];
       return { text: [lines.join('\n'), ...(body ? [body] : [])].join('\n\n'), kind: 'http' };
     },
     async run(args, ctx) {
-      const got = await download(network, { ...requestOf(args), seconds: args.timeout }, ctx);
+      const [request, own] = [requestOf(args), network.credentialNames(args.url)];
+      const got = await download(network, { ...request, seconds: args.timeout }, ctx);
       if (got.tooLarge) ctx.metadata.truncated = true;
-      // A session that the server's credentials opened is as good as they are.
-      if (network.credentialNames(args.url).length > 0) got.headers.delete('set-cookie');
-      const { status } = got;
       let body = bodyOf(got);
       // Data past the limit would be left out whole, with the status.
-      while (Buffer.byteLength(JSON.stringify(body)) > 0.9 * limits.data_bytes) {
-        const text = typeof body === 'string' ? body : textOf(got);
-        body = head(text, Math.floor(text.length / 2));
+      while (Buffer.byteLength(JSON.stringify(body.value)) > 0.9 * limits.data_bytes) {
+        const text = typeof body.value === 'string' ? body.value : textOf(got);
+        body = { value: headOfWords(text, Math.floor(text.length / 2)), note: body.note };
         ctx.metadata.truncated = true;
       }
-      return {
-        success: status >= 200 && status < 300,
-        status_code: status,
-        headers: Object.fromEntries(got.headers),
-        body,
+      const notes = [
+        ...own
+          .filter((name) => request.headers.has(name))
+          .map((name) => `[The server sent its own ${name} header in place of yours.]`),
+        ...(got.url.href === readUrl(args.url).href ? [] : [`[It was redirected to ${got.url.href}]`]),
+        ...(body.note === undefined ? [] : [body.note]),
+      ];
+      const data = {
+        success: got.status >= 200 && got.status < 300,
+        status_code: got.status,
+        headers: headersOf(got, own.length > 0),
+        body: body.value,
+        notes: notes.length > 0 ? notes : undefined,
       };
+      if (body.exact !== undefined) exactTexts.set(data, body.exact);
+      return data;
     },
-    present({ status_code: status, headers, body }, _args, { metadata }): string {
+    present(data, _args, { metadata }): string {
+      const { status_code: status, headers, body, notes = [] } = data;
       const cut = metadata.truncated
         ? [`[Truncated: the body is larger than network.response_bytes or limits.data_bytes.]`]
         : [];
-      const lines = [`HTTP ${status}`, ...cut, ...Object.entries(headers).map((header) => header.join(': '))];
-      return `${lines.join('\n')}\n\n${typeof body === 'string' ? body : JSON.stringify(body)}`;
+      const fields = Object.entries(headers).flatMap(([name, all]) => all.split('\n').map((one) => `${name}: ${one}`));
+      const text = exactTexts.get(data) ?? (typeof body === 'string' ? body : JSON.stringify(body));
+      return `${[`HTTP ${status}`, ...cut, ...notes, ...fields].join('\n')}\n\n${text}`;
     },
   });
 }

@@ -2,10 +2,30 @@ import { parseJson } from '../../text/json.ts';
 
 const MAX_DEPTH = 500;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*(?:"|$)|-?\d[\d.eE+-]*/gs;
+const NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?$/i;
 
-/** An integer beyond 2^53, such as an id, becomes a string and not a nearby number. */
-export function parseExactly(text: string): unknown {
-  const quoted = (token: string): string =>
-    /^-?\d{16,}$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token;
-  return parseJson(/\d{16}/.test(text) ? text.replace(STRING_OR_NUMBER, quoted) : text, MAX_DEPTH);
+export interface Parsed {
+  value: unknown;
+  /** Some of its numbers were made strings. */
+  hasQuoted: boolean;
+}
+
+/** A number that a double cannot hold, such as a long id or an exact amount, becomes a string and not a nearby number. */
+export function parseExactly(text: string): Parsed {
+  const quoted = (token: string): string => (NUMBER.test(token) && wouldChange(token) ? `"${token}"` : token);
+  const exact = /[\d.]{16}|\de[+-]?\d{3}/i.test(text) ? text.replace(STRING_OR_NUMBER, quoted) : text;
+  return { value: parseJson(exact, MAX_DEPTH), hasQuoted: exact.length > text.length };
+}
+
+function wouldChange(token: string): boolean {
+  const number = Number(token);
+  if (/^-?\d+$/.test(token)) return !Number.isSafeInteger(number);
+  const digits = digitsOf(token);
+  if (digits === '') return false;
+  // A program that prints doubles with 17 digits means the very double that this reads.
+  return digits.length > 17 || digitsOf(number.toExponential(digits.length - 1)) !== digits;
+}
+
+function digitsOf(decimal: string): string {
+  return /[1-9](?:\d*[1-9])?/.exec(decimal.replace(/e.*|\./gi, ''))?.[0] ?? '';
 }

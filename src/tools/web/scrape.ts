@@ -1,4 +1,12 @@
-import { type Download, download, requireSuccess, textOf } from '../../guards/network/download.ts';
+import {
+  BAD_BYTES,
+  type Download,
+  download,
+  hasBadBytes,
+  isTextType,
+  requireSuccess,
+  textOf,
+} from '../../guards/network/download.ts';
 import { within } from '../../timing/within.ts';
 import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
 import type { ToolParts } from '../built-in.ts';
@@ -13,7 +21,7 @@ export function scrapeWebpage({ network, workers, limits }: ToolParts): Tool {
   async function pageOf(got: Download, seconds: number, signal: AbortSignal): Promise<Page> {
     const { type, bytes, charset, url } = got;
     if (!/html|^$/.test(type)) {
-      if (/^text\/|json|xml/.test(type)) return { title: '', text: textOf(got), links: [] };
+      if (isTextType(type)) return { title: '', text: textOf(got), links: [] };
       throw new ToolError(`This is ${type}, not a web page.${type === 'application/pdf' ? ' Use read_pdf.' : ''}`);
     }
     const late = new AbortController();
@@ -48,12 +56,21 @@ export function scrapeWebpage({ network, workers, limits }: ToolParts): Tool {
       const { title, text, links } = await pageOf(got, seconds, ctx.signal);
       if (wantsLinks && links.length > MAX_LINKS) ctx.metadata.truncated = true;
       const listed = wantsLinks ? links.slice(0, MAX_LINKS) : undefined;
-      return { url: got.url.href, title, text, text_length: text.length, status_code: got.status, links: listed };
+      const notes = hasBadBytes(got, text) ? [BAD_BYTES] : undefined;
+      return {
+        url: got.url.href,
+        title,
+        text,
+        text_length: text.length,
+        status_code: got.status,
+        links: listed,
+        notes,
+      };
     },
-    present({ url, title, text, links }, _args, { metadata }): string {
+    present({ url, title, text, links, notes = [] }, _args, { metadata }): string {
       const cut = metadata.truncated ? `\n[Truncated: these are the first ${MAX_LINKS} links.]` : '';
       const list = links && `Links:\n${links.map((link) => `- ${link.text}: ${link.url}`).join('\n')}${cut}`;
-      return [title && `# ${title}`, url, text || EMPTY, list].filter(Boolean).join('\n\n');
+      return [title && `# ${title}`, url, ...notes, text || EMPTY, list].filter(Boolean).join('\n\n');
     },
   });
 }

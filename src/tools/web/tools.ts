@@ -1,5 +1,4 @@
-import { download, requireSuccess, textOf } from '../../guards/network/download.ts';
-import { quote } from '../../text/cut.ts';
+import { download, excerpt, hasBadBytes, requireSuccess, textOf } from '../../guards/network/download.ts';
 import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
 import type { ToolParts } from '../built-in.ts';
 import { callApi } from './call-api.ts';
@@ -21,11 +20,17 @@ function fetchJson({ network, limits }: ToolParts): Tool {
         await download(network, { url, seconds, headers: { accept: 'application/json' } }, ctx),
       );
       const text = textOf(got).trim();
+      if (hasBadBytes(got, text) && /^["[{]/.test(text))
+        throw new ToolError(
+          `${got.url.host} answered with bytes that are not valid in its character set. call_api gives the rest.`,
+        );
       try {
-        return parseExactly(text);
+        return parseExactly(text).value;
       } catch {
         const came =
-          text === '' ? 'an empty body' : `${got.type || 'text'} that cannot be read as JSON: ${quote(text)}`;
+          text === ''
+            ? 'an empty body'
+            : `${got.type || 'text'} that cannot be read as JSON: ${JSON.stringify(excerpt(text, 80))}`;
         throw new ToolError(`${got.url.host} answered ${got.status} with ${came}. call_api gives any answer as it is.`);
       }
     },

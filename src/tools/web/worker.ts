@@ -39,7 +39,7 @@ export default async function extract({ bytes, charset, url }: PageTask): Promis
   const { title, content } = await Defuddle(document, url, { markdown: true, useAsync: false });
   return {
     title: stated || title,
-    text: content.replace(/\(data:[^)]*\)/g, '()').trim(),
+    text: content.replace(/(!\[[^[\]]*\])\(data:[^()]*\)/g, '$1()').trim(),
     links: [...links].map(([href, text]) => ({ text, url: href })),
   };
 }
