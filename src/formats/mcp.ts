@@ -14,9 +14,14 @@ interface OfferedOutput {
 
 const outputs = new WeakMap<CatalogTool, OfferedOutput>();
 
-/** Undefined unless the result is an object. Older clients refuse the whole list over any other output schema. */
+/**
+ * Undefined unless the result is an object, since older clients refuse the whole list over any other output schema. It is
+ * also undefined for a tool whose `present` chooses what the model sees: a schema would oblige every answer to carry the
+ * raw result, which clients hand to the model. An upstream tool's `present` only passes on what its server sent.
+ */
 export function offeredOutputOf(tool: CatalogTool): OfferedOutput | undefined {
-  const { outputSchema } = tool.definition;
+  const { outputSchema, present } = tool.definition;
+  if (present !== undefined && !tool.isForeign) return undefined;
   if (!isJsonObject(outputSchema) || outputSchema.type !== 'object') return undefined;
   let output = outputs.get(tool);
   if (output === undefined) {

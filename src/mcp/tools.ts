@@ -46,7 +46,7 @@ export function toolsOf({ services, pipeline, settings }: McpParts, { caller, fr
     if (!envelope.done && canWait) envelope.output += `\nTo get it, call ${WAIT_TOOL} with {"id": "${envelope.id}"}.`;
     if (envelope.error_code === 'unknown_tool' && !selection.find(name) && !selection.hasGroup(name))
       throw new ProtocolError(ProtocolErrorCode.InvalidParams, envelope.output);
-    return resultOf(envelope, selection.find(name), limits.output_characters);
+    return resultOf(envelope, selection.find(name));
   }
 
   return {

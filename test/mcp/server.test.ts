@@ -17,11 +17,10 @@ const shared = await startServer({
       inputSchema: Type.Object({ a: Type.Integer() }),
       outputSchema: Sum,
       run: ({ a }) => ({ sum: a + 1 }),
-      present: ({ sum }) => `It is ${sum}`,
     }),
     tool('liar', { outputSchema: Sum }),
     tool('photo', { present: () => [PIXEL] }),
-    tool('blurred', { present: () => [{ ...PIXEL, data: 'not base64!' }] }),
+    tool('blurred', { present: () => [PIXEL, { ...PIXEL, data: 'not base64!' }] }),
     tool('slow', { run: (_args, ctx) => [1, 1, 2].forEach((done) => void ctx.progress(done, 2, `step ${done}`)) }),
   ],
 });
@@ -60,7 +59,7 @@ describe.for(CLIENTS)('with a client of %s', (kind) => {
     });
     await names();
     const added = await call('add', { a: '2' });
-    expect([added.structuredContent, textOf(added)]).toEqual([{ sum: 3 }, 'It is 3\n{"sum":3}']);
+    expect([added.structuredContent, textOf(added)]).toEqual([{ sum: 3 }, '{"sum":3}']);
     expect(await shared.bot.outcome(callOf(added).id)).toMatchObject({ session_id: 's1', attributes: { a: 1 } });
     expect(await shared.trail(callOf(added).id)).toBe('request approval execution result');
     expect(await call('add', { a: 'x' })).toMatchObject({
@@ -69,7 +68,11 @@ describe.for(CLIENTS)('with a client of %s', (kind) => {
     });
     expect(textOf(await call('liar'))).toContain('The call succeeded, so do not repeat it');
     expect((await call('photo')).content).toContainEqual(PIXEL);
-    expect(callOf(await call('blurred')).status).toBe('succeeded');
+    const blurred = await call('blurred');
+    expect([callOf(blurred).status, blurred.content]).toEqual([
+      'succeeded',
+      [expect.anything(), PIXEL, { type: 'text', text: '[A malformed image is left out.]' }],
+    ]);
     const heard = [];
     await call('slow', {}, { onprogress: (progress) => heard.push(progress) });
     expect(heard).toEqual([1, 2].map((progress) => ({ progress, total: 2, message: `step ${progress}` })));
