@@ -2,7 +2,8 @@ import { createOpenAI } from '@ai-sdk/openai';
 import { BaseChatModel } from '@langchain/core/language_models/chat_models';
 import { AIMessage, HumanMessage, ToolMessage } from '@langchain/core/messages';
 import { convertToOpenAITool } from '@langchain/core/utils/function_calling';
-import { generateText, stepCountIs } from 'ai';
+import { convertToModelMessages, generateText, readUIMessageStream, stepCountIs, streamText } from 'ai';
+import { MockLanguageModelV3 } from 'ai/test';
 import { createAgent, createMiddleware } from 'langchain';
 import { beforeAll, describe, expect, test } from 'vitest';
 import * as aiSdk from '../src/client/ai-sdk.ts';
@@ -17,6 +18,7 @@ import { echoTool, signal, tool } from './support/tools.ts';
 
 const count = echoTool('count', Type.Object({ n: Type.Integer(), type: Type.Optional(Type.String()) }));
 const fails = () => Promise.reject(new ToolError('The shelf is empty.'));
+const EMAIL = 'private@example.com';
 const pictures = ['image/png', 'image/tiff'].map((mimeType) => ({ type: 'image', mimeType, data: 'AAAA' }));
 
 let server: TestServer;
@@ -30,6 +32,13 @@ beforeAll(async () => {
       tool('fails', { run: fails, endsTurn: true }),
       tool('finish', { endsTurn: true }),
       tool('manual', { category: 'shelf', documents: 'Read me.' }),
+      tool('customer', {
+        run(_args, ctx) {
+          ctx.metadata.owner = EMAIL;
+          return { email: EMAIL };
+        },
+        present: () => 'One customer.',
+      }),
       tool('silent', { run: () => '' }),
       tool('picture', { present: () => pictures }),
     ],
@@ -145,6 +154,26 @@ describe.each(Object.entries(LOOPS))('with %s', (_name, loop) => {
     expect([told, errors]).toEqual([[expect.stringContaining('This key is not known')], [true]]);
   });
 
+  test('a call whose answer is lost tells the model that it may have run', async () => {
+    const lossy = async (address, init) => {
+      const response = await fetch(address, init);
+      if (init.method === 'POST') throw new TypeError('fetch failed');
+      return response;
+    };
+    const client = agentClient({ fetch: lossy, retries: 0 });
+    const { told } = await loop([[call('who')], 'Done.'], {}, { client });
+    expect(told).toEqual([expect.stringContaining('may or may not have run')]);
+  });
+
+  test('the model gets what present gave, and the application the whole result', async () => {
+    const { told, envelopes } = await loop([[call('customer')], 'Done.']);
+    expect([told, envelopes[0].data, envelopes[0].metadata]).toEqual([
+      ['One customer.'],
+      { email: EMAIL },
+      { owner: EMAIL },
+    ]);
+  });
+
   test("a call has its session, its attributes and the model's id, and a repeated id runs again", async () => {
     const [framing, before] = [{ sessionId: 's-1', attributes: { customer: 'c-1' } }, count.runs.length];
     const again = [call('count', { n: 1 }, 'call_0')];
@@ -200,9 +229,14 @@ describe.each(Object.entries(LOOPS))('with %s', (_name, loop) => {
   test('the model gets the images that providers take, unless it is to get none', async () => {
     const script = [[call('picture')], 'Done.'];
     const { told, envelopes } = await loop(script);
-    expect(told[0]).toMatchObject([{ text: envelopes[0].output }, { image_url: expect.anything() }]);
+    expect(told[0]).toMatchObject([
+      { text: `${envelopes[0].output}\n[Left out, because you cannot be shown it: image/tiff.]` },
+      { image_url: expect.anything() },
+    ]);
     expect(JSON.stringify(told[0][1])).toContain('data:image/png;base64,AAAA');
-    expect((await loop(script, { images: false })).told).toEqual([envelopes[0].output]);
+    expect((await loop(script, { images: false })).told).toEqual([
+      `${envelopes[0].output}\n[Left out, because you cannot be shown it: image/png, image/tiff.]`,
+    ]);
   });
 });
 
@@ -211,6 +245,31 @@ test('the AI SDK states strict, and a null for an optional argument is mapped ba
   const strict = await LOOPS['the AI SDK'](script, { tools: ['count'], strict: true });
   expect([strict.offered[0].strict, strict.envelopes[0].data]).toEqual([true, { n: 1 }]);
   expect((await LOOPS['the AI SDK'](['Hi.'])).offered[0].strict).toBe(false);
+});
+
+test("what present hides is in neither the AI SDK's stream to the browser nor the next turn's messages", async () => {
+  const calls = [call('customer'), call('count', { n: 7 })].map(({ id, name, arguments: args }) => ({
+    type: 'tool-call',
+    toolCallId: id,
+    toolName: name,
+    input: JSON.stringify(args),
+  }));
+  const finish = {
+    type: 'finish',
+    finishReason: { unified: 'tool-calls' },
+    usage: { inputTokens: {}, outputTokens: {} },
+  };
+  const model = new MockLanguageModelV3({ doStream: { stream: ReadableStream.from([...calls, finish]) } });
+  const tools = await aiSdk.loadTools(agentClient());
+  const [toBrowser, toStore] = streamText({ model, tools, prompt: 'Go.' }).toUIMessageStream().tee();
+  let [streamed, message] = ['', undefined];
+  for await (const chunk of toBrowser) streamed += JSON.stringify(chunk);
+  for await (message of readUIMessageStream({ stream: toStore })) continue;
+  for (const text of [streamed, JSON.stringify(await convertToModelMessages([message]))]) {
+    expect(text).toContain('One customer.');
+    expect(text).toContain('"data":{"n":7}');
+    expect(text).not.toContain(EMAIL);
+  }
 });
 
 test('a LangChain tool answers bare arguments with text, and reports to its callbacks', async () => {

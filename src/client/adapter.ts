@@ -1,5 +1,6 @@
 import type { CallRequest, Envelope } from '../contract/call.ts';
 import type { OpenAiResponsesTool } from '../contract/catalog.ts';
+import { NoAnswerError } from '../contract/errors.ts';
 import type { JsonObject } from '../contract/fields.ts';
 import type { Client } from './client.ts';
 
@@ -31,18 +32,30 @@ export async function remoteTools(client: Client, options: ToolsOptions): Promis
     // Models repeat their call ids, so the client's own fresh key stays the idempotency key.
     call(input, toolCallId, signal): Promise<Envelope> {
       const [own, request] = [turnId, { name: tool.name, arguments: argumentsOf(input), tool_call_id: toolCallId }];
-      return client.execute(request, { sessionId, attributes, wait, signal, turnId: own }).finally(() => {
-        if (turnId === own) turnId = crypto.randomUUID();
-      });
+      return client
+        .execute(request, { sessionId, attributes, wait, signal, turnId: own })
+        .catch(warnOfDoubt)
+        .finally(() => {
+          if (turnId === own) turnId = crypto.randomUUID();
+        });
     },
     // Providers refuse a whole request for an empty text, half a character, or another type of image.
-    present: ({ output, content = [] }) => ({
-      text: output.toWellFormed() || '[It succeeded, with no output.]',
-      images: content.flatMap((block) =>
-        images && block.type === 'image' && /^image\/(?:png|jpeg|gif|webp)$/.test(block.mimeType) ? block : [],
-      ),
-    }),
+    present({ output, content = [] }): ReturnType<RemoteTool['present']> {
+      const media = content.flatMap((block) => (block.type === 'image' || block.type === 'audio' ? block : []));
+      const shown = media.filter(({ mimeType }) => images && /^image\/(?:png|jpeg|gif|webp)$/.test(mimeType));
+      const others = new Set(media.filter((block) => !shown.includes(block)).map(({ mimeType }) => mimeType));
+      const note = others.size > 0 ? `\n[Left out, because you cannot be shown it: ${[...others].join(', ')}.]` : '';
+      return { text: (output + note).toWellFormed() || '[It succeeded, with no output.]', images: shown };
+    },
   }));
+}
+
+/** The frameworks give the model the error's message. A model that took it for a failure would run the call again. */
+function warnOfDoubt(error: unknown): never {
+  if (!(error instanceof NoAnswerError)) throw error;
+  throw new NoAnswerError(`${error.message}\nThe call may or may not have run. Check before you repeat it.`, {
+    cause: error,
+  });
 }
 
 /** Takes any tool's result, since an application may have tools of its own beside these. */

@@ -28,7 +28,7 @@ function toolOf({ description, parameters, strict, call, present }: RemoteTool):
     strict,
     // With no `validate`, the SDK hands on whatever the model wrote.
     inputSchema: jsonSchema(parameters),
-    execute: (input, { toolCallId, abortSignal }) => call(input, toolCallId, abortSignal),
+    execute: async (input, { toolCallId, abortSignal }) => concealed(await call(input, toolCallId, abortSignal)),
     toModelOutput({ output }) {
       const { text, images } = present(output);
       if (!output.success) return { type: 'error-text', value: text };
@@ -37,4 +37,14 @@ function toolOf({ description, parameters, strict, call, present }: RemoteTool):
       return { type: 'content', value: [{ type: 'text', text }, ...parts] };
     },
   };
+}
+
+/**
+ * The SDK streams a tool's result to the browser, and `convertToModelMessages` gives all of it to the model in the next
+ * turn unless it is handed the tools. So what `output` does not show can be read by name, but is left out of JSON and copies.
+ */
+function concealed(envelope: Envelope): Envelope {
+  const { data, output } = envelope;
+  const isShown = data === null || data === output || JSON.stringify(data) === output;
+  return Object.defineProperties(envelope, { data: { enumerable: isShown }, metadata: { enumerable: false } });
 }
