@@ -32,17 +32,18 @@ export interface CatalogTool {
   readonly workflow?: Outline | undefined;
 }
 
-export function catalogTool(definition: Tool, inputSchema: JsonObject, origin: string): CatalogTool {
+export function catalogTool(definition: Tool, inputSchema: JsonObject, origin: string, isForeign = false): CatalogTool {
   const { name, category = 'general', aliases = [], risk, usualRisk = 'caution', version, target } = definition;
   let fingerprint: string | undefined;
   return {
     definition,
     origin,
+    isForeign,
     name,
     category,
     aliases,
     usualRisk: typeof risk === 'string' ? risk : usualRisk,
-    arguments: new ArgumentSchema(inputSchema, definition.hidden),
+    arguments: new ArgumentSchema(inputSchema, definition.hidden, isForeign),
     // Of a large catalog, few tools are ever held.
     get fingerprint(): string {
       return (fingerprint ??= digest({ name, inputSchema, version, target }));

@@ -2,7 +2,7 @@ import type { CatalogTool } from '../catalog/entry.ts';
 import type { JsonObject } from '../contract/fields.ts';
 import { head } from '../text/cut.ts';
 import { type Changes, portable, renamed } from './portable.ts';
-import { NotStrict, type StrictRules, strictSchema } from './strict.ts';
+import { NotStrict, refuseAmbiguousNull, type StrictRules, strictSchema } from './strict.ts';
 
 const MAX_DESCRIPTION = 1024;
 
@@ -24,6 +24,7 @@ export function offerOf(tool: CatalogTool, changes: Changes, rules?: StrictRules
   try {
     const more: Changes = new Set();
     const strict = rules && strictSchema(schema, rules, more);
+    if (rules?.requiresAll) refuseAmbiguousNull(tool.arguments.exported, !tool.isForeign);
     for (const change of more) changes.add(change);
     return { name, description, schema: strict ?? schema, isStrict: strict !== undefined };
   } catch (error) {

@@ -1,6 +1,6 @@
 import type { JsonObject } from '../contract/fields.ts';
 import { formatPath } from '../schema/faults.ts';
-import { type JsonType, keywordOf, type Shape, shapesOf } from '../schema/shapes.ts';
+import { type JsonType, itemShapes, keywordOf, memberShapes, type Shape, shapesOf } from '../schema/shapes.ts';
 import { type Changes, keepOnly } from './portable.ts';
 
 export interface StrictRules {
@@ -113,4 +113,31 @@ export function strictSchema(root: JsonObject, rules: StrictRules, changes: Chan
   if (size.properties > MAX_PROPERTIES || size.values > MAX_VALUES)
     throw new NotStrict(`has over ${MAX_PROPERTIES} properties or ${MAX_VALUES} listed values`);
   return typeof root.description === 'string' ? { ...strict, description: root.description } : strict;
+}
+
+/**
+ * Throws if an optional property also takes null. A model that must write every property could not leave that one out, so
+ * an update of one field would clear the others. There is no doubt only where this server would fill in null anyway.
+ */
+export function refuseAmbiguousNull(root: JsonObject, fillsDefaults: boolean): void {
+  const seen = new Set<Shape>();
+
+  function visit(shapes: readonly Shape[], path: string[]): void {
+    if (shapes.every((shape) => seen.has(shape))) return;
+    for (const shape of shapes) seen.add(shape);
+    const owners = shapes.filter(({ types }) => types.has('object'));
+    for (const name of new Set(owners.flatMap(({ names }) => [...names]))) {
+      const member = memberShapes(owners, name) ?? [];
+      // The branches of a union at the root become one object, which has the names of them all.
+      const isOptional = owners.some(
+        ({ names, required }) => (path.length === 0 || names.has(name)) && !required.includes(name),
+      );
+      const isSameAsAbsent = fillsDefaults && keywordOf(member, 'default') === null;
+      if (isOptional && !isSameAsAbsent && member.some((shape) => shape.suits(null)))
+        throw new NotStrict(`takes null as ${formatPath([...path, name])}, which a strict model could not leave out`);
+      visit(member, [...path, name]);
+    }
+    visit(itemShapes(shapes, 0), path);
+  }
+  visit(shapesOf(root), []);
 }

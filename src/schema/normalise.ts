@@ -13,6 +13,11 @@ export interface NormaliseOptions {
   otherNames?: ReadonlyMap<string, string>;
   /** Takes names and listed values in any letter case, as people type them. */
   anyCase?: boolean;
+  /**
+   * The schema is another server's. Its defaults are only notes, and that server may give its own meaning to `""` or to a
+   * name that is left out. So nothing is filled in, and the only value dropped is the null that a strict model must write.
+   */
+  isForeign?: boolean;
 }
 
 /** From here up a number is written with an exponent, so nobody takes it for an exact count or id. */
@@ -49,10 +54,10 @@ export class Normaliser {
     const candidates = narrow(shapes, named);
     if (candidates.length === 0) return value;
     // A strict model gives null for the arguments of a union's other branches.
-    const isForeign = (key: string): boolean =>
+    const isOfOtherBranch = (key: string): boolean =>
       named[key] === null && !memberShapes(candidates, key) && !!memberShapes(shapes, key);
     const own =
-      shapes.length > 1 ? Object.fromEntries(Object.entries(named).filter(([key]) => !isForeign(key))) : named;
+      shapes.length > 1 ? Object.fromEntries(Object.entries(named).filter(([key]) => !isOfOtherBranch(key))) : named;
     return this.#object(own, candidates);
   }
 
@@ -90,6 +95,8 @@ export class Normaliser {
 
   #object(given: JsonObject, shapes: readonly Shape[]): JsonObject {
     const hidden = (this.#path.length === 0 && this.#options.hidden) || [];
+    const { isForeign } = this.#options;
+    const isAbsent = isForeign ? isStrictNull : meansAbsent;
     const result: JsonObject = {};
     for (const [key, value] of Object.entries(given)) {
       const spelt = this.#options.anyCase
@@ -101,7 +108,7 @@ export class Normaliser {
       const name = realName(spelt, shapes);
       const member = name === '__proto__' || hidden.includes(name) ? undefined : memberShapes(shapes, name);
       if (member === undefined) this.#fault(() => unknownName(key, shapes, hidden), key);
-      else if (value === undefined || meansAbsent(value, member, name, shapes)) continue;
+      else if (value === undefined || isAbsent(value, member, name, shapes)) continue;
       else if (Object.hasOwn(result, name)) this.#fault(() => 'is given twice, once under another name', name);
       else result[name] = this.#inside(name, value, member);
     }
@@ -111,7 +118,7 @@ export class Normaliser {
     for (const name of shape.names) {
       if (Object.hasOwn(result, name)) continue;
       const member = shape.member(name) ?? [];
-      const fallback = keywordOf(member, 'default');
+      const fallback = isForeign ? undefined : keywordOf(member, 'default');
       // Generators write `default: null` beside a type that refuses null, and mean "optional".
       if (fallback !== undefined && (fallback !== null || member.some((inner) => inner.suits(null)))) {
         result[name] = this.#inside(name, fallback, member);
@@ -164,6 +171,15 @@ function meansAbsent(value: unknown, member: readonly Shape[], name: string, own
   if (value !== null && value !== '') return false;
   if (member.some((shape) => (value === null ? shape.suits(null) : takesEmptyText(shape)))) return false;
   return keywordOf(member, 'default') !== undefined || !owners.every((owner) => owner.required.includes(name));
+}
+
+/** A strict model writes null for each optional property that it means to leave out, but never for a key of a map. */
+function isStrictNull(value: unknown, member: readonly Shape[], name: string, owners: readonly Shape[]): boolean {
+  return (
+    value === null &&
+    !member.some((shape) => shape.suits(null)) &&
+    owners.some((owner) => owner.names.has(name) && !owner.required.includes(name))
+  );
 }
 
 const FORMATS_NEVER_EMPTY = /^(?:(?:iso-)?(?:date|time|date-time)|duration|uri|url|email|hostname|ipv[46]|uuid)$/;

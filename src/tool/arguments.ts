@@ -1,4 +1,5 @@
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
+import { withDefaults } from '../schema/defaults.ts';
 import { formatFault, type Path } from '../schema/faults.ts';
 import { portableNames } from '../schema/portable-names.ts';
 import { keywordOf, memberShapes, type Shape, shapesOf } from '../schema/shapes.ts';
@@ -18,13 +19,16 @@ const MAX_SECRETS = 100;
 export class ArgumentSchema {
   readonly #schema: JsonObject;
   readonly #hidden: readonly string[];
+  readonly #isForeign: boolean;
   readonly hasSecrets: boolean;
   // Of a large catalog, most tools never need these.
   #madeValidator: Validator<JsonObject> | undefined;
   #portableNames: ReadonlyMap<string, string> | undefined;
   #exported: JsonObject | undefined;
 
-  constructor(schema: JsonObject, hidden: readonly string[] = []) {
+  /** `isForeign` says that the schema is another server's, whose defaults are never filled in. */
+  constructor(schema: JsonObject, hidden: readonly string[] = [], isForeign = false) {
+    this.#isForeign = isForeign;
     this.#schema = schema;
     this.#hidden = hidden;
     this.hasSecrets = nodesOf(schema).some((node) => node.secret === true);
@@ -45,6 +49,7 @@ export class ArgumentSchema {
       maxDepth,
       otherNames: this.portableNames,
       hidden: includeHidden ? [] : this.#hidden,
+      isForeign: this.#isForeign,
     });
     if (!checked.ok) {
       const mayQuote = ([name]: Path): boolean => quotes && this.#mayShow(name);
@@ -56,6 +61,14 @@ export class ArgumentSchema {
     }
     if (this.mask(checked.value).secrets.length <= MAX_SECRETS) return { ok: true, args: checked.value };
     return { ok: false, faults: [`the secret arguments hold more than ${MAX_SECRETS} values`], names: [] };
+  }
+
+  /**
+   * Valid arguments as another server would take them if it applied the defaults that it lists, which it may or may not do.
+   * They are the same object if that changes nothing. They are for policy to weigh, and are never sent.
+   */
+  assumed(args: unknown): unknown {
+    return this.#isForeign ? withDefaults(args, this.shapes) : args;
   }
 
   /** The argument that a caller means by this name, if there is one that it may set. */
@@ -87,23 +100,24 @@ export class ArgumentSchema {
     return !this.hasSecrets || (typeof name === 'string' && isOpenScalar(memberShapes(this.#validator.shapes, name)));
   }
 
-  /** The schema that models get: no hidden arguments, none of this server's keywords, and defaults made optional. */
+  /** The schema that models get: no hidden arguments, none of this server's keywords, and our own defaults made optional. */
   get exported(): JsonObject {
-    this.#exported ??= exportSchema(this.#schema, this.#hidden);
+    this.#exported ??= exportSchema(this.#schema, this.#hidden, this.#isForeign);
     return this.#exported;
   }
 }
 
-function exportSchema(original: JsonObject, hidden: readonly string[]): JsonObject {
+function exportSchema(original: JsonObject, hidden: readonly string[], isForeign: boolean): JsonObject {
   const schema = structuredClone(original);
   // Every part that describes the top-level object, through `allOf` and `$ref` too.
   for (const part of shapesOf(schema).flatMap((shape) => shape.parts)) {
     for (const name of hidden) Reflect.deleteProperty(objectOf(part.properties), name);
     if (part.required !== undefined) part.required = namesOf(part.required).filter((name) => !hidden.includes(name));
   }
-  const hasDefault = (property: unknown): boolean => keywordOf(shapesOf(schema, property), 'default') !== undefined;
+  const isFilledIn = (property: unknown): boolean =>
+    !isForeign && keywordOf(shapesOf(schema, property), 'default') !== undefined;
   const optional = mapSchema(schema, ({ required, ...node }) => {
-    const still = namesOf(required).filter((name) => !hasDefault(child(node.properties, name)));
+    const still = namesOf(required).filter((name) => !isFilledIn(child(node.properties, name)));
     return still.length > 0 ? { ...node, required: still } : node;
   });
   const exported = mapSchema(optional, ({ secret, aliases: _aliases, ...node }) => {

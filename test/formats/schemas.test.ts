@@ -94,11 +94,8 @@ const { sample: samples } = fc.letrec((tie) => {
       schema: object(Object.fromEntries(members.map(([key, { schema }]) => [key, schema])), {
         required: members.filter(([, , how]) => how === 'required').map(([key]) => key),
       }),
-      // Where null is a value, a strict model cannot leave the argument out.
       value: Object.fromEntries(
-        members
-          .filter(([, { value }, how]) => how !== 'absent' || value === null)
-          .map(([key, { value }]) => [key, value]),
+        members.filter(([, , how]) => how !== 'absent').map(([key, { value }]) => [key, value]),
       ),
     }));
   const tagged = ({ schema, value }, kind: string) => ({

@@ -1,34 +1,10 @@
-import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { scratchFolder } from '../support/cleanup.ts';
 import { mcpClient } from '../support/mcp.ts';
 import { startServer } from '../support/server.ts';
 import { newSite } from '../support/storage.ts';
-
-const listed = (name: string, more = {}) => ({
-  name,
-  description: `Does ${name}.`,
-  inputSchema: { type: 'object' },
-  ...more,
-});
-
-function scripted(first: object, settings = {}) {
-  const file = join(scratchFolder(), 'plan.json');
-  const plan = (next: object) => {
-    writeFileSync(`${file}.new`, JSON.stringify(next));
-    renameSync(`${file}.new`, file);
-  };
-  plan(first);
-  const args = [join(import.meta.dirname, '../fixtures/upstream.mjs')];
-  return {
-    plan,
-    calls: () => (existsSync(`${file}.calls`) ? readFileSync(`${file}.calls`, 'utf8').trim().split('\n') : []),
-    upstreams: {
-      up: { command: process.execPath, args, env: { PLAN: file }, risk: 'safe', start_seconds: 60, ...settings },
-    },
-  };
-}
+import { listed, scripted } from '../support/upstream.ts';
 
 const namesIn = async (server) => (await server.bot.get('/tools?category=up')).body.tools.map(({ name }) => name);
 const changesIn = async (server) =>

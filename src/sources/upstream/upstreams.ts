@@ -123,7 +123,7 @@ export class Upstreams {
         const first = check(tool);
         const checked = first.ok ? first : check({ ...tool, outputSchema: undefined });
         if (!checked.ok) throw new Error(checked.faults.join('; '));
-        return { ...catalogTool(checked.tool, checked.inputSchema, `upstreams.${upstream.name}`), isForeign: true };
+        return catalogTool(checked.tool, checked.inputSchema, `upstreams.${upstream.name}`, true);
       } catch (error) {
         log.warn(
           { upstream: upstream.name, faults: [`${listed.name}: ${messageOf(error)}`] },
@@ -143,7 +143,7 @@ function standIn({ name }: Upstream, why: () => string | undefined): CatalogTool
     throw new Error(available());
   };
   const definition = { name: `${name}_`, category: name, description: name, inputSchema, available, run };
-  return { ...catalogTool(definition, inputSchema, `upstreams.${name}`), isForeign: true, unlisted: true };
+  return { ...catalogTool(definition, inputSchema, `upstreams.${name}`, true), unlisted: true };
 }
 
 function riskFaults({ name, settings }: Upstream, { listed, tools }: Listing): string[] {
