@@ -3,6 +3,8 @@ import { Ajv2020 } from 'ajv/dist/2020.js';
 import addFormats from 'ajv-formats';
 import { messageOf } from '../contract/errors.ts';
 import type { JsonObject } from '../contract/fields.ts';
+import type { Budget } from './limits.ts';
+import { meter } from './metering.ts';
 import { nodesOf, resolveRef } from './walk.ts';
 
 // Nothing here may change a value: coercion and defaults belong to the normaliser.
@@ -26,10 +28,11 @@ function withoutDialect({ $schema: _dialect, ...schema }: JsonObject): JsonObjec
 }
 
 /** Each schema gets an Ajv of its own, so that two tools may use the same `$id`. */
-export function compile(schema: JsonObject, allErrors: boolean): ValidateFunction {
+export function compile(schema: JsonObject, allErrors: boolean, budget: Budget): ValidateFunction {
   const Dialect = isDraft7(schema) ? Ajv : Ajv2020;
   const ajv = new Dialect({ ...OPTIONS, allErrors, meta: false });
   addFormats.default(ajv, { keywords: false });
+  meter(ajv, budget);
   return ajv.compile(withoutDialect(schema));
 }
 

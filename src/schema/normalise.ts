@@ -2,6 +2,7 @@ import { isJsonObject, type JsonObject } from '../contract/fields.ts';
 import { suggest } from '../text/suggest.ts';
 import { decode } from './decode.ts';
 import { describeShapes, type Fault, MAX_FAULTS } from './faults.ts';
+import { Budget, limitNameLength, limitNames, limitValues, OverLimit } from './limits.ts';
 import { itemShapes, keywordOf, memberShapes, type Shape } from './shapes.ts';
 import { child, namesOf } from './walk.ts';
 
@@ -23,6 +24,9 @@ export interface NormaliseOptions {
 /** From here up a number is written with an exponent, so nobody takes it for an exact count or id. */
 const WRITTEN_AS_FLOAT = 1e21;
 
+/** Thrown to end the pass, once it has as many faults as can be told. */
+class EnoughFaults extends Error {}
+
 /**
  * One pass that makes a new value out of what a model or a person wrote: it decodes, drops what means "absent" and
  * fills in defaults. It reports the faults that a validator would miss, and leaves the rest to the validator.
@@ -33,14 +37,30 @@ export class Normaliser {
   size = 0;
   readonly #options: NormaliseOptions;
   readonly #path: (string | number)[] = [];
+  readonly #budget = new Budget();
+  /** The validator escapes `/` and `~` in the path anew for each value below them. */
+  #pathCost = 0;
 
   constructor(options: NormaliseOptions) {
     this.#options = options;
   }
 
-  normalise(given: unknown, shapes: readonly Shape[]): unknown {
-    this.size++;
-    const value = typeof given === 'string' ? decode(given, shapes, this.#options.maxDepth - this.#path.length) : given;
+  /** Undefined if it stopped early. `faults` then says why. */
+  normalise(given: unknown, shapes: readonly Shape[]): { value: unknown } | undefined {
+    try {
+      return { value: this.#value(given, shapes) };
+    } catch (error) {
+      if (error instanceof OverLimit) this.faults.push({ path: [], problem: `it ${error.message}` });
+      else if (!(error instanceof EnoughFaults)) throw error;
+      return undefined;
+    }
+  }
+
+  #value(given: unknown, shapes: readonly Shape[]): unknown {
+    limitValues(++this.size);
+    this.#budget.spend(shapes.length + this.#pathCost);
+    const depthLeft = this.#options.maxDepth - this.#path.length;
+    const value = typeof given === 'string' ? decode(given, shapes, depthLeft, this.#budget) : given;
     if (typeof value === 'number') return this.#number(value, shapes);
     if (typeof value === 'string' && this.#options.anyCase) {
       return asListed(
@@ -50,35 +70,45 @@ export class Normaliser {
     }
     if (Array.isArray(value)) return value.map((item, index) => this.#inside(index, item, itemShapes(shapes, index)));
     if (!isJsonObject(value)) return value;
+    const keys = Object.keys(value);
+    limitNames(keys.length);
+    for (const key of keys) limitNameLength(key.length);
+    // Choosing among the branches of a union reads every name several times.
+    const passes = shapes.length > 1 ? 8 : 2;
+    for (const { names } of shapes) this.#budget.spend(passes * (1 + keys.length) + names.size);
     const named = this.#withOwnNames(value, shapes);
     const candidates = narrow(shapes, named);
     if (candidates.length === 0) return value;
     // A strict model gives null for the arguments of a union's other branches.
     const isOfOtherBranch = (key: string): boolean =>
       named[key] === null && !memberShapes(candidates, key) && !!memberShapes(shapes, key);
-    const own =
-      shapes.length > 1 ? Object.fromEntries(Object.entries(named).filter(([key]) => !isOfOtherBranch(key))) : named;
-    return this.#object(own, candidates);
+    const own = named === value ? keys : Object.keys(named);
+    return this.#object(named, shapes.length > 1 ? own.filter((key) => !isOfOtherBranch(key)) : own, candidates);
   }
 
   #withOwnNames(value: JsonObject, shapes: readonly Shape[]): JsonObject {
     if (!this.#options.otherNames?.size) return value;
     const applicable = [...this.#options.otherNames].filter(
-      ([own]) => !Object.hasOwn(value, own) && shapes.some(({ names }) => names.has(own)),
+      ([own, other]) =>
+        Object.hasOwn(value, other) && !Object.hasOwn(value, own) && shapes.some(({ names }) => names.has(own)),
     );
+    if (applicable.length === 0) return value;
     const ownName = (key: string): string => applicable.find(([, other]) => other === key)?.[0] ?? key;
     return Object.fromEntries(Object.entries(value).map(([key, item]) => [ownName(key), item]));
   }
 
   #inside(step: string | number, value: unknown, shapes: readonly Shape[]): unknown {
+    const cost = typeof step === 'string' && /[/~]/.test(step) ? step.length : 0;
     this.#path.push(step);
-    const normalised = this.normalise(value, shapes);
+    this.#pathCost += cost;
+    const normalised = this.#value(value, shapes);
+    this.#pathCost -= cost;
     this.#path.pop();
     return normalised;
   }
 
-  #fault(problem: () => string, ...steps: string[]): void {
-    if (this.faults.length < MAX_FAULTS) this.faults.push({ path: [...this.#path, ...steps], problem: problem() });
+  #fault(problem: string, ...steps: string[]): void {
+    if (this.faults.push({ path: [...this.#path, ...steps], problem }) === MAX_FAULTS) throw new EnoughFaults();
   }
 
   #number(value: number, shapes: readonly Shape[]): number {
@@ -86,19 +116,18 @@ export class Normaliser {
     if (size <= Number.MAX_SAFE_INTEGER) return value;
     const asksForFloat = shapes.some((shape) => shape.types.has('number') && shape.keyword('type') !== undefined);
     if (asksForFloat && size >= WRITTEN_AS_FLOAT && Number.isFinite(value)) return value;
-    this.#fault(() => {
-      const hint = shapes.some((shape) => shape.types.has('string')) ? '; send it as a string' : '';
-      return `a number beyond 2^53 - 1 (${Number.MAX_SAFE_INTEGER}) would be rounded${hint}`;
-    });
+    const hint = shapes.some((shape) => shape.types.has('string')) ? '; send it as a string' : '';
+    this.#fault(`a number beyond 2^53 - 1 (${Number.MAX_SAFE_INTEGER}) would be rounded${hint}`);
     return 0;
   }
 
-  #object(given: JsonObject, shapes: readonly Shape[]): JsonObject {
+  #object(given: JsonObject, keys: readonly string[], shapes: readonly Shape[]): JsonObject {
     const hidden = (this.#path.length === 0 && this.#options.hidden) || [];
     const { isForeign } = this.#options;
     const isAbsent = isForeign ? isStrictNull : meansAbsent;
     const result: JsonObject = {};
-    for (const [key, value] of Object.entries(given)) {
+    for (const key of keys) {
+      const value = given[key];
       const spelt = this.#options.anyCase
         ? asListed(
             key,
@@ -107,9 +136,9 @@ export class Normaliser {
         : key;
       const name = realName(spelt, shapes);
       const member = name === '__proto__' || hidden.includes(name) ? undefined : memberShapes(shapes, name);
-      if (member === undefined) this.#fault(() => unknownName(key, shapes, hidden), key);
+      if (member === undefined) this.#fault(unknownName(key, shapes, hidden), key);
       else if (value === undefined || isAbsent(value, member, name, shapes)) continue;
-      else if (Object.hasOwn(result, name)) this.#fault(() => 'is given twice, once under another name', name);
+      else if (Object.hasOwn(result, name)) this.#fault('is given twice, once under another name', name);
       else result[name] = this.#inside(name, value, member);
     }
     // Among several possible shapes, one shape's defaults could make the value invalid under the one that was meant.
@@ -123,7 +152,7 @@ export class Normaliser {
       if (fallback !== undefined && (fallback !== null || member.some((inner) => inner.suits(null)))) {
         result[name] = this.#inside(name, fallback, member);
       } else if (shape.required.includes(name)) {
-        this.#fault(() => `is required; expected ${describeShapes(member)}`, name);
+        this.#fault(`is required; expected ${describeShapes(member)}`, name);
       }
     }
     return result;
@@ -161,10 +190,7 @@ function asListed(text: string, listed: readonly string[]): string {
 
 function realName(key: string, shapes: readonly Shape[]): string {
   if (shapes.some((shape) => shape.names.has(key))) return key;
-  for (const shape of shapes) {
-    for (const name of shape.names) if (namesOf(keywordOf(shape.member(name), 'aliases')).includes(key)) return name;
-  }
-  return key;
+  return shapes.find((shape) => shape.aliases.has(key))?.aliases.get(key) ?? key;
 }
 
 function meansAbsent(value: unknown, member: readonly Shape[], name: string, owners: readonly Shape[]): boolean {

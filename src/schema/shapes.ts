@@ -27,6 +27,8 @@ export class Shape {
   readonly #root: JsonObject;
   readonly #patterns: readonly (readonly [RegExp, unknown])[];
   readonly #inner = new Map<string, Shape[]>();
+  readonly #named = new Map<string, Shape[]>();
+  #aliases: ReadonlyMap<string, string> | undefined;
 
   constructor(root: JsonObject, parts: readonly JsonObject[]) {
     this.#root = root;
@@ -46,6 +48,15 @@ export class Shape {
       .map(([pattern, schema]) => [new RegExp(pattern, 'u'), schema]);
   }
 
+  /** The members' names, by their aliases. */
+  get aliases(): ReadonlyMap<string, string> {
+    const aliasesOf = (name: string): string[] => namesOf(keywordOf(this.member(name), 'aliases'));
+    // Reversed, so that the first member to claim an alias keeps it.
+    return (this.#aliases ??= new Map(
+      [...this.names].reverse().flatMap((name) => aliasesOf(name).map((alias) => [alias, name] as const)),
+    ));
+  }
+
   keyword(name: string): unknown {
     for (const part of this.parts) if (name in part) return part[name];
     return undefined;
@@ -58,10 +69,18 @@ export class Shape {
 
   /** The shapes of a member, or undefined if the name is unknown. Listing properties closes an object by default. */
   member(name: string): Shape[] | undefined {
+    let shapes = this.#named.get(name);
+    if (shapes !== undefined) return shapes;
+    shapes = this.#findMember(name);
+    if (shapes !== undefined && this.names.has(name)) this.#named.set(name, shapes);
+    return shapes;
+  }
+
+  #findMember(name: string): Shape[] | undefined {
     const matched = this.#patterns.flatMap(([pattern], index) => (pattern.test(name) ? [index] : []));
     const byPattern = matched.map((index) => this.#patterns[index]?.[1]);
     if (this.names.has(name)) {
-      return this.#shapes(`.${name}`, () => [...this.parts.map((part) => child(part.properties, name)), ...byPattern]);
+      return shapesOf(this.#root, { allOf: [...this.parts.map((part) => child(part.properties, name)), ...byPattern] });
     }
     if (matched.length > 0) return this.#shapes(`~${matched.join()}`, () => byPattern);
     const other = this.keyword('additionalProperties') ?? this.keyword('unevaluatedProperties');

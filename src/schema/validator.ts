@@ -4,6 +4,7 @@ import { RequestError } from '../contract/errors.ts';
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
 import { compile } from './dialects.ts';
 import { describeShapes, type Fault, formatFault, formatPath, MAX_FAULTS } from './faults.ts';
+import { Budget, OverLimit, TOO_COSTLY } from './limits.ts';
 import { type NormaliseOptions, Normaliser, narrow, unknownName } from './normalise.ts';
 import { itemShapes, memberShapes, type Shape, shapesOf } from './shapes.ts';
 import { child, mapValues, objectOf, pointerSteps } from './walk.ts';
@@ -17,10 +18,14 @@ const MAX_SIZE_FOR_ALL_FAULTS = 10_000;
 const DESCRIBED =
   /^(?:type|enum|const|anyOf|format|pattern|multipleOf|(?:exclusive)?m(?:in|ax)(?:imum|Length|Items))$/i;
 
+/** Undefined if finding them would cost too much. */
+type Errors = readonly ErrorObject[] | undefined;
+
 /** A schema that is compiled on first use, and whose faults name the field, what came and what is accepted. */
 export class Validator<Value = unknown> {
   readonly shapes: readonly Shape[];
   readonly #schema: JsonObject;
+  readonly #budget = new Budget();
   #toFirstFault: ValidateFunction | undefined;
   #toAllFaults: ValidateFunction | undefined;
 
@@ -34,34 +39,58 @@ export class Validator<Value = unknown> {
 
   /** Checks a value as it is. */
   check(value: unknown): Checked<Value> {
-    return this.#isValid(value) ? { ok: true, value } : { ok: false, faults: this.#explain(value, false) };
+    const errors = this.#errorsOf(value, false);
+    return this.#passed(value, errors) ? { ok: true, value } : { ok: false, faults: this.#explain(value, errors) };
   }
 
   /** Everything that is wrong with a small value, as it is. */
   faultsOf(value: unknown): Fault[] {
-    return this.#explain(value, true);
+    return this.#explain(value, this.#errorsOf(value, true));
   }
 
   /** Normalises a value, then checks it. The value given is not changed. */
   normalise(given: unknown, options: NormaliseOptions = { maxDepth: 64 }): Checked<Value> {
     const normaliser = new Normaliser(options);
-    const value = normaliser.normalise(given, this.shapes);
-    if (this.#isValid(value) && normaliser.faults.length === 0) return { ok: true, value };
-    const faults = [...normaliser.faults, ...this.#explain(value, normaliser.size <= MAX_SIZE_FOR_ALL_FAULTS)];
+    const normalised = normaliser.normalise(given, this.shapes);
+    if (normalised === undefined) return { ok: false, faults: normaliser.faults };
+    const { value } = normalised;
+    const first = this.#errorsOf(value, false);
+    if (this.#passed(value, first) && normaliser.faults.length === 0) return { ok: true, value };
+    const all = first?.length && normaliser.size <= MAX_SIZE_FOR_ALL_FAULTS ? this.#errorsOf(value, true) : undefined;
+    const faults = [...normaliser.faults, ...this.#explain(value, all ?? first)];
     const paths = faults.map((fault) => formatPath(fault.path));
     return { ok: false, faults: faults.filter((_, at) => paths.indexOf(paths[at] ?? '') === at).slice(0, MAX_FAULTS) };
   }
 
-  #isValid(value: unknown): value is Value {
-    this.#toFirstFault ??= compile(this.#schema, false);
-    return this.#toFirstFault(value);
+  #passed(_value: unknown, errors: Errors): _value is Value {
+    return errors?.length === 0;
   }
 
-  #explain(value: unknown, all: boolean): Fault[] {
-    const validate = all ? (this.#toAllFaults ??= compile(this.#schema, true)) : this.#toFirstFault;
-    validate?.(value);
-    const errors = (validate?.errors ?? []).slice(0, 10 * MAX_FAULTS);
-    const faults = errors.flatMap((error) => this.#fault(error, value) ?? []);
+  #errorsOf(value: unknown, all: boolean): Errors {
+    const validate = all
+      ? (this.#toAllFaults ??= compile(this.#schema, true, this.#budget))
+      : (this.#toFirstFault ??= compile(this.#schema, false, this.#budget));
+    // The search for further faults is only a courtesy.
+    this.#budget.renew(all ? 0.05 : 1);
+    try {
+      return validate(value) ? [] : (validate.errors ?? []).splice(0).slice(0, 10 * MAX_FAULTS);
+    } catch (error) {
+      // A pattern can overflow the stack on a long text.
+      if (error instanceof OverLimit || error instanceof RangeError) return undefined;
+      throw error;
+    }
+  }
+
+  #explain(value: unknown, errors: Errors): Fault[] {
+    if (errors === undefined) return [{ path: [], problem: `it ${TOO_COSTLY}` }];
+    // Many errors lead through the same objects, which may be large.
+    const narrowed = new Map<JsonObject, readonly Shape[]>();
+    const narrowOnce: typeof narrow = (shapes, object) => {
+      const owners = narrowed.get(object) ?? narrow(shapes, object);
+      narrowed.set(object, owners);
+      return owners;
+    };
+    const faults = errors.flatMap((error) => this.#fault(error, value, narrowOnce) ?? []);
     // A union fails as a whole too. The fault inside the branch that was meant says more.
     const paths = faults.map((fault) => JSON.stringify(fault.path).slice(0, -1));
     const innermost = faults.filter((_, at) => {
@@ -72,17 +101,17 @@ export class Validator<Value = unknown> {
   }
 
   /** Undefined for an error that comes from a branch of a union which the value was not meant for. */
-  #fault(error: ErrorObject, root: unknown): Fault | undefined {
+  #fault(error: ErrorObject, root: unknown, ownersOf: typeof narrow): Fault | undefined {
     const path: (string | number)[] = [];
     let [value, shapes] = [root, this.shapes];
     for (const step of pointerSteps(error.instancePath)) {
       path.push(Array.isArray(value) ? Number(step) : step);
       shapes = isJsonObject(value)
-        ? (memberShapes(narrow(shapes, value), step) ?? [])
+        ? (memberShapes(ownersOf(shapes, value), step) ?? [])
         : itemShapes(shapes, Number(step));
       value = child(value, step);
     }
-    const owners = isJsonObject(value) ? narrow(shapes, value) : [];
+    const owners = isJsonObject(value) ? ownersOf(shapes, value) : [];
     const { missingProperty: missing, additionalProperty: extra } = error.params;
     if (error.keyword === 'required' && typeof missing === 'string') {
       if (owners.length === 1 && shapes.length > 1 && !owners[0]?.required.includes(missing)) return undefined;
