@@ -16,13 +16,14 @@ export function decode(
 }
 
 function read(text: string, maxDepth: number, budget: Budget): unknown {
-  budget.spend(20);
   if (/^(?:true|false)$/i.test(text)) return text.toLowerCase() === 'true';
   if (text.length < 400 && DECIMAL.test(text)) {
+    budget.spend(10);
     const number = Number(text);
     return digitsOf(number.toExponential()) === digitsOf(text) ? number : undefined;
   }
   if (!text.startsWith('[') && !text.startsWith('{')) return undefined;
+  budget.spend(20);
   try {
     return parseInput(text, maxDepth);
   } catch (error) {
