@@ -1,7 +1,7 @@
 import { type CallToolResult, type Client, SdkHttpError, type Tool } from '@modelcontextprotocol/client';
 import { codeOf, messageOf } from '../../contract/errors.ts';
 import type { JsonObject } from '../../contract/fields.ts';
-import { isAnswer, NO_TIMEOUT_MS } from '../../outbound/mcp.ts';
+import { isAnswer, isTooLarge, NO_TIMEOUT_MS } from '../../outbound/mcp.ts';
 import { head } from '../../text/cut.ts';
 import type { RunContext } from '../../tool/context.ts';
 import { ToolError } from '../../tool/tool-error.ts';
@@ -39,6 +39,11 @@ export async function forward(client: Client, to: Forward, args: JsonObject, ctx
       throw to.isSafe ? error : new ToolError(`${server} was told to stop, and may not have.`, { outcome: 'unknown' });
     }
     if (isAnswer(error)) throw new ToolError(`${server} answered with an error: ${why}`);
+    if (isTooLarge(error)) {
+      // The answer was not read, so it is not known whether it told of a change or of an error.
+      const [advice, outcome] = to.isSafe ? (['\nAsk for less.', 'failed'] as const) : (['', 'unknown'] as const);
+      throw new ToolError(`${server} ran the call, but ${why}.${advice}`, { outcome });
+    }
     to.onFault();
     const isRefused =
       error instanceof SdkHttpError && error.status >= 400 && error.status < 500 && error.status !== 408;

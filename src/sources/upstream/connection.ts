@@ -1,12 +1,11 @@
 import { Client, ProtocolError, type StandardSchemaV1, type Transport } from '@modelcontextprotocol/client';
-import { DEFAULT_INHERITED_ENV_VARS, StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import type { Logger } from 'pino';
 import { VERSION } from '../../install/package.ts';
-import { HttpTransport } from '../../outbound/mcp.ts';
 import { child } from '../../schema/walk.ts';
-import { head } from '../../text/cut.ts';
 import { unlessAborted } from '../../timing/within.ts';
+import { overHttp } from './http.ts';
 import type { UpstreamSettings } from './settings.ts';
+import { overStdio } from './stdio.ts';
 
 export interface Line {
   settings: UpstreamSettings;
@@ -19,6 +18,7 @@ export interface Line {
 }
 
 const [ANSWER_MS, MAX_PAGES, MAX_TOOLS] = [60_000, 1000, 10_000];
+const TOOLS = 'toolbooth/tools';
 
 /** Each tool is checked apart later. The SDK's own check would lose the whole list over one. */
 const UNCHECKED: StandardSchemaV1 = {
@@ -26,10 +26,11 @@ const UNCHECKED: StandardSchemaV1 = {
 };
 
 export async function connect(line: Line): Promise<Client> {
-  if (line.settings.url !== undefined) return open(line, 'auto', overHttp(line.settings.url, line));
+  const { settings, maxBytes, log } = line;
+  if (settings.url !== undefined) return open(line, 'auto', overHttp(settings.url, settings.headers, maxBytes));
   // Probing for the newer revision starts a program twice, so only one that refuses the older is asked.
-  return open(line, 'legacy', overStdio(line)).catch((error: unknown) => {
-    if (error instanceof ProtocolError) return open(line, 'auto', overStdio(line));
+  return open(line, 'legacy', overStdio(settings, maxBytes, log)).catch((error: unknown) => {
+    if (error instanceof ProtocolError) return open(line, 'auto', overStdio(settings, maxBytes, log));
     throw error;
   });
 }
@@ -47,6 +48,7 @@ async function open(line: Line, mode: 'auto' | 'legacy', transport: Transport): 
     onclose: () => line.onClosed(client),
     onerror: (error: Error) => line.log.debug({ err: error }, 'The connection to an upstream server reported an error'),
   });
+  hideToolsFromSdk(transport);
   try {
     await unlessAborted(client.connect(transport, { timeout: ANSWER_MS, signal: line.signal }), line.signal);
     return client;
@@ -56,38 +58,15 @@ async function open(line: Line, mode: 'auto' | 'legacy', transport: Transport): 
   }
 }
 
-function overStdio({ settings: { command = '', args, env, cwd }, log, maxBytes }: Line): Transport {
-  // The SDK hands on some variables unless they are unset. On Windows, no program starts without them.
-  const unset = process.platform === 'win32' ? [] : DEFAULT_INHERITED_ENV_VARS.filter((name) => name !== 'PATH');
-  const only = Object.assign(Object.fromEntries(unset.map((name) => [name, undefined])), env);
-  const transport = new StdioClientTransport({
-    command,
-    args,
-    cwd,
-    env: only,
-    stderr: 'pipe',
-    maxBufferSize: maxBytes,
-  });
-  transport.stderr?.on('data', (chunk: Buffer) =>
-    log.info({ stderr: head(String(chunk).trim(), 65_536) }, 'An upstream server says'),
-  );
-  return transport;
-}
-
-function overHttp(url: string, { settings: { headers }, maxBytes }: Line): Transport {
-  const bounded = async (address: string | URL, init?: RequestInit): Promise<Response> => {
-    const response = await fetch(address, init);
-    let bytes = 0;
-    const counter = new TransformStream<Uint8Array, Uint8Array>({
-      transform(chunk, controller): void {
-        bytes += chunk.length;
-        if (bytes > maxBytes) throw new Error(`its answer is larger than ${maxBytes} bytes`);
-        controller.enqueue(chunk);
-      },
-    });
-    return response.body === null ? response : new Response(response.body.pipeThrough(counter), response);
+/** On the newer revision the SDK checks a list whatever it is told, so the tools are moved to where it does not look. */
+function hideToolsFromSdk(transport: Transport): void {
+  const { onmessage } = transport;
+  const hide: Transport['onmessage'] = (message, extra) => {
+    onmessage?.(message, extra);
+    if ('result' in message && Array.isArray(message.result.tools))
+      Object.assign(message.result, { [TOOLS]: message.result.tools, tools: [] });
   };
-  return new HttpTransport(new URL(url), { requestInit: { headers }, fetch: bounded });
+  Object.assign(transport, { onmessage: hide });
 }
 
 export async function listTools(client: Client, signal: AbortSignal): Promise<unknown[]> {
@@ -98,7 +77,7 @@ export async function listTools(client: Client, signal: AbortSignal): Promise<un
       timeout: ANSWER_MS,
       signal,
     });
-    const more = child(page, 'tools');
+    const more = child(page, TOOLS);
     if (!Array.isArray(more)) throw new Error('its list of tools is not a list');
     if (tools.length + more.length > MAX_TOOLS) throw new Error(`it has more than ${MAX_TOOLS} tools`);
     tools.push(...more);
