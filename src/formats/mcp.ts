@@ -20,8 +20,8 @@ const outputs = new WeakMap<CatalogTool, OfferedOutput>();
  * raw result, which clients hand to the model. An upstream tool's `present` only passes on what its server sent.
  */
 export function offeredOutputOf(tool: CatalogTool): OfferedOutput | undefined {
-  const { outputSchema, present } = tool.definition;
-  if (present !== undefined && !tool.isForeign) return undefined;
+  const { outputSchema } = tool.definition;
+  if (tool.definition.present !== undefined && !tool.isForeign) return undefined;
   if (!isJsonObject(outputSchema) || outputSchema.type !== 'object') return undefined;
   let output = outputs.get(tool);
   if (output === undefined) {

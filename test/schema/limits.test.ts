@@ -82,8 +82,8 @@ test("the quicker checks agree with Ajv's own", () => {
     [{ type: 'string', format: 'url' }, url.map((parts) => parts.join(''))],
   ]) {
     const [ours, theirs] = [new Validator(schema), ajv.compile(schema)];
-    const agrees = fc.property(values, (value) => void expect(ours.check(value).ok).toBe(theirs(value)));
-    fc.assert(agrees, { seed: 1, numRuns: 500 });
+    const agrees = fc.property(values, (value) => ours.check(value).ok === theirs(value));
+    expect(fc.check(agrees, { seed: 1, numRuns: 500 }).counterexample).toBeNull();
   }
 });
 
