@@ -4,12 +4,16 @@ import { messageOf, StartupError } from '../../contract/errors.ts';
 import { quote } from '../../text/cut.ts';
 import type { Access, Workspace, WorkspacePath } from '../../tool/context.ts';
 import { ToolError } from '../../tool/tool-error.ts';
-import { compileDenyList } from './deny.ts';
+import { ContentJudge } from './contents.ts';
+import { type CredentialTest, credentialTestFor, MAX_JUDGED_BYTES } from './credentials.ts';
+import { compileDenyList, type Standing } from './deny.ts';
 import { explainFileError } from './errors.ts';
-import { DanglingLink, folded, isWithin, lineage, realLocation, routeOf } from './paths.ts';
+import { gitPartOf, MASKERS } from './git-folder.ts';
+import { DanglingLink, filesOfDatabase, folded, isWithin, lineage, realLocation, routeOf } from './paths.ts';
 
 export interface WorkspaceRules {
   root: string;
+  /** Added to the usual places of secrets. */
   deny: readonly string[];
   /** If given, only files that end so may be read. */
   extensions?: readonly string[] | undefined;
@@ -17,22 +21,29 @@ export interface WorkspaceRules {
   secret: readonly string[];
   /** Absolute paths that no tool may change or create. */
   frozen: readonly string[];
+  /** Absolute paths of SQLite files, which only their connections may change. */
+  databases?: readonly string[];
 }
 
 const MAX_PATH = 4096;
+/** A reflog grows with every commit. */
+export const MAX_GIT_FILE_BYTES = 32 * 1024 * 1024;
 // Windows takes these for other names: a stream, a short name, or the name without its last dots and spaces.
 const WINDOWS_ALIAS = /:|~\d|[. ](?:\/|$)/;
+const IN_GIT = 'is where git keeps copies of files, hidden ones too. Use a git command, such as git show.';
 const FROZEN = 'something that the server loads, or is marked read-only, so no tool may change it.';
 
 /** The one place that decides where tools may go. */
 export class WorkspaceGuard implements Workspace {
   readonly root: string;
   readonly rules: WorkspaceRules;
-  readonly #isDenied: (relative: string) => boolean;
+  readonly #standingOf: (relative: string) => Standing;
+  readonly #judge = new ContentJudge();
   readonly #endings: readonly string[] | undefined;
-  /** These three hold folded paths from the root. The last has the folders and links on the way to the other two. */
+  /** These four hold folded paths from the root. The last has the folders and links on the way to the others. */
   readonly #secret: ReadonlySet<string>;
   readonly #frozen: ReadonlySet<string>;
+  readonly #databases: ReadonlySet<string>;
   readonly #onTheWay: ReadonlySet<string>;
 
   static async open(rules: WorkspaceRules): Promise<WorkspaceGuard> {
@@ -52,7 +63,7 @@ export class WorkspaceGuard implements Workspace {
   private constructor(root: string, rules: WorkspaceRules) {
     this.root = root;
     this.rules = rules;
-    this.#isDenied = compileDenyList(rules.deny);
+    this.#standingOf = compileDenyList(rules.deny);
     this.#endings = rules.extensions?.map((extension) => `.${extension.replace(/^\*?\./, '').toLowerCase()}`);
     const inside = (path: string): string[] => {
       if (isWithin(folded(root), folded(path))) return ['.'];
@@ -61,12 +72,16 @@ export class WorkspaceGuard implements Workspace {
     const [secret, frozen] = [rules.secret.map(routeOf), rules.frozen.map(routeOf)];
     this.#secret = new Set(secret.flatMap(({ end }) => inside(end)));
     this.#frozen = new Set(frozen.flatMap(({ end }) => inside(end)));
-    const stops = [...secret, ...frozen].flatMap(({ links, end }) => [...links, end]);
+    const databases = (rules.databases ?? []).flatMap((path) => filesOfDatabase(routeOf(path).end)).map(routeOf);
+    this.#databases = new Set(databases.flatMap(({ end }) => inside(end)));
+    const stops = [...secret, ...frozen, ...databases].flatMap(({ links, end }) => [...links, end]);
     this.#onTheWay = new Set(stops.flatMap(inside).flatMap(lineage));
   }
 
   async resolve(path: string, access: Access): Promise<WorkspacePath> {
-    return this.#checked(path, await this.#follow(path, this.#named(path, access)), access);
+    const place = this.#checked(path, await this.#follow(path, this.#named(path, access)), access);
+    if (access === 'read' && this.#isKeptByGit(place.relative)) throw new ToolError(`${quote(path)} ${IN_GIT}`);
+    return place;
   }
 
   /** As `resolve`, but if the path's last part is a link, this is the link itself. */
@@ -89,7 +104,37 @@ export class WorkspaceGuard implements Workspace {
 
   /** Whether this entry is closed to every tool. It does not look at the folders above it. */
   hides(path: string): boolean {
-    return this.#secret.has(folded(path)) || this.#isDenied(path);
+    return this.hidesByName(path) || this.holdsCredential(path);
+  }
+
+  /** Whether an entry at this path is closed whatever it holds. */
+  hidesByName(path: string): boolean {
+    return this.#secret.has(folded(path)) || this.#standingOf(path) === 'denied';
+  }
+
+  /** As `conceals`, for a file that need not exist now. */
+  concealsByName(path: string): boolean {
+    return lineage(path).some((step) => this.hidesByName(step));
+  }
+
+  /** Whether an absolute path outside the workspace is a usual place for secrets, or is denied by its name. */
+  hidesOutside(path: string): boolean {
+    return this.#standingOf(path.slice(1)) === 'denied' || this.holdsCredential(path.slice(1), sep);
+  }
+
+  /** How a file at this path is judged, if it is a usual place for a credential and has no exception. */
+  credentialTestFor(path: string): CredentialTest | undefined {
+    const test = credentialTestFor(path);
+    return test && this.#standingOf(path) !== 'exempt' ? test : undefined;
+  }
+
+  /** Whether the file at this path from `folder` is a usual place for a credential, and has one now. */
+  holdsCredential(path: string, folder = this.root): boolean {
+    const test = this.credentialTestFor(path);
+    if (test !== undefined) return this.#judge.holdsCredential(join(folder, path), test, MAX_JUDGED_BYTES);
+    const part = gitPartOf(folder, path);
+    if (part === undefined || part === 'content' || this.#standingOf(path) === 'exempt') return false;
+    return this.#judge.holdsCredential(join(folder, path), (text) => MASKERS[part](text) !== text, MAX_GIT_FILE_BYTES);
   }
 
   /** Whether a path from the root is hidden, or lies in a hidden folder. */
@@ -97,14 +142,19 @@ export class WorkspaceGuard implements Workspace {
     return lineage(path).some((step) => this.hides(step));
   }
 
-  /** Whether `files.extensions` lets a file's content be read. */
+  /** Whether a file's content may be read. `files.extensions` can forbid that, and git's copies of files never may. */
   showsContentOf(path: string): boolean {
-    return this.#endings?.some((ending) => path.toLowerCase().endsWith(ending)) ?? true;
+    return (this.#endings?.some((ending) => path.toLowerCase().endsWith(ending)) ?? true) && !this.#isKeptByGit(path);
   }
 
   requireContentShown({ relative: path }: WorkspacePath): void {
     if (this.showsContentOf(path)) return;
+    if (this.#isKeptByGit(path)) throw new ToolError(`${quote(path)} ${IN_GIT}`);
     throw new ToolError(`${quote(path)} may not be read: files.extensions allows only ${this.#endings?.join(', ')}.`);
+  }
+
+  #isKeptByGit(path: string): boolean {
+    return gitPartOf(this.root, path) === 'content';
   }
 
   /** The path as it is written, made absolute and checked. */
@@ -143,7 +193,13 @@ export class WorkspaceGuard implements Workspace {
     if (steps.some((step) => this.#secret.has(step))) {
       throw refuse("is the server's own data or configuration, which no tool may touch.");
     }
-    if (steps.some(this.#isDenied)) throw refuse('may hold secrets, so no tool may touch it (files.deny).');
+    if (steps.some((step) => this.#standingOf(step) === 'denied')) {
+      throw refuse('may hold secrets, so no tool may touch it (files.deny).');
+    }
+    if (this.holdsCredential(inside)) throw refuse('holds a credential, so no tool may touch it (files.deny).');
+    if (access === 'write' && steps.some((step) => this.#databases.has(step))) {
+      throw refuse('belongs to a configured database, which only query_database may change.');
+    }
     if (access === 'write' && ['.', ...steps].some((step) => this.#frozen.has(step))) throw refuse(`is ${FROZEN}`);
     return { absolute, relative: inside };
   }

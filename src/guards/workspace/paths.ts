@@ -77,3 +77,8 @@ export function statOf(path: string | Buffer): Stats | undefined {
 export function settledBefore({ ctimeMs }: Stats, moment: number): boolean {
   return ctimeMs < moment - (ctimeMs % 1000 === 0 ? 2000 : 20);
 }
+
+/** A SQLite file and those that SQLite would apply to it. */
+export function filesOfDatabase(path: string): string[] {
+  return ['', '-journal', '-wal', '-shm'].map((ending) => path + ending);
+}

@@ -6,23 +6,10 @@ const Text = Type.String({ minLength: 1 });
 
 export const FileSettingsSchema = section({
   deny: Type.Array(Text, {
-    default: [
-      '.env',
-      '.env.*',
-      '!.env.example',
-      '.ssh',
-      '*.pem',
-      '*.key',
-      '.env~',
-      '.aws',
-      '.git-credentials',
-      '.netrc',
-      '.pgpass',
-      'id_{rsa,ecdsa,ed25519}',
-    ],
+    default: [],
     description:
-      'Globs for what no tool may read or change. One with no slash matches a name at any depth, and `!` makes an ' +
-      'exception. Your list replaces this one.',
+      'Globs for what no tool may read or change, added to [the usual places of secrets](workspace.md#secrets). One ' +
+      'with no slash matches a name at any depth, and `!` makes an exception.',
   }),
   read_only: Type.Array(Text, {
     default: [],

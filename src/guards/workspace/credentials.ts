@@ -1,0 +1,83 @@
+import { anyGlobMatcher } from './deny.ts';
+import { folded } from './paths.ts';
+
+/** Tells whether the text of a file holds a credential. */
+export type CredentialTest = (text: string) => boolean;
+
+const MASK = '***';
+/** Follows a name and its separator. It fails for a value that is empty, a switch, or taken from a variable. */
+const LITERAL = String.raw`[ \t]{0,80}(?!["']?(?:\$[{(A-Za-z_]|%\w+%|\{\{|<%|(?:true|false|null)\b))["']?[^\s"'{[<]`;
+const SECRET_NAME =
+  '(?:token|secret|pass(?:word|wd|phrase)?|pwd|auth(?:ident|orization)?|credentials?|cookie|extraheader|' +
+  '(?:api|access|secret|private|signing|license)[-_.]?key|[_.]key(?:_base)?|_pat)';
+
+const ASSIGNED = new RegExp(`${SECRET_NAME}(?:["']?[ \\t]{0,80}[=:]|"?[ \\t]{1,80}(?=")|>|" value=)${LITERAL}`, 'i');
+const ASSIGNED_IN_GIT = new RegExp(`(${SECRET_NAME}[ \\t]{0,80}=)${LITERAL}(?:\\\\\\r?\\n|.)*`, 'gi');
+const WELL_KNOWN =
+  /PRIVATE KEY-----|\b(?:gh[pousr]_|github_pat_|glpat-|npm_(?!config|package)|pypi-|xox[abprs]-|sk-|hf_|AKIA|Bearer )[\w-]{16}/;
+const BUNDLER_LOGIN = /^BUNDLE_\w{1,200}__(?:COM|ORG|NET|IO|DEV)\b/m;
+const OAUTH_FIELD =
+  /"(?:client_secret|(?:refresh|access)_token|private_key|http-basic|(?:github|gitlab)-(?:oauth|token)|bearer|auths)"/;
+const LOGIN_IN_URL = /(?<=(\w{1,20}):\/\/)([^\s/"]{1,4000})@(?=([\w.-]{0,100}))/g;
+const TOKEN_IN_QUERY = /(?<=[?&]\w{0,20}(?:token|key|secret|password|sig)=)[^\s&"'$]+/gi;
+
+/** The text with the logins and tokens of its URLs masked. */
+export function maskUrls(text: string): string {
+  const masked = text.replace(LOGIN_IN_URL, (whole, scheme: string, login: string, host: string) => {
+    const [, password] = login.split(':');
+    // Over HTTP a lone name is usually a token, except at the hosts that put the account's name in every clone URL.
+    const isName = !/^http/i.test(scheme) || (login.length < 32 && /^(?:bitbucket\.org|dev\.azure\.com)$/.test(host));
+    const isHarmless = password === undefined ? isName || login.startsWith('$') : /^\$[{A-Z_]/.test(password);
+    return isHarmless ? whole : `${MASK}@`;
+  });
+  return masked.replace(TOKEN_IN_QUERY, MASK);
+}
+
+/** A git configuration that still parses, with its credentials masked. */
+export function maskGitSettings(text: string): string {
+  return maskUrls(text).replace(ASSIGNED_IN_GIT, (line: string, name: string, at: number, all: string) => {
+    // The rest of the line goes, so a quotation that is open at this point must be closed.
+    const before = all.slice(all.lastIndexOf('\n', at) + 1, at).replace(/\\./g, '');
+    return line.endsWith(MASK) ? line : `${name}${MASK}${before.split('"').length % 2 === 0 ? '"' : ''}`;
+  });
+}
+
+const hasToken: CredentialTest = (text) => WELL_KNOWN.test(text) || maskUrls(text) !== text;
+const hasSetting: CredentialTest = (text) => hasToken(text) || ASSIGNED.test(text) || BUNDLER_LOGIN.test(text);
+
+/** A line of `.envrc` that only calls direnv's own functions. Any other may set a secret under any name. */
+const DIRENV_LINE =
+  /^(?:$|#|(?:use|layout|dotenv\w*|source_\w+|watch_\w+|PATH_add|path_add|strict_env|if|then|else|fi)\b[^=]*$)/;
+
+/** Files that builds need and that are usually harmless, so each is judged by what it holds. */
+const JUDGED = (
+  [
+    [
+      '.npmrc .yarnrc .yarnrc.yml bunfig.toml .bunfig.toml pip.conf pip.ini uv.toml auth.toml .condarc nuget.config ' +
+        'gradle.properties local.properties {key,keystore,sentry}.properties .sentryclirc **/.{m2,mvn}/settings*.xml ' +
+        '**/.bundle/config **/.cargo/config{,.toml} .gitconfig .gitmodules .lfsconfig .hgrc **/.hg/hgrc .curlrc .wgetrc ' +
+        '{,.}mcp.json claude_desktop_config.json **/.claude/settings*.json local.settings.json **/.dbt/profiles.yml ' +
+        'secrets.{json,toml,yaml,yml} credentials.{toml,yaml,yml}',
+      hasSetting,
+    ],
+    [
+      '{auth,credentials,token}.json *{service-account,service_account,serviceaccount,adminsdk,client_secret,-key,_credentials}*.json',
+      (text): boolean => hasToken(text) || OAUTH_FIELD.test(text),
+    ],
+    ['.envrc', (text): boolean => hasSetting(text) || !text.split('\n').every((line) => DIRENV_LINE.test(line.trim()))],
+  ] satisfies [string, CredentialTest][]
+).map(([globs, test]) => ({ matches: anyGlobMatcher(globs.split(' ')), test }));
+
+/** The test for a file of this path, or undefined if such a file is not a usual place for a credential. */
+export function credentialTestFor(path: string): CredentialTest | undefined {
+  const name = folded(path);
+  return JUDGED.find(({ matches }) => matches(name))?.test;
+}
+
+/** A file of settings that is larger than this is not read, and counts as holding a credential. */
+export const MAX_JUDGED_BYTES = 1024 * 1024;
+
+/** Windows programs write some of these files as UTF-16, which reads as ASCII once its NULs are gone. */
+export function textToJudge(bytes: Buffer): string {
+  return bytes.toString('latin1').replaceAll('\0', '');
+}
