@@ -7,19 +7,33 @@ import { type Argument, argumentOf } from './words.ts';
 
 /** Of commands behind wrappers, such as `env nice sh -c`. */
 const MAX_DEPTH = 8;
-/** Of text parsed in all. Nested `eval`s would otherwise be read again and again. */
-const MAX_CHARACTERS = 400_000;
+/**
+ * The parser reads a nested piece once more for each level above it. This much may be read again, in all, which keeps
+ * the work linear: a fixed allowance, and twice the line's length.
+ */
+const REREAD_CHARACTERS = 20_000;
+/**
+ * For each substitution that is left open, down to its own limit of depth, the parser reads the rest of the text again.
+ * It cannot be interrupted, so it is not given text on which that could come to more than this many characters.
+ */
+const [PARSER_DEPTH, MAX_WORST_CASE] = [256, 2_000_000];
+const NESTING = /Expansion$|^ProcessSubstitution$/;
+const TOO_NESTED: Finding = { risk: 'dangerous', why: 'is nested too deeply to check' };
+const TOO_MANY: Finding = { risk: 'dangerous', why: 'is too long, with too many substitutions, to check' };
 const PIPED_DOWNLOAD: Finding = { risk: 'blocked', why: 'runs a download as code' };
 
 /** Everything that a bash command line would do, part by part. It runs nothing. */
 export function classify(line: string, lists: Lists): Located[] {
   const found: Located[] = [];
-  let parsed = line.length;
+  let allowance = REREAD_CHARACTERS + 2 * line.length;
+  let worstCase = 0;
+  const mayReread = (text: string): boolean => (allowance -= text.length) >= 0;
+  /** Where in `found` each trait was last seen. */
+  const last = new Map<Finding['trait'], number>();
   const note = (part: string, ...findings: Finding[]): void => {
-    for (const finding of findings) found.push({ ...finding, part });
+    for (const finding of findings) last.set(finding.trait, found.push({ ...finding, part }) - 1);
   };
-  const has = (trait: Finding['trait'], from: number, to?: number): boolean =>
-    found.slice(from, to).some((each) => each.trait === trait);
+  const since = (trait: Finding['trait'], from: number): boolean => (last.get(trait) ?? -1) >= from;
 
   function follow(words: readonly Argument[], input: Argument | undefined, part: string, depth: number): void {
     if (depth > MAX_DEPTH) return note(part, UNREADABLE);
@@ -38,38 +52,45 @@ export function classify(line: string, lists: Lists): Located[] {
     for (const { value, form } of scripts) {
       if (form !== 'literal') note(part, RUNS_INPUT);
       // Even with a computed piece in it, the rest may be worse than unknown.
-      parsed += value.length;
-      if (parsed > MAX_CHARACTERS) note(part, UNREADABLE);
-      else visit(parse(value), value, depth + 1);
+      if (mayReread(value)) read(value, depth + 1);
+      else note(part, TOO_NESTED);
     }
+  }
+
+  function read(script: string, depth: number): void {
+    const substitutions = script.match(/(?:[$<>]|\\\n)\(/g)?.length ?? 0;
+    worstCase += Math.min(substitutions, PARSER_DEPTH) * script.length;
+    if (worstCase > MAX_WORST_CASE) note(script, TOO_MANY);
+    else visit(parse(script), script, depth);
   }
 
   function visit(node: SyntaxNode, outer: string, depth: number): void {
     const source = node.type === 'Script' ? (node.source ?? outer) : outer;
     const part = source.slice(node.pos, node.end);
+    if (NESTING.test(node.type) && !mayReread(part)) return note(part, TOO_NESTED);
     const start = found.length;
     note(part, ...ofSyntax(node));
     if (node.type === 'Command' && node.name)
       follow([node.name, ...node.args].map(argumentOf), inputOf(node), part, depth);
     const own = found.length;
+    const [runsInput, downloads] = [since('runs-input', start), since('download', start)];
     const pipes = { isFedDownload: false, runsDownload: false };
     forEachChild(node, (child) => {
       const before = found.length;
       visit(child, source, depth);
       if (node.type !== 'Pipeline') return;
-      pipes.runsDownload ||= pipes.isFedDownload && has('runs-input', before);
-      pipes.isFedDownload ||= has('download', before);
+      pipes.runsDownload ||= pipes.isFedDownload && since('runs-input', before);
+      pipes.isFedDownload ||= since('download', before);
     });
     // The second is `bash <(curl ...)`, and the third `curl ... > >(sh)`.
     const isSubstituted =
       node.type === 'Command' &&
-      ((has('runs-input', start, own) && has('download', own)) ||
-        (has('download', start, own) && part.includes('>(') && has('runs-input', own)));
+      ((runsInput && since('download', own)) || (downloads && since('runs-input', own) && part.includes('>(')));
     if (pipes.runsDownload || isSubstituted) note(part, PIPED_DOWNLOAD);
   }
 
   try {
-    visit(parse(line), line, 0);
+    read(line, 0);
   } catch {
     // It is nested more deeply than the stack.
     note(line, UNREADABLE);
