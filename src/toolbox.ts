@@ -45,7 +45,7 @@ export async function openToolbox(config: Config, { inCode, log, awaitCall, atCl
   const fromModules = await loadModules(config.modules);
   const guards = await openGuards(config, log);
   const workers = new WorkerPool();
-  atClose(() => Promise.all([workers.close(), guards.network.close()]));
+  atClose(() => Promise.all([workers.close(), guards.network.close(), guards.processes.close()]));
 
   const check = createDeclarationChecker(limits.max_tool_seconds);
   // A test checks these. Compiling the checker for them would be a tenth of every start.
@@ -98,6 +98,7 @@ async function openGuards(config: Config, log: Logger): Promise<Guards> {
       ...config.trusted,
       ...files.read_only,
     ],
+    databases: Object.values(config.databases).flatMap(({ url }) => /^sqlite:(.+)/s.exec(url)?.[1] ?? []),
   });
   const dataDir = config.database.url === 'memory' ? undefined : config.data_dir;
   return {

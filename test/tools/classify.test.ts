@@ -6,11 +6,11 @@ import { compileLists } from '../../src/tools/run/lists.ts';
 import { rate } from '../../src/tools/run/rating.ts';
 
 // Nothing here is ever run.
-function rating(command: string, { allow = [], block = [], isSandboxed = true, whyNoHistory } = {}) {
+function rating(command: string, { allow = [], block = [], isSandboxed = true, ...rest } = {}) {
   return rate(classify(command, compileLists({ allow, block })), {
     isSandboxed,
-    whyNoHistory,
     whyNoReading: undefined,
+    ...rest,
   });
 }
 
@@ -222,20 +222,24 @@ test('with no sandbox, all that is not allowed is dangerous', () => {
   expect(risks).toEqual(['safe', 'dangerous', 'dangerous', 'dangerous', 'blocked']);
 });
 
-test('where git holds a secret, only what could print it asks', () => {
-  const asks = (command: string) => rating(command, { whyNoHistory: 'it does' }).risk !== 'safe';
-  expect(['git status', 'git log --oneline -5 --stat', 'git ls-files'].filter(asks)).toEqual([]);
-  expect(
-    [
-      'git show',
-      'git log -p',
-      'git log -Skey',
-      'git log "$x"',
-      'git status -v',
-      'git grep a HEAD',
-      'git rev-list --header HEAD; git diff',
-    ].filter((each) => !asks(each)),
-  ).toEqual([]);
+test('where git holds a secret, only a command that needs all of the repository asks for that', () => {
+  const opens = (command: string) => rating(command, { whyNoGitChanges: 'it does', allow: ['git add'] }).opensGit;
+  expect(['git status', 'git log -p "$x"', 'git show > out', 'git branch -a', 'touch a'].filter(opens)).toEqual([]);
+  expect(['git add .', 'ls && git commit -m a', 'git branch new'].filter((each) => !opens(each))).toEqual([]);
+  expect(rating('git add .', { allow: ['git add'] }).risk).toBe('safe');
+  expect(rating('git add .', { whyNoGitChanges: 'it does', allow: ['git add'] }).risk).toBe('dangerous');
+  expect(rating('git log', { whyNoGitReading: 'it does' })).toMatchObject({ risk: 'dangerous', write: false });
+});
+
+test('what would take long to parse is not parsed, and the rest of its line is still judged', () => {
+  const nest = (depth: number, inner: string) => `${'echo "$('.repeat(depth)}${inner}${')"'.repeat(depth)}`;
+  const why = (command: string) => rating(command).concerns.map((concern) => concern.why);
+  expect(why('$('.repeat(30_000))).toEqual([expect.stringContaining('too many substitutions')]);
+  expect(why(`${nest(10, 'ls;'.repeat(5000))}; sudo ls`)).toEqual([
+    'acts as another user',
+    'is nested too deeply to check',
+  ]);
+  expect([nest(10, 'ls'), nest(1, `echo ${'a'.repeat(100_000)}`)].flatMap(why)).toEqual([]);
 });
 
 test('absurd nesting is dangerous, not a crash or a hang', () => {

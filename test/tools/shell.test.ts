@@ -199,16 +199,6 @@ describe('under the balanced preset', () => {
     });
     expect(body.risk).toBe('dangerous');
   });
-
-  test('once a secret has been committed, git needs approval to print content, even after the file has gone', async () => {
-    for (const args of ['add --force .env', 'commit -m oops', 'rm --cached .env', 'commit -m mend'])
-      git(server.site.workspace, ...args.split(' '));
-    for (const command of ['git show HEAD~1:.env', 'git log -p']) {
-      const { id } = await run(command);
-      expect((await server.lead.get(`/approvals/${id}`)).body.reason).toContain('git holds a version of .env');
-    }
-    expect((await run('git log --format=%s')).output).toBe('mend\noops\nfirst');
-  });
 });
 
 test('where the sandbox does not work, required refuses to start, and auto says so and raises the risk', async () => {

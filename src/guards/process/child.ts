@@ -23,6 +23,7 @@ export interface Launch {
   mkfifo: string | undefined;
   /** Descriptors that the child would inherit, and gets as `/dev/null` instead. */
   withheld?: readonly number[];
+  onStart?: (pid: number) => void;
 }
 
 /** For the last output to arrive. Only a process that left its group, with no sandbox, keeps a pipe open longer. */
@@ -49,6 +50,7 @@ export async function runChild(launch: Launch, signal: AbortSignal): Promise<num
       for (const { writeEnd } of pipes ?? []) closeSync(writeEnd);
       if (nothing !== undefined) closeSync(nothing);
     }
+    if (child.pid !== undefined) launch.onStart?.(child.pid);
     for (const [at, use] of [...output, ...extra].entries()) {
       const stream = child.stdio?.[at + 1];
       if (!(stream instanceof Socket) || typeof use === 'number') continue;

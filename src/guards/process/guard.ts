@@ -3,24 +3,49 @@ import { delimiter, dirname, relative } from 'node:path';
 import type { Logger } from 'pino';
 import { codeOf, messageOf, StartupError } from '../../contract/errors.ts';
 import { quote } from '../../text/cut.ts';
+import { withTimeout } from '../../timing/within.ts';
 import type { Spawned, SpawnOptions } from '../../tool/context.ts';
 import { ToolError } from '../../tool/tool-error.ts';
 import { entryAt } from '../workspace/anchor.ts';
 import type { WorkspaceGuard } from '../workspace/guard.ts';
 import { Capture } from './capture.ts';
 import { type Channel, inheritedDescriptors, type Launch, runChild } from './child.ts';
+import { type CredentialFile, type CredentialSight, findCredentials, isShown, maskOf } from './credential-files.ts';
+import { GitScreen, masksOf, type Screened } from './git/screen.ts';
+import type { GitJob } from './git/scripts.ts';
 import { SystemView } from './mounts.ts';
 import { findProgram, nodeRuntime, pythonRuntime, trustedPath } from './programs.ts';
 import { Protector } from './protection.ts';
 import { Bubblewrap } from './sandbox.ts';
-import { bytesOf, Scanner } from './scan.ts';
+import { type Mask, Scanner } from './scan.ts';
 import type { ShellSettings } from './settings.ts';
+import { type Group, groupInSandbox, groupUnder } from './usage.ts';
+import { Watchdog } from './watchdog.ts';
 
 export interface RunOptions extends SpawnOptions {
   /** The child's descriptor 3. */
   channel?: Channel;
   /** Takes stdout as it comes, in place of the result. */
   onStdout?: (bytes: Buffer) => void;
+  /** Whether a person let it run, which lifts the limits on what runs unasked. */
+  isApproved?: boolean;
+  /** Shows it all that the repositories hold, hidden files included. */
+  seesObjects?: boolean;
+  /** Shows it the files that are hidden only for a credential in them, such as `.npmrc` and `.git/config`. */
+  seesCredentials?: CredentialSight;
+  /** Whether it is worth waiting for a repository that has not been checked yet. */
+  mayUseGit?: boolean;
+}
+
+export interface Ran extends Spawned {
+  /** The limit that it was killed for, as the rest of a sentence that starts with "It". */
+  excess: string | undefined;
+}
+
+/** What is kept from a command, beyond the files that are hidden by their names. */
+export interface Withheld {
+  repositories: Screened[];
+  credentials: CredentialFile[];
 }
 
 export interface ProcessParts {
@@ -39,6 +64,8 @@ interface Setting {
 }
 
 const PROBE_MS = 20_000;
+/** How long a command waits for the check of a repository, and how long each step of that check may take. */
+const [GIT_WAIT_SECONDS, OTHER_WAIT_SECONDS, GIT_JOB_SECONDS] = [15, 1, 600];
 
 /** The one way in which a tool starts a program. */
 export class ProcessGuard {
@@ -48,6 +75,9 @@ export class ProcessGuard {
   readonly #path: string[];
   readonly #scanner: Scanner;
   readonly #protector: Protector;
+  readonly #git: GitScreen;
+  readonly #watchdog: Watchdog;
+  readonly #closing = new AbortController();
   readonly #helpers: Record<'prlimit' | 'mkfifo', string | undefined>;
   readonly #inherited = inheritedDescriptors();
   #sandbox: Bubblewrap | undefined;
@@ -67,6 +97,8 @@ export class ProcessGuard {
     this.#path = trustedPath(parts.workspace.root);
     this.#scanner = new Scanner(parts.workspace);
     this.#protector = new Protector(parts.workspace, parts.dataDir, parts.log);
+    this.#git = new GitScreen(parts.workspace, parts.dataDir, (job) => this.#runGitJob(job));
+    this.#watchdog = new Watchdog(parts.settings);
     this.#helpers = {
       prlimit: this.find('prlimit'),
       mkfifo: process.platform === 'win32' ? undefined : this.find('mkfifo'),
@@ -87,26 +119,42 @@ export class ProcessGuard {
     return (await this.#prepare()).python;
   }
 
-  /** The folders in the workspace that hold a `.git`. */
-  async repositories(signal: AbortSignal): Promise<string[]> {
-    return (await this.#scanner.scan(signal)).repositories.map((path) => bytesOf(path).toString());
+  /** What a sandbox would keep from a command now. Nothing, if there is no sandbox. */
+  async withheld(signal: AbortSignal): Promise<Withheld> {
+    if (!this.#sandbox) return { repositories: [], credentials: [] };
+    const { suspects, gitFolders } = await this.#scanner.scan(signal);
+    return {
+      repositories: await this.#git.screen(gitFolders, GIT_WAIT_SECONDS, signal),
+      credentials: findCredentials(this.#parts.workspace, suspects),
+    };
   }
 
-  /** As `run`, but an abort throws. */
+  /** For a tool of the user's own, whose author chose the program. An abort throws, and so does passing a limit. */
   async spawn(program: string, args: readonly string[], options: SpawnOptions, signal: AbortSignal): Promise<Spawned> {
-    const result = await this.run([program, ...args], options, signal);
+    const seesCredentials = options.network ? 'all' : options.write ? 'git' : undefined;
+    const trust: RunOptions = {
+      isApproved: true,
+      mayUseGit: true,
+      seesObjects: options.write === true,
+      seesCredentials,
+    };
+    const { excess, ...result } = await this.run([program, ...args], { ...options, ...trust }, signal);
     signal.throwIfAborted();
+    if (excess !== undefined) throw new ToolError(`The program ${quote(program)} ${excess}, and was stopped.`);
     return result;
   }
 
-  /** If `signal` aborts while the program runs, it is killed, and this gives what it had printed. */
-  async run(argv: readonly string[], options: RunOptions, signal: AbortSignal): Promise<Spawned> {
+  /** If `signal` aborts while the program runs, or it passes a limit, it is killed, and this gives what it had printed. */
+  async run(argv: readonly string[], options: RunOptions, signal: AbortSignal): Promise<Ran> {
     const { workspace, settings } = this.#parts;
+    const { isApproved = false, network = false } = options;
     const [setting, cwd] = [await this.#prepare(), await this.folder(options.cwd)];
-    const masks = this.#sandbox ? (await this.#scanner.scan(signal)).masks : [];
+    const { masks, frozen } = await this.#covers(options, signal);
     const [stdout, stderr] = [new Capture(settings.output_bytes), new Capture(settings.output_bytes)];
+    // Space that is reserved for a file, and not written, would escape the watchdog.
+    const largestFile = isApproved ? [] : [`--fsize=${settings.write_mb * 2 ** 20}`];
     const launch: Launch = {
-      argv: [...this.#limits(), ...argv],
+      argv: [...this.#limits(undefined, largestFile), ...argv],
       cwd,
       env: { ...this.#environment(setting.path), ...settings.env, ...options.env },
       output: [options.onStdout ?? ((bytes): void => stdout.add(bytes)), (bytes): void => stderr.add(bytes)],
@@ -114,18 +162,24 @@ export class ProcessGuard {
       mkfifo: this.#helpers.mkfifo,
       withheld: this.#inherited,
     };
-    const protection = options.write || !this.#sandbox ? this.#protector.begin() : undefined;
+    const guarded = options.write || !this.#sandbox ? this.#protector.begin(this.#sandbox !== undefined) : undefined;
     let code: number | undefined;
+    let excess: string | undefined;
     let notes: string;
     try {
       const { view } = setting;
-      const confinement = view && { view, root: workspace.root, masks, protection, network: options.network === true };
-      code = await (confinement ? this.#sandbox?.run(launch, confinement, signal) : runChild(launch, signal));
+      const protection = guarded && { ...guarded, frozen: [...guarded.frozen, ...frozen] };
+      const confinement = view && { view, root: workspace.root, masks, protection, network };
+      [code, excess] = await this.#watched(isApproved, signal, async (onStart, limited) =>
+        confinement
+          ? this.#sandbox?.run({ ...launch, onStart }, confinement, limited)
+          : runChild({ ...launch, onStart }, limited),
+      );
     } catch (error) {
       if (codeOf(error) !== 'ENOENT') throw error;
       throw new ToolError(`The program ${quote(argv[0] ?? '')} is not installed on the server. Tell the user.`);
     } finally {
-      notes = protection?.end() ?? '';
+      notes = guarded?.end() ?? '';
     }
     if (code === undefined) throw new ToolError(`The sandbox could not start the command: ${stderr.text().trim()}`);
     return {
@@ -133,7 +187,14 @@ export class ProcessGuard {
       stderr: stderr.text() + notes,
       code,
       truncated: stdout.truncated || stderr.truncated,
+      excess,
     };
+  }
+
+  /** Stops the checks of repositories, and removes the files that they made. */
+  close(): Promise<void> {
+    this.#closing.abort(new Error('the server is stopping'));
+    return this.#git.close();
   }
 
   /** Where a command that names this folder would start. */
@@ -141,6 +202,60 @@ export class ProcessGuard {
     const place = await this.#parts.workspace.resolve(path, 'read');
     if ((await entryAt(place))?.isDirectory()) return place.absolute;
     throw new ToolError(`${quote(path)} is not a folder in the workspace, so a command cannot start there.`);
+  }
+
+  /** What a command's sandbox covers, and the repositories that it may not change because it sees only part of them. */
+  async #covers(options: RunOptions, signal: AbortSignal): Promise<{ masks: Mask[]; frozen: string[] }> {
+    if (!this.#sandbox) return { masks: [], frozen: [] };
+    const { masks, suspects, gitFolders } = await this.#scanner.scan(signal);
+    const seconds = options.mayUseGit || options.write ? GIT_WAIT_SECONDS : OTHER_WAIT_SECONDS;
+    const screened = options.seesObjects ? [] : await this.#git.screen(gitFolders, seconds, signal);
+    const { workspace } = this.#parts;
+    const credentials = findCredentials(workspace, suspects).filter((file) => !isShown(file, options.seesCredentials));
+    return {
+      masks: [...masks, ...credentials.map((file) => maskOf(workspace.root, file)), ...screened.flatMap(masksOf)],
+      frozen: screened.map(({ gitFolder }) => gitFolder),
+    };
+  }
+
+  /** Runs `work` under the watchdog. The signal that it gets also aborts when a limit is passed. */
+  async #watched<Value>(
+    isApproved: boolean,
+    signal: AbortSignal,
+    work: (onStart: (pid: number) => void, signal: AbortSignal) => Promise<Value>,
+  ): Promise<[Value, excess: string | undefined]> {
+    const passed = new AbortController();
+    let pid: number | undefined;
+    const group = (): Group | undefined => (pid ? (this.#sandbox ? groupInSandbox : groupUnder)(pid) : undefined);
+    const end = this.#watchdog.watch({ group, isApproved, stop: (why) => passed.abort(why) });
+    const value = await work((started) => void (pid = started), AbortSignal.any([signal, passed.signal])).finally(end);
+    return [value, passed.signal.aborted ? String(passed.signal.reason) : undefined];
+  }
+
+  async #runGitJob({ script, args, folder, input, idLength, onStdout, output }: GitJob): Promise<void> {
+    const [{ view, path }, sandbox] = [await this.#prepare(), this.#sandbox];
+    if (view === undefined || sandbox === undefined) throw new Error('there is no sandbox');
+    const said = new Capture(300);
+    const launch: Launch = {
+      argv: ['bash', '--norc', '-c', script, 'check', ...args],
+      cwd: folder,
+      env: { ...this.#environment(path), LC_ALL: 'C', GIT_DEFAULT_HASH: idLength === 64 ? 'sha256' : 'sha1' },
+      output: [onStdout ?? ((): void => {}), (bytes): void => said.add(bytes)],
+      extra: [{ input, consume(): void {} }],
+      mkfifo: undefined,
+      withheld: this.#inherited,
+    };
+    const confinement = { view, root: folder, masks: [], protection: undefined, network: false, output };
+    const code = await withTimeout(GIT_JOB_SECONDS, this.#closing.signal, async (limited) => {
+      const [ended] = await this.#watched(true, limited, (onStart, signal) =>
+        sandbox.run({ ...launch, onStart }, confinement, signal),
+      );
+      return ended;
+    });
+    if (code === 0) return;
+    // git's own words could quote a hidden file, so they go to the log alone.
+    this.#parts.log.warn({ folder, code, stderr: said.text() }, 'A repository could not be checked for secrets');
+    throw new Error("git failed, and the server's log says why");
   }
 
   async #probe(): Promise<undefined> {
@@ -180,8 +295,8 @@ export class ProcessGuard {
         ({ rgPath }) => [dirname(rgPath)],
         () => [],
       );
-      const further = [...settings.mounts, ...ripgrep, ...runtimes.flatMap(({ folders }) => folders)];
-      const view = this.#sandbox && new SystemView(workspace, further);
+      const further = [...ripgrep, ...runtimes.flatMap(({ folders }) => folders)];
+      const view = this.#sandbox && new SystemView(workspace, settings.mounts, further);
       const visible = this.#path.filter((folder) => view?.shows(folder) ?? true);
       const own = runtimes.map(({ executable }) => dirname(executable)).filter((folder) => !visible.includes(folder));
       const isOutside = (folder: string): boolean => relative(workspace.root, folder).startsWith('..');
@@ -192,13 +307,13 @@ export class ProcessGuard {
   }
 
   /** `--data`, since a limit on address space stops Node from starting. The second CPU limit is the one that kills. */
-  #limits(isConfined = this.#sandbox !== undefined): string[] {
+  #limits(isConfined = this.#sandbox !== undefined, further: readonly string[] = []): string[] {
     const { memory_mb: memory, cpu_seconds: cpu, processes } = this.#parts.settings;
     const { prlimit } = this.#helpers;
     // Outside a sandbox, the count would take in all the user's processes.
     const count = isConfined ? [`--nproc=${processes}`] : [];
     return prlimit
-      ? [prlimit, `--data=${memory * 2 ** 20}`, `--cpu=${cpu}:${cpu + 1}`, '--core=0', ...count, '--']
+      ? [prlimit, `--data=${memory * 2 ** 20}`, `--cpu=${cpu}:${cpu + 1}`, '--core=0', ...count, ...further, '--']
       : [];
   }
 

@@ -1,9 +1,9 @@
 import { existsSync, readdirSync, readlinkSync } from 'node:fs';
-import { dirname, join, relative } from 'node:path';
+import { basename, dirname, join, relative } from 'node:path';
 import type { WorkspaceGuard } from '../workspace/guard.ts';
 import { isWithin, lineage, routeOf, statOf } from '../workspace/paths.ts';
 import type { Protection } from './protection.ts';
-import { type Mask, type RawPath, toRaw } from './scan.ts';
+import { bytesOf, type Mask, type RawPath, toRaw } from './scan.ts';
 
 const SYSTEM = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64'];
 /** Of `/etc`, only what programs need in order to run. The rest holds other services' settings and keys. */
@@ -16,10 +16,14 @@ const SETTINGS = [
 export class SystemView {
   readonly #workspace: WorkspaceGuard;
   readonly #folders: string[];
+  readonly #configured: readonly string[];
 
-  constructor(workspace: WorkspaceGuard, further: readonly string[]) {
+  constructor(workspace: WorkspaceGuard, configured: readonly string[], runtimes: readonly string[] = []) {
     const java = readdirSync('/etc').filter((name) => name.startsWith('java'));
-    const all = [...new Set([...SYSTEM, ...SETTINGS, ...java.map((name) => `/etc/${name}`), ...further])];
+    const all = [
+      ...new Set([...SYSTEM, ...SETTINGS, ...java.map((name) => `/etc/${name}`), ...configured, ...runtimes]),
+    ];
+    this.#configured = configured;
     this.#workspace = workspace;
     this.#folders = all
       .filter((path) => !all.some((other) => other !== path && isWithin(path, other)))
@@ -38,14 +42,14 @@ export class SystemView {
         : ['--ro-bind-try', path, path],
     );
     const { root, rules } = this.#workspace;
-    // A server that is installed under /usr keeps its own .env there.
-    const home = [...new Set([process.cwd(), ...rules.secret.map((path) => dirname(path))])].filter((folder) =>
-      this.shows(folder),
-    );
+    // A server that is installed under /usr keeps its own .env there, and a toolchain's folder its registry's token.
+    const home = [
+      ...new Set([process.cwd(), ...this.#configured, ...rules.secret.map((path) => dirname(path))]),
+    ].filter((folder) => this.shows(folder));
     const beside = home.flatMap((folder) =>
-      (existsSync(folder) ? readdirSync(folder) : [])
-        .filter((name) => this.#workspace.hides(name))
-        .map((name) => join(folder, name)),
+      (statOf(`${folder}/.`) ? readdirSync(folder) : [])
+        .map((name) => join(folder, name))
+        .filter((path) => this.#workspace.hidesOutside(path) || this.#workspace.hidesByName(basename(path))),
     );
     const secrets = [...new Set([...rules.secret, ...beside].map((path) => routeOf(path).end))].filter(existsSync);
     const masks = this.#folders.flatMap((folder) => {
@@ -67,18 +71,40 @@ function cover({ path, isFolder }: Mask): RawPath[] {
   return isFolder ? ['--tmpfs', path, '--remount-ro', path] : ['--ro-bind', '/dev/null', path];
 }
 
-/**
- * bubblewrap's arguments for the workspace. `protection` is absent if all of it is read-only. `bind` opens a path and gives
- * the descriptor's number in the child: mounting by name would follow a link that another command had just swapped in.
- */
+/** Each hands something to bubblewrap, and gives the number of its descriptor there. */
+export interface Passing {
+  /** Mounting by name would follow a link that another command had just swapped in. */
+  path: (path: RawPath) => string;
+  data: (bytes: Buffer) => string;
+}
+
+function replace(mask: Mask, pass: Passing): RawPath[] {
+  const { path, standIn, view } = mask;
+  if (standIn !== undefined) return ['--ro-bind-data', pass.data(standIn), path];
+  if (view === undefined) return cover(mask);
+  const [info, pack] = [`${path}/info`, `${path}/pack`];
+  const show = (source: RawPath, at: RawPath): RawPath[] => ['--ro-bind-fd', pass.path(source), at];
+  return [
+    ...show(toRaw(view.folder), path),
+    ...(statOf(bytesOf(info))?.isDirectory() ? show(info, info) : []),
+    ...['--tmpfs', pack],
+    ...view.packs.map(toRaw).flatMap((file) => show(file, `${pack}/${basename(file)}`)),
+    ...['--remount-ro', pack],
+  ];
+}
+
+/** bubblewrap's arguments for the workspace. `protection` is absent if all of it is read-only. */
 export function workspaceMounts(
   root: RawPath,
-  masks: readonly Mask[],
+  all: readonly Mask[],
   protection: Protection | undefined,
-  bind: (path: RawPath) => string,
+  pass: Passing,
 ): RawPath[] {
+  const folders = new Set(all.filter(({ isFolder }) => isFolder).map(({ path }) => path));
+  const masks = all.filter(({ path }) => !lineage(dirname(path)).some((folder) => folders.has(folder)));
+  const covers = masks.flatMap((mask) => replace(mask, pass));
   const frozen = protection?.frozen.map(toRaw);
-  if (frozen === undefined || frozen.includes(root)) return ['--ro-bind-fd', bind(root), root, ...masks.flatMap(cover)];
+  if (frozen === undefined || frozen.includes(root)) return ['--ro-bind-fd', pass.path(root), root, ...covers];
   const readOnly = frozen.filter((path) => !masks.some((mask) => isWithin(path, mask.path)));
   // A mount point cannot be renamed, so nothing protected can leave its place with a folder above it.
   const links = protection?.watch.links.map(({ path }) => toRaw(path)) ?? [];
@@ -86,8 +112,8 @@ export function workspaceMounts(
     .flatMap((path) => lineage(dirname(path)))
     .filter((folder) => isWithin(folder, root) && !readOnly.some((path) => isWithin(folder, path)));
   return [
-    ...[...new Set([root, ...pinned])].flatMap((folder) => ['--bind-fd', bind(folder), folder]),
-    ...readOnly.flatMap((path) => ['--ro-bind-fd', bind(path), path]),
-    ...masks.flatMap(cover),
+    ...[...new Set([root, ...pinned])].flatMap((folder) => ['--bind-fd', pass.path(folder), folder]),
+    ...readOnly.flatMap((path) => ['--ro-bind-fd', pass.path(path), path]),
+    ...covers,
   ];
 }

@@ -96,7 +96,7 @@ export function settleInterruptedCommands(dataDir: string): void {
   );
 }
 
-function isAnotherLiveProcess(pid: number): boolean {
+export function isAnotherLiveProcess(pid: number): boolean {
   try {
     return pid !== process.pid && process.kill(pid, 0);
   } catch (error) {

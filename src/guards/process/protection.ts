@@ -1,8 +1,9 @@
 import { readlinkSync } from 'node:fs';
-import { relative } from 'node:path';
+import { dirname, relative } from 'node:path';
 import type { Logger } from 'pino';
 import type { WorkspaceGuard } from '../workspace/guard.ts';
-import { isWithin, routeOf, statOf } from '../workspace/paths.ts';
+import { filesOfDatabase, isWithin, routeOf, statOf } from '../workspace/paths.ts';
+import { releaseDatabase, reserveDatabase } from './databases.ts';
 import { journal, setAsidePlanted, type Watch } from './planted.ts';
 import { touchesWorkspace } from './programs.ts';
 
@@ -13,10 +14,12 @@ export interface Protection {
   watch: Watch;
 }
 
-/** Keeps commands from changing what the server would load. */
+/** Keeps commands from changing what the server would load, and its databases. */
 export class Protector {
   readonly #root: string;
   readonly #paths: readonly string[];
+  readonly #databases: readonly string[];
+  readonly #reserved = new Set<string>();
   readonly #dataDir: string | undefined;
   readonly #log: Logger;
   #shared: { protection: Protection; holders: number; forget: (() => void) | undefined } | undefined;
@@ -26,6 +29,7 @@ export class Protector {
     const concerns = (path: string): boolean => touchesWorkspace(path, root) || isWithin(root, routeOf(path).end);
     this.#root = root;
     this.#paths = [...rules.secret, ...rules.frozen].filter(concerns);
+    this.#databases = (rules.databases ?? []).map((path) => routeOf(path).end).filter((path) => isWithin(path, root));
     this.#dataDir = dataDir;
     this.#log = log;
   }
@@ -34,7 +38,7 @@ export class Protector {
    * `end` undoes what was planted, and gives a note about it. Commands that overlap share one view, or the second would
    * take what the first had planted for something that belongs there.
    */
-  begin(): Protection & { end: () => string } {
+  begin(isConfined: boolean): Protection & { end: () => string } {
     if (this.#shared === undefined) {
       const protection = this.#look();
       const { absent, links } = protection.watch;
@@ -44,6 +48,7 @@ export class Protector {
     }
     const shared = this.#shared;
     shared.holders++;
+    const databases = isConfined ? this.#reserveDatabases() : [];
     const end = (): string => {
       if (--shared.holders === 0) this.#shared = undefined;
       const notes = setAsidePlanted(shared.protection.watch).map(({ path, movedTo }) => {
@@ -54,15 +59,28 @@ export class Protector {
         const moved = movedTo === undefined ? 'It is restored' : `It was set aside as ${relative(this.#root, movedTo)}`;
         return `\n[The server would load ${relative(this.#root, path)}, so no command may create or change it. ${moved}.]`;
       });
-      if (shared.holders === 0) shared.forget?.();
+      if (shared.holders === 0) {
+        shared.forget?.();
+        for (const path of this.#databases) releaseDatabase(path, this.#reserved);
+        this.#reserved.clear();
+      }
       return notes.join('');
     };
-    return { ...shared.protection, end };
+    return { frozen: [...shared.protection.frozen, ...databases], watch: shared.protection.watch, end };
+  }
+
+  /** Gives the files to mount read-only. They are never set aside, because SQLite makes and removes them as it works. */
+  #reserveDatabases(): string[] {
+    const reachable = this.#databases.filter((path) => routeOf(path).end === path);
+    for (const file of reachable.flatMap(reserveDatabase)) this.#reserved.add(file);
+    return reachable.flatMap(filesOfDatabase).filter((file) => statOf(file)?.isFile());
   }
 
   #look(): Protection {
     const root = this.#root;
-    const routes = this.#paths.map(routeOf);
+    // SQLite makes no folder, so a database that appears where its folder was missing is a command's work.
+    const homeless = this.#databases.filter((path) => statOf(dirname(path)) === undefined).flatMap(filesOfDatabase);
+    const routes = [...this.#paths, ...homeless].map(routeOf);
     const inside = (stops: string[]): string[] => [...new Set(stops)].filter((stop) => isWithin(stop, root));
     const ends = inside(routes.map(({ end }) => (isWithin(root, end) ? root : end)));
     const present = ends.filter((end) => statOf(end) !== undefined);

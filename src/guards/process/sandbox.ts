@@ -1,13 +1,15 @@
 import { execFile } from 'node:child_process';
-import { closeSync, readFileSync } from 'node:fs';
+import { closeSync, readFileSync, writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { ToolError } from '../../tool/tool-error.ts';
 import { openExactly } from '../workspace/anchor.ts';
-import { type Launch, runChild } from './child.ts';
-import { type SystemView, workspaceMounts } from './mounts.ts';
+import { type Channel, type Launch, runChild } from './child.ts';
+import { OUTPUT } from './git/scripts.ts';
+import { type Passing, type SystemView, workspaceMounts } from './mounts.ts';
 import type { Protection } from './protection.ts';
 import { bytesOf, type Mask, type RawPath, toRaw } from './scan.ts';
+import { SCRATCH } from './usage.ts';
 
 export interface Confinement {
   view: SystemView;
@@ -16,6 +18,8 @@ export interface Confinement {
   /** What stays read-only in a workspace that may be changed. Absent if none of it may. */
   protection: Protection | undefined;
   network: boolean;
+  /** A folder of the server's own, for one of its own scripts to write to. */
+  output?: string | undefined;
 }
 
 /** Each is a mount, and setting up takes time that grows with the square of their number. */
@@ -36,7 +40,7 @@ export class Bubblewrap {
     this.#scratch = scratch;
   }
 
-  /** Gives the exit code once every process in the sandbox is gone, or undefined if the command never started. */
+  /** Gives the exit code once every process in the sandbox is gone, or undefined if the command never started. `onStart` gets the id of the first. */
   async run(launch: Launch, confinement: Confinement, signal: AbortSignal): Promise<number | undefined> {
     if (confinement.masks.length > MAX_MASKS) {
       throw new ToolError(
@@ -45,38 +49,60 @@ export class Bubblewrap {
       );
     }
     const first = 3 + launch.extra.length;
-    const bound: number[] = [];
+    const passed: (Channel | number)[] = [];
+    const add = (each: Channel | number): string => String(first + 1 + passed.push(each));
+    const pass: Passing = {
+      path: (path) => add(openForMount(path)),
+      data: (input) => add({ input, consume(): void {} }),
+    };
     let status = '';
+    let pid: string | undefined;
+    const hear = (bytes: Buffer): void => {
+      status += bytes;
+      if (pid !== undefined) return;
+      pid = /"child-pid": *(\d+)\D/.exec(status)?.[1];
+      if (pid !== undefined) launch.onStart?.(Number(pid));
+    };
     try {
-      const options = this.#options(confinement, launch, (path) => String(first + 1 + bound.push(openForMount(path))));
+      const options = this.#options(confinement, launch, pass);
       const channels = [
         { input: bytesOf(`${options.join('\0')}\0`), consume: (): void => {} },
-        { input: '', consume: (bytes: Buffer): void => void (status += bytes) },
+        { input: '', consume: hear },
       ];
       const argv = [this.#program, '--args', `${first}`, '--json-status-fd', `${first + 1}`, '--', ...launch.argv];
       // Variables such as LD_PRELOAD are for the command, and must not reach bubblewrap itself.
-      const outer = { ...launch, argv, cwd: '/', env: {}, extra: [...launch.extra, ...channels, ...bound] };
-      const code = await runChild(outer, signal);
-      await untilGone(/"child-pid": *(\d+)/.exec(status)?.[1]);
+      const outer = { ...launch, argv, cwd: '/', env: {}, extra: [...launch.extra, ...channels, ...passed] };
+      const code = await runChild({ ...outer, onStart: makeExpendable }, signal);
+      await untilGone(pid);
       return signal.aborted || status.includes('"exit-code"') ? code : undefined;
     } finally {
-      bound.forEach((descriptor) => closeSync(descriptor));
+      for (const each of passed) if (typeof each === 'number') closeSync(each);
     }
   }
 
-  #options(confinement: Confinement, { cwd, env }: Launch, bind: (path: RawPath) => string): RawPath[] {
-    const { view, root, masks, protection, network } = confinement;
+  #options(confinement: Confinement, { cwd, env }: Launch, pass: Passing): RawPath[] {
+    const { view, root, masks, protection, network, output } = confinement;
     const variables = Object.entries(env).flatMap(([name, value]) => ['--setenv', name, value].map(toRaw));
     if (variables.some((text) => text.includes('\0'))) throw new TypeError('A variable cannot hold NUL');
     return [
       // Started by root, a command would otherwise keep the right to unmount a mask.
       ['--unshare-all', ...(network ? ['--share-net'] : []), '--cap-drop', 'ALL', '--die-with-parent'],
       ['--proc', '/proc', '--dev', '/dev'],
-      ['/tmp', '/run', '/dev/shm'].flatMap((path) => [...this.#scratch, '--tmpfs', path]),
+      SCRATCH.flatMap((path) => [...this.#scratch, '--tmpfs', path]),
       ...view.arguments(),
-      ...workspaceMounts(toRaw(root), masks, protection, bind),
+      ...workspaceMounts(toRaw(root), masks, protection, pass),
+      output === undefined ? [] : ['--bind', toRaw(output), OUTPUT],
       ['--remount-ro', '/dev', '--remount-ro', '/', '--chdir', toRaw(cwd), ...variables],
     ].flat();
+  }
+}
+
+/** If the machine runs out of memory, the kernel then kills a command before the server. bubblewrap has not forked yet. */
+function makeExpendable(pid: number): void {
+  try {
+    writeFileSync(`/proc/${pid}/oom_score_adj`, '1000');
+  } catch {
+    // The watchdog still bounds its memory.
   }
 }
 

@@ -1,5 +1,7 @@
+import { isUtf8 } from 'node:buffer';
 import { readdirSync } from 'node:fs';
 import { pace } from '../../timing/pace.ts';
+import { gitPartOf, isGitFolder } from '../workspace/git-folder.ts';
 import type { WorkspaceGuard } from '../workspace/guard.ts';
 import { settledBefore, statOf } from '../workspace/paths.ts';
 
@@ -12,12 +14,25 @@ export const bytesOf = (path: RawPath): Buffer => Buffer.from(path, 'latin1');
 export interface Mask {
   path: RawPath;
   isFolder: boolean;
+  /** What a command reads in the place of a file. */
+  standIn?: Buffer;
+  /** What a command sees in the place of a repository's objects. */
+  view?: ObjectView | undefined;
+}
+
+export interface ObjectView {
+  /** Has the loose objects, and the empty folders `pack` and `info`. */
+  folder: string;
+  /** The files to show in `pack`. */
+  packs: string[];
 }
 
 export interface Findings {
   masks: Mask[];
-  /** The folders that hold a `.git`. */
-  repositories: RawPath[];
+  /** The files that may hold a credential, from the root. Each must be judged again, since it can change in place. */
+  suspects: string[];
+  /** The repositories' own folders, such as `.git`. */
+  gitFolders: string[];
 }
 
 interface Listing extends Findings {
@@ -52,7 +67,11 @@ export class Scanner {
     }
     this.#listings = listings;
     const all = [...listings.values()];
-    return { masks: all.flatMap(({ masks }) => masks), repositories: all.flatMap(({ repositories }) => repositories) };
+    return {
+      masks: all.flatMap(({ masks }) => masks),
+      suspects: all.flatMap(({ suspects }) => suspects),
+      gitFolders: all.flatMap(({ gitFolders }) => gitFolders),
+    };
   }
 
   #list(folder: RawPath): Listing {
@@ -60,7 +79,7 @@ export class Scanner {
     const stamp = stats && settledBefore(stats, Date.now()) ? `${stats.ino} ${stats.ctimeMs}` : undefined;
     const known = this.#listings.get(folder);
     if (stamp !== undefined && known?.stamp === stamp) return known;
-    const listing: Listing = { stamp, folders: [], masks: [], repositories: [] };
+    const listing: Listing = { stamp, folders: [], masks: [], suspects: [], gitFolders: [] };
     if (!stats?.isDirectory()) return listing;
     try {
       // Through ".", so that a folder which can be listed but not entered fails here too.
@@ -69,14 +88,27 @@ export class Scanner {
         if (entry.isSymbolicLink()) continue;
         const [path, isFolder] = [`${folder}/${entry.name}`, entry.isDirectory()];
         const relative = bytesOf(path.slice(this.#root.length + 1)).toString();
-        if (!(isFolder || entry.isFile()) || this.#workspace.hides(relative)) listing.masks.push({ path, isFolder });
-        else if (isFolder) listing.folders.push(path);
-        if (entry.name === '.git') listing.repositories.push(folder);
+        const isSuspect = !isFolder && this.#isSuspect(relative);
+        // What is looked into further goes by its name as text, which only UTF-8 gives back exactly.
+        const isOpaque = (isSuspect || entry.name === 'objects') && !isUtf8(bytesOf(path));
+        if (!(isFolder || entry.isFile()) || isOpaque || this.#workspace.hidesByName(relative)) {
+          listing.masks.push({ path, isFolder });
+        } else if (isSuspect) listing.suspects.push(relative);
+        else if (isFolder) {
+          listing.folders.push(path);
+          const above = entry.name === 'objects' ? bytesOf(folder).toString() : undefined;
+          if (above !== undefined && isGitFolder(above)) listing.gitFolders.push(above);
+        }
       }
     } catch {
       // A command could give itself the right to enter, and find what this could not.
       listing.masks.push({ path: folder, isFolder: true });
     }
     return listing;
+  }
+
+  #isSuspect(path: string): boolean {
+    if (this.#workspace.credentialTestFor(path) !== undefined) return true;
+    return (gitPartOf(this.#workspace.root, path) ?? 'content') !== 'content';
   }
 }

@@ -1,6 +1,6 @@
 import { type Static, Type } from 'typebox';
 import { oneOf } from '../../contract/fields.ts';
-import { count, section } from '../../contract/settings.ts';
+import { count, seconds, section } from '../../contract/settings.ts';
 
 const Text = Type.String({ minLength: 1 });
 
@@ -18,7 +18,8 @@ export const ShellSettingsSchema = section({
   block: Type.Array(Text, { default: [], description: 'Commands that are always refused, written the same way.' }),
   mounts: Type.Array(Text, {
     default: [],
-    description: 'Further folders that commands may read, such as a toolchain. `files.deny` does not apply in them.',
+    description:
+      'Further folders that commands may read, such as a toolchain. Secrets are hidden only at the top of each.',
   }),
   env: Type.Record(Type.String({ pattern: '^[A-Za-z_]\\w*$' }), Type.String(), {
     default: {},
@@ -29,13 +30,22 @@ export const ShellSettingsSchema = section({
     default: 'python3',
     description: 'The interpreter: a name on the PATH, or a path.',
   }),
-  memory_mb: count(2048, 'The most memory that one process may allocate, and the size of its `/tmp`.', 16),
-  cpu_seconds: count(600, 'The most CPU time of one process.'),
-  processes: count(
-    1024,
-    'The most processes and threads in one sandbox. It does not bind a server that runs as root.',
-    8,
+  memory_mb: count(
+    2048,
+    'The most memory of one process, and the size of `/tmp`. For a command that no person approved, it is also the ' +
+      'most of all its processes and its `/tmp` together.',
+    16,
   ),
+  total_memory_mb: Type.Optional(
+    Type.Integer({
+      minimum: 16,
+      description: "The most memory of all running commands together. If absent, half of the machine's.",
+    }),
+  ),
+  write_mb: count(4096, 'The most that a command which no person approved may write to disk.'),
+  safe_seconds: seconds(300, 'The longest `timeout` with which a command is still `safe`.'),
+  cpu_seconds: count(600, 'The most CPU time of one process.'),
+  processes: count(1024, 'The most processes and threads of one command.', 8),
   output_bytes: count(256 * 1024, 'How much of stdout, and of stderr, is kept: the start and the end.', 1024),
 });
 export type ShellSettings = Static<typeof ShellSettingsSchema>;

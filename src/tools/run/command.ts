@@ -31,9 +31,7 @@ export function judge(words: readonly Argument[], input: Argument | undefined, l
   else if (isBlocked) findings.push({ risk: 'dangerous', why: 'has a computed word, and could be on shell.block' });
   if (isBlocked || !lists.allows(words) || findings.some(({ risk }) => risk === 'blocked')) return judged;
   // An allowance covers the command itself. What it would run, or be fed to, is still judged.
-  const kept = findings.filter(
-    (finding) => finding === UNREADABLE || finding.trait === 'download' || finding.trait === 'runs-input',
-  );
+  const kept = findings.filter((finding) => finding === UNREADABLE || (finding.trait ?? 'plain') !== 'plain');
   const excused = kept.map((finding): Finding => (finding.risk === 'caution' ? { ...finding, risk: 'safe' } : finding));
   return { ...judged, findings: [{ risk: 'safe', why: 'is on shell.allow', trait: 'allowed' }, ...excused] };
 }
@@ -64,11 +62,14 @@ function gitFindings(args: readonly Argument[]): Finding[] {
   const subcommand = args[at];
   if (subcommand === undefined || subcommand.value === '--version') return [...findings, ...lookUp('git', args)];
   if (subcommand.form !== 'literal' || args.slice(0, at).some(({ form }) => form === 'loose')) return [COMPUTED_NAME];
-  const rest = args.slice(at + 1);
-  const mayShowHistory: Finding[] = rest.some(({ form }) => form !== 'literal')
-    ? [{ ...NOT_PLAIN, trait: 'history' }]
-    : [];
-  return [...findings, ...lookUp(`git ${subcommand.value}`, rest), ...mayShowHistory];
+  findings.push(...lookUp(`git ${subcommand.value}`, args.slice(at + 1)));
+  const onlyReads = isKnownReader(`git ${subcommand.value}`) || findings.every(({ risk }) => risk === 'safe');
+  return [...findings, { ...NOT_PLAIN, trait: onlyReads ? 'reads-git' : 'changes-git' }];
+}
+
+/** Whether no argument can make a git command change the repository, though one may make it write a file. */
+function isKnownReader(command: string): boolean {
+  return rowsFor(command).some(({ risk, ifAny, ifAll }) => risk === 'safe' && !ifAny && !ifAll);
 }
 
 function lookUp(command: string, args: readonly Argument[]): Finding[] {

@@ -6,8 +6,8 @@ export interface Finding {
   risk: Risk;
   /** Completes a sentence that starts with the part. */
   why: string;
-  /** `allowed`: `shell.allow` lists it. */
-  trait?: Row['trait'] | 'allowed';
+  /** `allowed`: `shell.allow` lists it. The other two are git commands that only read, and all other git commands. */
+  trait?: Row['trait'] | 'allowed' | 'reads-git' | 'changes-git';
 }
 
 export interface Located extends Finding {

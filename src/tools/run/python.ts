@@ -3,16 +3,20 @@ import { parseJson } from '../../text/json.ts';
 import { Capture } from '../../guards/process/capture.ts';
 import { child } from '../../schema/walk.ts';
 import type { RiskRating } from '../../tool/define-tool.ts';
-import { defineTool, type Tool, Type } from '../../tool/index.ts';
+import { defineTool, type Preview, type Tool, Type } from '../../tool/index.ts';
 import { RUNNER } from './python-runner.ts';
 import {
+  BEYOND_EXTENSIONS,
   describeConfinement,
   describeExit,
+  describeExposure,
   describeOutput,
+  exposureMark,
   inRunFamily,
   Network,
   type RunFamily,
   runFor,
+  type Sight,
   Timeout,
   WITH_NETWORK,
 } from './running.ts';
@@ -26,7 +30,7 @@ interface Report {
 const MAX_RESULT_DEPTH = 256;
 
 export function executePython(family: RunFamily): Tool {
-  const { processes, shell, limits } = family;
+  const { processes, shell, files, limits } = family;
   const maxReportBytes = limits.data_bytes >> 1;
   return defineTool({
     name: 'execute_python',
@@ -38,21 +42,29 @@ export function executePython(family: RunFamily): Tool {
     tags: ['python', 'code', 'script'],
     examples: [{ arguments: { code: 'import statistics\nresult = statistics.median([3, 1, 4])' } }],
     inputSchema: Type.Object({ code: Type.String({ minLength: 1 }), timeout: Timeout(30, family), network: Network }),
-    usualRisk: processes.whyUnconfined === undefined ? 'caution' : 'dangerous',
+    usualRisk: processes.whyUnconfined === undefined && !files.extensions ? 'caution' : 'dangerous',
     risk({ network }): RiskRating {
       if (processes.whyUnconfined !== undefined) return { risk: 'dangerous', reason: 'It would run with no sandbox.' };
+      if (files.extensions) return { risk: 'dangerous', reason: `It ${BEYOND_EXTENSIONS}.` };
       return network ? WITH_NETWORK : { risk: 'caution', reason: 'Python can change the workspace.' };
     },
-    preview: ({ code, network }) => ({
-      text: `${describeConfinement(family, true, network)}\nRun in Python:\n${code}`,
-      kind: 'python',
-      sandboxed: processes.whyUnconfined === undefined,
-    }),
+    async preview({ code, network }, ctx): Promise<Preview> {
+      const withheld = await processes.withheld(ctx.signal);
+      const exposure = describeExposure(withheld, sightOf(true, network));
+      return {
+        text: [describeConfinement(family, true, network), ...exposure, 'Run in Python:', code].join('\n'),
+        fingerprint: `python${exposureMark(withheld, sightOf(true, network))}`,
+        kind: 'python',
+        sandboxed: processes.whyUnconfined === undefined,
+      };
+    },
     async run({ code, timeout, network }, ctx) {
       const answer = new Capture(maxReportBytes);
       const channel = { input: code.replace(/^\ufeff/, ''), consume: (bytes: Buffer): void => answer.add(bytes) };
       const argv = [(await processes.python()) ?? shell.python, '-u', '-B', '-X', 'utf8', '-c', RUNNER];
-      const ran = await runFor(timeout, family, argv, { write: true, network, channel }, ctx);
+      const isApproved = ctx.approvedFingerprint !== undefined;
+      const trust = { isApproved, ...sightOf(isApproved, network) };
+      const ran = await runFor(timeout, family, argv, { write: true, network, channel, ...trust }, ctx);
       if (answer.truncated) ctx.metadata.truncated = true;
       const unreported = answer.truncated
         ? `The result is over ${maxReportBytes} bytes of JSON. Write it to a file, or give back less.`
@@ -73,6 +85,10 @@ export function executePython(family: RunFamily): Tool {
       return [cutMiddle(verdict, room), printed && `[printed]\n${printed}`].filter(Boolean).join('\n');
     },
   });
+}
+
+function sightOf(isApproved: boolean, network: boolean): Sight {
+  return { seesObjects: isApproved, seesCredentials: network ? 'all' : undefined };
 }
 
 function readReport(text: string): Report | undefined {

@@ -4,9 +4,11 @@ import type { Located } from './finding.ts';
 
 export interface Circumstances {
   isSandboxed: boolean;
-  /** Why no reader may run unasked, or what git holds may not be printed unasked. */
+  /** Why no command may run unasked, unless it is on `shell.allow`. */
   whyNoReading: string | undefined;
-  whyNoHistory: string | undefined;
+  /** Why git cannot read, or change, the repository unless it sees what tools may not. */
+  whyNoGitReading?: string | undefined;
+  whyNoGitChanges?: string | undefined;
 }
 
 export interface Rating {
@@ -14,34 +16,35 @@ export interface Rating {
   /** The parts that are not safe, worst first. */
   concerns: Located[];
   write: boolean;
+  /** Whether it is rated for seeing all that git holds. */
+  opensGit: boolean;
 }
 
 /** A command line is as risky as its worst part. */
 export function rate(findings: readonly Located[], circumstances: Circumstances): Rating {
   const excused = new Set(findings.filter(({ trait }) => trait === 'allowed').map(({ part }) => part));
   const write = excused.size > 0 || findings.some(({ risk }) => risk !== 'safe');
+  const ofGit = findings.flatMap((finding): Located[] => {
+    const { whyNoGitReading, whyNoGitChanges } = circumstances;
+    const why = finding.trait === 'changes-git' ? whyNoGitChanges : finding.trait === 'reads-git' && whyNoGitReading;
+    return why ? [{ ...finding, risk: 'dangerous', why: `needs all that git holds, and ${why}` }] : [];
+  });
   const concerns = findings
     .map((finding) => (excused.has(finding.part) ? finding : raised(finding, excused.size > 0, circumstances)))
+    .concat(ofGit)
     .filter(({ risk }) => risk !== 'safe')
     .sort((a, b) => RISKS.indexOf(b.risk) - RISKS.indexOf(a.risk));
-  return { risk: concerns[0]?.risk ?? 'safe', concerns, write };
+  return { risk: concerns[0]?.risk ?? 'safe', concerns, write, opensGit: ofGit.length > 0 };
 }
 
-function raised(
-  finding: Located,
-  keepsWrite: boolean,
-  { isSandboxed, whyNoReading, whyNoHistory }: Circumstances,
-): Located {
+function raised(finding: Located, keepsWrite: boolean, { isSandboxed, whyNoReading }: Circumstances): Located {
   const { risk, trait } = finding;
-  if (!isSandboxed && !isRiskier(risk, 'caution'))
-    return { ...finding, risk: 'dangerous', why: 'would run with no sandbox' };
-  if (risk !== 'safe') return finding;
-  const caution = (why: string): Located => ({ ...finding, risk: 'caution', why });
-  if (whyNoReading !== undefined) return caution(whyNoReading);
-  if (trait === 'history' && whyNoHistory !== undefined)
-    return caution(`can print what was committed, and ${whyNoHistory}`);
+  if (isRiskier(risk, 'caution')) return finding;
+  const why = isSandboxed ? whyNoReading : 'would run with no sandbox';
+  if (why !== undefined) return { ...finding, risk: 'dangerous', why };
   // Only the read-only mount makes up for a misjudged reader.
-  return keepsWrite && trait !== 'plain' ? caution('would share write access with a command on shell.allow') : finding;
+  if (risk !== 'safe' || !keepsWrite || trait === 'plain') return finding;
+  return { ...finding, risk: 'caution', why: 'would share write access with a command on shell.allow' };
 }
 
 export function describeConcern({ part, why }: Located): string {

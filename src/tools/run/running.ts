@@ -1,10 +1,11 @@
 import { constants } from 'node:os';
 import type { LimitSettings } from '../../contract/settings.ts';
-import type { ProcessGuard, RunOptions } from '../../guards/process/guard.ts';
+import { isShown } from '../../guards/process/credential-files.ts';
+import type { ProcessGuard, RunOptions, Withheld } from '../../guards/process/guard.ts';
 import type { ShellSettings } from '../../guards/process/settings.ts';
 import type { WorkspaceGuard } from '../../guards/workspace/guard.ts';
 import type { FileSettings } from '../../guards/workspace/settings.ts';
-import { cutMiddle } from '../../text/cut.ts';
+import { cutMiddle, quote } from '../../text/cut.ts';
 import type { Spawned, ToolContext } from '../../tool/context.ts';
 import type { RiskRating } from '../../tool/define-tool.ts';
 import { ToolError, Type } from '../../tool/index.ts';
@@ -49,6 +50,35 @@ export function describeConfinement({ processes }: RunFamily, write: boolean, ne
   return `Sandbox: on. It can ${write ? 'change' : 'only read'} the workspace. ${reach}`;
 }
 
+export const BEYOND_EXTENSIONS = 'could read files that files.extensions leaves out';
+
+export type Sight = Pick<RunOptions, 'seesObjects' | 'seesCredentials'>;
+
+/** Tells an approver what a yes would show that is otherwise kept from commands. */
+export function describeExposure(
+  { repositories, credentials }: Withheld,
+  { seesObjects, seesCredentials }: Sight,
+): string[] {
+  const firstOf = (all: readonly string[], separator: string): string =>
+    [...all.slice(0, MAX_NAMED), ...(all.length > MAX_NAMED ? [`and ${all.length - MAX_NAMED} more`] : [])].join(
+      separator,
+    );
+  const reasons = repositories.map(({ why }) => why);
+  const paths = credentials.filter((file) => isShown(file, seesCredentials)).map(({ path }) => quote(path));
+  return [
+    ...(seesObjects && reasons.length > 0 ? [`It can read all that git holds, and ${firstOf(reasons, '; ')}.`] : []),
+    ...(paths.length > 0 ? [`It can read the credentials in ${firstOf(paths, ', ')}.`] : []),
+  ];
+}
+
+const MAX_NAMED = 5;
+
+/** For a fingerprint, so that an approval goes stale if a secret that the command would see has appeared since. */
+export function exposureMark({ repositories, credentials }: Withheld, { seesObjects, seesCredentials }: Sight): string {
+  const holdsSecret = seesObjects && repositories.some(({ holdsHiddenFile }) => holdsHiddenFile);
+  return `${holdsSecret ? ' objects' : ''}${credentials.some((file) => isShown(file, seesCredentials)) ? ' credentials' : ''}`;
+}
+
 /** Runs a program for at most `seconds`. If it is stopped, the error has what it had printed. */
 export async function runFor(
   seconds: number,
@@ -65,13 +95,16 @@ export async function runFor(
     .catch((error: unknown) => (signal.aborted ? undefined : Promise.reject(error)))
     .finally(() => clearTimeout(timer));
   if (result?.truncated) ctx.metadata.truncated = true;
-  if (result !== undefined && !(signal.aborted && result.code === 128 + constants.signals.SIGKILL)) return result;
+  const excess = result?.excess;
+  const wasKilled = (signal.aborted || excess !== undefined) && result?.code === 128 + constants.signals.SIGKILL;
+  if (result !== undefined && !wasKilled) return result;
   const printed = result && describeOutput(result, family, ctx);
   const stopped = ctx.signal.aborted
     ? 'It was stopped'
-    : `It did not finish within its timeout of ${seconds} s, which a call can raise, and was stopped`;
+    : `It ${excess ?? `did not finish within its timeout of ${seconds} s, which a call can raise`}, and was stopped`;
   const partly = result !== undefined && options.write ? ', perhaps with part of its work done' : '';
-  throw new ToolError(`${stopped}${partly}.${printed ? ` It had printed:\n${printed}` : ''}`, { outcome: 'timeout' });
+  const message = `${stopped}${partly}.${printed ? ` It had printed:\n${printed}` : ''}`;
+  throw new ToolError(message, excess === undefined ? { outcome: 'timeout' } : {});
 }
 
 /** Of `output`, for what a tool says beside the two streams. */
@@ -93,9 +126,9 @@ export function describeOutput(
 
 /** Names the limit that an exit code points to. */
 export function describeExit(code: number, { shell }: RunFamily): string {
-  const cause =
-    code === 128 + constants.signals.SIGXCPU
-      ? `: it used up its ${shell.cpu_seconds} seconds of CPU time (shell.cpu_seconds)`
-      : '';
-  return `Exit code ${code}${cause}`;
+  const causes = {
+    [128 + constants.signals.SIGXCPU]: `: it used up its ${shell.cpu_seconds} seconds of CPU time (shell.cpu_seconds)`,
+    [128 + constants.signals.SIGXFSZ]: `: a file would have grown past ${shell.write_mb} MB (shell.write_mb)`,
+  };
+  return `Exit code ${code}${causes[code] ?? ''}`;
 }

@@ -1,19 +1,27 @@
-import { relative } from 'node:path';
+import { dirname, relative } from 'node:path';
+import { LRUCache } from 'lru-cache';
 import { isRiskier } from '../../contract/risk.ts';
+import type { Withheld } from '../../guards/process/guard.ts';
+import { isWithin } from '../../guards/workspace/paths.ts';
+import { quote } from '../../text/cut.ts';
 import type { RiskRating } from '../../tool/define-tool.ts';
 import { defineTool, type Preview, type Tool, ToolError, Type } from '../../tool/index.ts';
 import { shownPath } from '../files/diff.ts';
-import { History } from './history.ts';
+import type { Located } from './finding.ts';
 import { compileLists } from './lists.ts';
 import { describeConcern, type Rating, rate } from './rating.ts';
 import {
+  BEYOND_EXTENSIONS,
   describeConfinement,
   describeExit,
+  describeExposure,
   describeOutput,
+  exposureMark,
   inRunFamily,
   Network,
   type RunFamily,
   runFor,
+  type Sight,
   Timeout,
   WITH_NETWORK,
 } from './running.ts';
@@ -21,12 +29,26 @@ import {
 /** Linux takes no longer argument. */
 const MAX_COMMAND_BYTES = 131_071;
 const MAX_CONCERNS = 50;
+const NOTHING_WITHHELD: Withheld = { repositories: [], credentials: [] };
 
 /** What the sandbox makes programs say, and what to do about it. */
 const HINTS: readonly [RegExp, string][] = [
   [
     /unsupported file type|can only add regular files/,
     "[That file is hidden from commands. Leave it out, as in: git diff -- . ':!FILE']",
+  ],
+  [
+    /hash mismatch/,
+    '[A version of a file that may hold secrets is withheld, and git then says that its hash is wrong.]',
+  ],
+  [
+    /bad object HEAD|\.git\/.*Read-only file system/,
+    '[Where a repository may hold a secret, a command sees only part of it and cannot change it. To ask for all of ' +
+      'it, call git itself, with cwd in that repository.]',
+  ],
+  [
+    /could not (?:write|commit) config file.*busy/,
+    '[That configuration holds a credential, so only a git command that a person approves can change it.]',
   ],
   [
     /Author identity unknown/,
@@ -38,24 +60,52 @@ const HINTS: readonly [RegExp, string][] = [
   ],
 ];
 
+function usesGit(findings: readonly Located[]): boolean {
+  return findings.some(({ trait }) => trait === 'reads-git' || trait === 'changes-git');
+}
+
+/** The rating decides only whether to ask. What a command was not given here is kept from it by its mounts. */
+function sightOf(
+  findings: readonly Located[],
+  { write, network, opensGit, isApproved }: Record<'write' | 'network' | 'opensGit' | 'isApproved', boolean>,
+): Sight {
+  const changesGit = findings.some(({ trait }) => trait === 'changes-git');
+  return {
+    seesObjects: opensGit || (write && isApproved),
+    seesCredentials: network ? 'all' : changesGit && (isApproved || opensGit) ? 'git' : undefined,
+  };
+}
+
 export function executeShell(family: RunFamily): Tool {
   const { workspace, processes, shell, files } = family;
-  const [lists, history] = [compileLists(shell), new History(workspace, processes)];
+  const lists = compileLists(shell);
   const [bash, isSandboxed] = [processes.find('bash'), processes.whyUnconfined === undefined];
+  const always = { isSandboxed, whyNoReading: files.extensions && BEYOND_EXTENSIONS };
+  /** The calls whose rating says that they see all that git holds. A secret that appears later stays out of the others. */
+  const ratedForGit = new LRUCache<string, true>({ max: 10_000 });
 
-  /** With no `signal`, it does not look at what git holds, which bears on the risk but not on write access. */
-  async function rateCommand(command: string, signal?: AbortSignal): Promise<Rating> {
+  async function findingsOf(command: string): Promise<Located[]> {
     if (command.includes('\0') || Buffer.byteLength(command) > MAX_COMMAND_BYTES) {
       throw new ToolError(
         `A command cannot hold NUL or more than ${MAX_COMMAND_BYTES} bytes. Put long text in a file first.`,
       );
     }
-    const findings = (await import('./classify.ts')).classify(command, lists);
-    const showsHistory = signal && isSandboxed && findings.some(({ trait }) => trait === 'history');
+    return (await import('./classify.ts')).classify(command, lists);
+  }
+
+  async function rateIn(cwd: string | undefined, findings: Located[], withheld: Withheld): Promise<Rating> {
+    const { repositories, credentials } = withheld;
+    // git cannot add to the masked copy of a reflog, so it could not move that branch.
+    const reflog = credentials.find(({ part }) => part === 'log')?.path;
+    const blank = repositories.filter(({ view }) => view === undefined);
+    const folder = blank.length > 0 ? await processes.folder(cwd) : '';
+    // Only a repository that the command starts in, or just above, is worth a person's time.
+    const isNear = (gitFolder: string): boolean =>
+      isWithin(folder, gitFolder.replace(/\/\.git(?:\/.*)?$/, '')) || dirname(dirname(gitFolder)) === folder;
     return rate(findings, {
-      isSandboxed,
-      whyNoReading: files.extensions && 'could read files that files.extensions leaves out',
-      whyNoHistory: showsHistory ? await history.whyPrivate(signal) : undefined,
+      ...always,
+      whyNoGitReading: blank.find(({ gitFolder }) => isNear(gitFolder))?.why,
+      whyNoGitChanges: repositories[0]?.why ?? (reflog && `${quote(reflog)} holds a credential`),
     });
   }
 
@@ -71,7 +121,7 @@ export function executeShell(family: RunFamily): Tool {
     examples: [{ arguments: { command: 'wc -l src/*.py' } }],
     inputSchema: Type.Object({
       command: Type.String({ minLength: 1 }),
-      timeout: Timeout(60, family),
+      timeout: Timeout(Math.min(60, shell.safe_seconds), family),
       cwd: Type.Optional(
         Type.String({
           minLength: 1,
@@ -81,38 +131,52 @@ export function executeShell(family: RunFamily): Tool {
       ),
       network: Network,
     }),
-    async risk({ command, network }, ctx): Promise<RiskRating> {
-      const { risk, concerns } = await rateCommand(command, ctx.signal);
+    async risk({ command, timeout, cwd, network }, ctx): Promise<RiskRating> {
+      const findings = await findingsOf(command);
+      const withheld = usesGit(findings) ? await processes.withheld(ctx.signal) : NOTHING_WITHHELD;
+      const { risk, concerns, opensGit } = await rateIn(cwd, findings, withheld);
+      if (opensGit) ratedForGit.set(ctx.callId, true);
+      else ratedForGit.delete(ctx.callId);
       if (network && isRiskier('dangerous', risk)) return WITH_NETWORK;
+      if (risk === 'safe' && timeout > shell.safe_seconds) {
+        return { risk: 'caution', reason: `Its timeout is over ${shell.safe_seconds} seconds (shell.safe_seconds).` };
+      }
       return { risk, reason: concerns[0] && describeConcern(concerns[0]) };
     },
     async preview({ command, cwd, network }, ctx): Promise<Preview> {
       const folder = relative(workspace.root, await processes.folder(cwd)) || '.';
-      const { concerns, write } = await rateCommand(command, ctx.signal);
+      const [findings, withheld] = [await findingsOf(command), await processes.withheld(ctx.signal)];
+      const { concerns, write, opensGit } = await rateIn(cwd, findings, withheld);
+      const sight = sightOf(findings, { write, network, opensGit, isApproved: true });
       const reasons = [...new Set(concerns.map((concern) => `${concern.risk}: ${describeConcern(concern)}`))];
       if (reasons.length > MAX_CONCERNS)
         reasons.splice(MAX_CONCERNS, reasons.length, `and ${reasons.length - MAX_CONCERNS} more, none worse`);
       // The command goes last, so that nothing in it can pass for one of the server's own lines.
       const lines = [
         describeConfinement(family, write, network),
+        ...describeExposure(withheld, sight),
         ...reasons,
         `In ${folder === '.' ? 'the workspace' : shownPath(folder)}, run:`,
         command,
       ];
-      const risky = concerns.filter(({ risk }) => risk === concerns[0]?.risk).map(({ part }) => part);
+      const risky = [...new Set(concerns.filter(({ risk }) => risk === concerns[0]?.risk).map(({ part }) => part))];
       return {
         text: lines.join('\n'),
-        fingerprint: `${write} ${folder}`,
+        fingerprint: `${write}${exposureMark(withheld, sight)} ${folder}`,
         kind: 'shell',
         risky,
         sandboxed: isSandboxed,
       };
     },
     async run({ command, timeout, cwd, network }, ctx) {
-      const { write } = await rateCommand(command);
+      const findings = await findingsOf(command);
+      const { write } = rate(findings, always);
+      const [isApproved, opensGit] = [ctx.approvedFingerprint !== undefined, ratedForGit.delete(ctx.callId)];
+      const sight = sightOf(findings, { write, network, opensGit, isApproved });
+      const options = { cwd, network, write, isApproved, mayUseGit: usesGit(findings), ...sight };
       // With `--norc`, because bash reads ~/.bashrc if it takes its caller for a remote shell.
       const argv = [bash ?? 'bash', '--norc', '-c', '--', command];
-      const { stdout, stderr, code } = await runFor(timeout, family, argv, { cwd, network, write }, ctx);
+      const { stdout, stderr, code } = await runFor(timeout, family, argv, options, ctx);
       return { success: code === 0, stdout, stderr, return_code: code };
     },
     present(data, _args, ctx): string {

@@ -12,9 +12,9 @@ export interface Row {
   why: string;
   /**
    * `plain`: no argument can make it write or run anything, so it may share a command with one that keeps write access.
-   * `history`: it can print what was committed. `download`: it fetches. `runs-input`: it runs what it is fed.
+   * `download`: it fetches. `runs-input`: it runs what it is fed.
    */
-  trait?: 'plain' | 'history' | 'download' | 'runs-input';
+  trait?: 'plain' | 'download' | 'runs-input';
 }
 
 const READS = 'only reads';
@@ -57,14 +57,7 @@ const SAFE: Omit<Row, 'risk' | 'why'>[] = [
   { commands: 'git config', ifAll: /^(?:-l|--list|(?:--get |get )?\w+\.\S+)$/ },
   { commands: 'git reflog', ifAll: /^(?:-(?:n ?)?\d+)?$/ },
   { commands: 'git stash, git worktree', ifAll: /^list$/ },
-  { commands: 'git annotate, git blame, git cat-file, git diff, git diff-tree, git grep, git show', trait: 'history' },
-  {
-    commands: 'git log',
-    ifAny:
-      /^-(?!(?:-|n?\d*|-(?:oneline|graph|all|decorate|\w*stat|name-\w+|(?:no-)?merges|reverse|follow))$|-(?:format|pretty|author|since|until|grep|date|max-count)\b)/,
-    trait: 'history',
-  },
-  { commands: 'git status', ifAny: /^-\w*v|^--v/, trait: 'history' },
+  { commands: 'git annotate, git blame, git cat-file, git diff, git diff-tree, git grep, git show' },
 ];
 
 const CAUTION: Omit<Row, 'risk'>[] = [
@@ -151,7 +144,7 @@ const BLOCKED: Omit<Row, 'risk'>[] = [
   {
     commands: 'rm',
     ifAny:
-      /^(?:(?:\/+(?:\.\.?|bin|boot|etc|home|lib|root|usr|var)?|~|\$HOME|\$\{HOME\})(?:\/+\.\.?)*\/*\*?|--no-pre.*)$/,
+      /^(?:(?:\/+(?!\/)(?:\.\.?|bin|boot|etc|home|lib|root|usr|var)?|~|\$HOME|\$\{HOME\})(?:\/+\.\.?)*\/*\*?|--no-pre.*)$/,
     why: 'removes the system or a home',
   },
 ];
@@ -164,8 +157,14 @@ export const TABLE: readonly Row[] = [
 ];
 
 const NAMED = TABLE.map((row) => ({ row, names: row.commands.split(', ') }));
+const STEMS = NAMED.flatMap(({ names }) => names.filter((name) => name.endsWith('*')).map((name) => name.slice(0, -1)));
+const BY_NAME = new Map(NAMED.flatMap(({ names }) => names.map((name) => [name, search(name)])));
 
 export function rowsFor(command: string): Row[] {
+  return BY_NAME.get(command) ?? (STEMS.some((stem) => command.startsWith(stem)) ? search(command) : []);
+}
+
+function search(command: string): Row[] {
   const fits = (name: string): boolean =>
     name.endsWith('*') ? command.startsWith(name.slice(0, -1)) : command === name;
   return NAMED.filter(({ names }) => names.some(fits)).map(({ row }) => row);

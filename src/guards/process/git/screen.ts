@@ -1,0 +1,92 @@
+import { mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { unlessAborted, within } from '../../../timing/within.ts';
+import { COPIES } from '../../workspace/git-folder.ts';
+import type { WorkspaceGuard } from '../../workspace/guard.ts';
+import { routeOf, statOf } from '../../workspace/paths.ts';
+import { isAnotherLiveProcess } from '../planted.ts';
+import { type Mask, toRaw } from '../scan.ts';
+import { Repository, type RepositoryParts, type Screening } from './repository.ts';
+import type { RunGitJob } from './scripts.ts';
+
+/** A repository of which a command may not see everything. */
+export interface Screened extends Screening {
+  gitFolder: string;
+  why: string;
+}
+
+/** How many repositories are checked at once. */
+const LANES = 4;
+
+/** Keeps what tools may not read from reaching a command through the repositories in the workspace. */
+export class GitScreen {
+  readonly #parts: RepositoryParts;
+  readonly #home: string | undefined;
+  readonly #lanes: Promise<unknown>[] = [];
+  readonly #known = new Map<string, { repository: Repository; lane: number }>();
+  #own: string | undefined;
+  #count = 0;
+
+  constructor(workspace: WorkspaceGuard, dataDir: string | undefined, run: RunGitJob) {
+    this.#parts = { workspace, run, newFolder: (): string => this.#newFolder() };
+    this.#home = dataDir && join(dataDir, 'git-views');
+    for (const name of this.#home && statOf(this.#home) ? readdirSync(this.#home) : []) {
+      // A server that was killed leaves its views behind.
+      const isLeft = !isAnotherLiveProcess(Number(name.split('-')[1]));
+      if (isLeft) rmSync(join(this.#home ?? '', name), { recursive: true, force: true });
+    }
+  }
+
+  /** A check that takes longer than `seconds` goes on in the background, and until it ends that repository shows nothing. */
+  async screen(gitFolders: readonly string[], seconds: number, signal: AbortSignal): Promise<Screened[]> {
+    const stores = new Set(gitFolders.filter((folder) => statOf(join(folder, 'objects'))?.isDirectory()));
+    for (const [folder, { repository, lane }] of this.#known) {
+      if (stores.has(folder)) continue;
+      this.#known.delete(folder);
+      void this.#inLane(lane, async () => repository.discard()).catch(() => {});
+    }
+    const all = [...stores].map(async (gitFolder): Promise<Screened[]> => {
+      const known = this.#known.get(gitFolder) ?? {
+        repository: new Repository(gitFolder, this.#parts),
+        lane: this.#count++ % LANES,
+      };
+      this.#known.set(gitFolder, known);
+      const { repository, lane } = known;
+      const refresh = (): Promise<Screening> => this.#inLane(lane, () => repository.refresh());
+      const { why, ...rest } = repository.current() ??
+        (await within(seconds, refresh())) ?? { why: `${repository.name} is still being checked for secrets` };
+      return why === undefined ? [] : [{ ...rest, gitFolder, why }];
+    });
+    return (await unlessAborted(Promise.all(all), signal)).flat();
+  }
+
+  /** Waits for the checks, which the caller has told to stop, and removes the views. */
+  async close(): Promise<void> {
+    await Promise.all(this.#lanes);
+    if (this.#own !== undefined) rmSync(this.#own, { recursive: true, force: true });
+  }
+
+  #inLane<Value>(lane: number, work: () => Promise<Value>): Promise<Value> {
+    const done = (this.#lanes[lane] ?? Promise.resolve()).then(work);
+    this.#lanes[lane] = done.catch(() => {});
+    return done;
+  }
+
+  #newFolder(): string {
+    if (this.#own === undefined || !statOf(this.#own)) {
+      if (this.#home !== undefined) mkdirSync(this.#home, { recursive: true, mode: 0o700 });
+      this.#own = realpathSync(mkdtempSync(join(this.#home ?? tmpdir(), `toolbooth-${process.pid}-`)));
+    }
+    return mkdtempSync(`${this.#own}/`);
+  }
+}
+
+/** The view in place of the objects, and covers for the other copies of files that git keeps. */
+export function masksOf({ gitFolder, view }: Screened): Mask[] {
+  const copies = COPIES.map((name) => join(gitFolder, name)).flatMap((path) => {
+    const stats = routeOf(path).end === path ? statOf(path) : undefined;
+    return stats ? [{ path: toRaw(path), isFolder: stats.isDirectory() }] : [];
+  });
+  return [{ path: toRaw(join(gitFolder, 'objects')), isFolder: true, view }, ...copies];
+}
