@@ -1,7 +1,7 @@
 import { stringify } from 'csv-stringify/sync';
 import { AuditEventSchema, type EventFilter } from '../contract/audit.ts';
 import type { Queryable } from '../db/database.ts';
-import { EVENT_AT_POSITION, TERMS } from './placing.ts';
+import { TERMS } from './placing.ts';
 import { EVENT_LINE, FORMAT } from './proof/format.ts';
 import { newestSeal, readCut, SEAL_COLUMNS, type SealRow, sealOf } from './seals.ts';
 import { eventsIn, type Span, spanOf } from './search.ts';
@@ -35,37 +35,47 @@ export async function* exportLines(db: Queryable, filter: EventFilter): AsyncGen
     : { after: span.after, last: Math.min(span.last, sealed) };
   const header = { export: { format: FORMAT, sealed: true, last: after < last ? last : 0 } };
   yield [header, ...(cut && after === cut.last ? [{ cut }] : [])].map((record) => JSON.stringify(record));
-  yield* sealedLines(db, { after, last });
+  yield* readingAhead(sealedLines(db, { after, last }));
 }
 
 async function* sealedLines(db: Queryable, span: Span): AsyncGenerator<string[]> {
-  const read = async (after: number): Promise<{ lines: string[]; reached: number }> => {
+  for (let { after } = span; after < span.last; ) {
     const seals = await db.query<SealRow & { digests: Uint8Array }>(
       `SELECT ${SEAL_COLUMNS}, digests FROM audit_seals
        WHERE last > $1 AND last < (SELECT min(last) + ${BATCH} FROM audit_seals WHERE last > $1) AND first <= $2 ORDER BY last`,
       [after, span.last],
     );
-    const [first, reached] = [seals[0]?.first ?? 0, seals.at(-1)?.last ?? span.last];
-    const events = await db.query<Line>(
-      `SELECT position, ${EVENT_LINE} AS line FROM audit_positions, ${EVENT_AT_POSITION}
-       WHERE position BETWEEN $1 AND $2 ORDER BY position LIMIT ${4 * BATCH}`,
-      [first, seals.length > 0 ? reached : -1],
-    );
-    const lines: string[] = [];
-    let at = 0;
-    for (const seal of seals) {
-      lines.push(JSON.stringify({ seal: { ...sealOf(seal), digests: Buffer.from(seal.digests).toString('base64') } }));
-      for (let event = events[at]; event !== undefined && event.position <= seal.last; event = events[++at])
-        lines.push(event.line);
+    after = seals.at(-1)?.last ?? span.last;
+    const sealLine = (seal: (typeof seals)[number]): string =>
+      JSON.stringify({ seal: { ...sealOf(seal), digests: Buffer.from(seal.digests).toString('base64') } });
+    const first = seals[0]?.first;
+    if (first === undefined) return;
+    // Each event follows the first seal that reaches it. A forged seal may claim any range, which is not walked.
+    let [at, reached] = [0, -Infinity];
+    const covered = { after: first - 1, last: Math.min(after, first + 4 * BATCH) };
+    for await (const events of linesIn(db, {}, covered)) {
+      const lines: string[] = [];
+      for (const { position, line } of events) {
+        for (let seal = seals[at]; seal !== undefined && position > reached; seal = seals[++at]) {
+          lines.push(sealLine(seal));
+          reached = seal.last;
+        }
+        lines.push(line);
+      }
+      yield lines;
     }
-    return { lines, reached };
-  };
-  for (let next = span.after < span.last ? read(span.after) : undefined; next !== undefined; ) {
-    const { lines, reached } = await next;
-    // The database builds one batch while this one is sent or checked.
-    next = reached < span.last ? read(reached) : undefined;
-    next?.catch(() => {});
-    yield lines;
+    if (at < seals.length) yield seals.slice(at).map(sealLine);
+  }
+}
+
+/** Has the database build one batch while the one before it is sent or checked. */
+async function* readingAhead<Batch>(batches: AsyncGenerator<Batch>): AsyncGenerator<Batch> {
+  for (let next = batches.next(); ; ) {
+    const { done, value } = await next;
+    if (done) return;
+    next = batches.next();
+    next.catch(() => {});
+    yield value;
   }
 }
 
@@ -85,9 +95,9 @@ export async function* exportCsv(db: Queryable, filter: EventFilter): AsyncGener
   const options = { record_delimiter: 'windows', quoted_string: true } as const;
   const inert = (cell: unknown): unknown => (typeof cell === 'string' && FORMULA.test(cell) ? `'${cell}` : cell);
   yield `${FIELDS.join()}\r\n`;
-  for await (const rows of eventsIn(db, filter, await spanOf(db, filter), columns, BATCH)) {
+  for await (const rows of eventsIn<Record<string, unknown>>(db, filter, await spanOf(db, filter), columns, BATCH)) {
     yield stringify(
-      rows.map((row) => Object.values(row).map(inert)),
+      rows.map((row) => FIELDS.map((field) => inert(row[field]))),
       options,
     );
   }

@@ -1,5 +1,6 @@
 import type { AuditEvent, AuditFilter, AuditPage } from '../contract/audit.ts';
 import type { Queryable } from '../db/database.ts';
+import { MAX_PAGE_BYTES } from '../db/page.ts';
 import { EVENT_AT_POSITION, placeCommittedEvents } from './placing.ts';
 import { eventsIn, spanOf } from './search.ts';
 
@@ -36,10 +37,16 @@ export async function readAfter(
 export async function readEvents(db: Queryable, filter: AuditFilter): Promise<AuditPage> {
   // So that a reader sees what it has just done, sealed or not, and every page has a cursor.
   await placeCommittedEvents(db);
-  const rows: EventRow[] = [];
+  const events: AuditEvent[] = [];
+  let bytes = 0;
   for await (const batch of eventsIn<EventRow>(db, filter, await spanOf(db, filter), COLUMNS, filter.limit + 1)) {
-    if (rows.push(...batch) > filter.limit) break;
+    const before = bytes;
+    for (const { filled, ...row } of batch) {
+      bytes = before + filled;
+      const last = events.at(-1);
+      if (last && (events.length === filter.limit || bytes > MAX_PAGE_BYTES)) return { events, next: last.position };
+      events.push(eventOf(row));
+    }
   }
-  const hasMore = rows.splice(filter.limit).length > 0;
-  return { events: rows.map(eventOf), next: hasMore ? (rows.at(-1)?.position ?? null) : null };
+  return { events, next: null };
 }

@@ -33,18 +33,39 @@ export function conditionsOf(filter: EventFilter): Conditions {
   return where;
 }
 
+/** A batch of events ends early once it holds this much. One event may be a hundred times as large as another. */
+export const BATCH_BYTES = 512 * 1024;
+
+/** The columns that can be long, and about as much as the others take in a line. */
+const EVENT_BYTES = `400 + ${['arguments', 'decision', 'result', 'error', 'metadata']
+  .map((column) => `coalesce(octet_length(${column}::text), 0)`)
+  .join(' + ')}`;
+
+/** `filled` is the size of a batch up to and with this event. A batch that has reached `BATCH_BYTES` may have been cut. */
+export type Batched<Row> = Row & { position: number; filled: number };
+
+/** SQL for `columns` of the first events of which `where` is true, as many as make a batch. */
+function batchWhere(columns: string, where: string): string {
+  return `
+    SELECT ${columns}, filled FROM (
+      SELECT *, sum(bytes) OVER (ORDER BY position ROWS UNBOUNDED PRECEDING) AS filled
+      FROM (SELECT *, ${EVENT_BYTES} AS bytes FROM audit_positions, ${EVENT_AT_POSITION} WHERE ${where} OFFSET 0) found
+    ) sized
+    WHERE filled - bytes < ${BATCH_BYTES} ORDER BY position`;
+}
+
 /**
- * Gives `columns` of the events in a span that fit, in order, up to `limit` a batch. It finds positions first, and then
+ * Gives `columns` of the events in a span that fit, in order, up to `most` a batch. It finds positions first, and then
  * reads just those events, so that its cost does not rest on the planner's guess of how rare they are.
  */
-export async function* eventsIn<Row extends { position: number }>(
+export async function* eventsIn<Row>(
   db: Queryable,
   filter: EventFilter,
   span: Span,
   columns: string,
-  limit: number,
-): AsyncGenerator<Row[]> {
-  for (let { after } = span; after < span.last; ) {
+  most: number,
+): AsyncGenerator<Batched<Row>[]> {
+  for (let [after, limit] = [span.after, most]; after < span.last; ) {
     const positions = await positionsIn(db, filter, { after, last: span.last }, limit);
     const where = conditionsOf(filter).and('position = ANY (?::bigint[])', positions).and('position > ?', after);
     after =
@@ -52,11 +73,12 @@ export async function* eventsIn<Row extends { position: number }>(
         ? span.last
         : (positions?.at(-1) ?? Math.min(after + limit, span.last));
     where.and('position <= ?', after);
-    const rows = await db.query<Row>(
-      `SELECT ${columns} FROM audit_positions, ${EVENT_AT_POSITION}
-       WHERE ${where.sql} ORDER BY position`,
-      where.parameters,
-    );
+    const rows = await db.query<Batched<Row>>(batchWhere(columns, where.sql), where.parameters);
+    const last = rows.at(-1);
+    const isCut = last !== undefined && last.filled >= BATCH_BYTES;
+    if (isCut) after = last.position;
+    // The database measures every event that it is asked for, so it is asked for about as many as will fit.
+    limit = Math.min(most, isCut ? rows.length : 2 * limit);
     if (rows.length > 0) yield rows;
   }
 }

@@ -8,13 +8,19 @@ import { spanOf } from './search.ts';
 
 const [HEARTBEAT_SECONDS, BATCH] = [15, 100];
 
-/** Server-sent events, whose ids are positions. With no `after` or `since`, it starts from now. It goes on while `mayGoOn`. */
+export interface Listener {
+  mayGoOn: () => boolean;
+  signal: AbortSignal;
+  /** Waits until there is memory for a batch, and gives a way to hand that back. An idle stream holds none. */
+  makeRoom: () => Promise<() => void>;
+}
+
+/** Server-sent events, whose ids are positions. With no `after` or `since`, it starts from now. */
 export async function* eventStream(
   db: Queryable,
   sealer: Sealer,
   filter: EventFilter,
-  mayGoOn: () => boolean,
-  signal: AbortSignal,
+  { mayGoOn, signal, makeRoom }: Listener,
 ): AsyncGenerator<string> {
   await placeCommittedEvents(db);
   const start = await spanOf(db, filter);
@@ -23,10 +29,12 @@ export async function* eventStream(
   yield `retry: 1000\nid: ${after}\n\n`;
   while (!signal.aborted && mayGoOn()) {
     const span = await spanOf(db, { ...filter, after });
+    const release = span.after < span.last ? await makeRoom() : undefined;
     for await (const lines of linesIn(db, filter, span, BATCH)) {
       if (signal.aborted || !mayGoOn()) return;
       yield lines.map(({ position, line }) => `id: ${position}\ndata: ${line}\n\n`).join('');
     }
+    release?.();
     after = Math.max(after, span.head);
     const hasNews = await withTimeout(HEARTBEAT_SECONDS, signal, (limited) => sealer.beyond(after, limited)).then(
       () => true,

@@ -1,5 +1,5 @@
-/** A page of rows may end early, with a cursor, once it holds about this many characters of JSON. */
-const MAX_PAGE_SIZE = 16 * 1024 * 1024;
+/** A page ends early, with a cursor, rather than hold more JSON than this. Its first row may have any size. */
+export const MAX_PAGE_BYTES = 4 * 1024 * 1024;
 
 /** The conditions of a query and their parameters. A condition whose value is undefined is left out. */
 export class Conditions {
@@ -40,7 +40,7 @@ export function pageOf(query: string, direction: 'ASC' | 'DESC', limit: number):
       FROM (${query} ORDER BY id ${direction} LIMIT ${limit + 1}) candidates
       WINDOW ordered AS (ORDER BY id ${direction})
     ) sized
-    WHERE size_before < ${MAX_PAGE_SIZE} ORDER BY id ${direction} LIMIT ${limit}`;
+    WHERE size_before = 0 OR size_before + size <= ${MAX_PAGE_BYTES} ORDER BY id ${direction} LIMIT ${limit}`;
 }
 
 export function nextAfter(rows: readonly { id: string; more: boolean }[]): string | null {

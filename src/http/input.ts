@@ -4,6 +4,7 @@ import { messageOf, RequestError } from '../contract/errors.ts';
 import type { LimitSettings } from '../contract/settings.ts';
 import { invalid, validatorFor } from '../schema/validator.ts';
 import { JsonDepthError, parseJson } from '../text/json.ts';
+import { receiveBodies } from './body.ts';
 import { unsupportedMediaType } from './problem.ts';
 
 const JSON_TYPE = /^application\/(?:[\w.-]+\+)?json\s*(?:;|$)/i;
@@ -50,16 +51,7 @@ const compileValidator: FastifySchemaCompiler<TSchema> = ({ schema, httpPart }) 
 
 /** Replaces Fastify's parsers and validator, which turn null into 0 and drop unknown names, in this scope alone. */
 export function readInputStrictly(scope: FastifyInstance, limits: LimitSettings): void {
-  scope.removeAllContentTypeParsers();
-  scope.addContentTypeParser<Buffer>('*', { parseAs: 'buffer' }, (request, bytes, done) => {
-    let body: unknown;
-    try {
-      body = readBody(request, bytes, limits.json_depth);
-    } catch (error) {
-      return done(error instanceof Error ? error : new Error(String(error)));
-    }
-    done(null, body);
-  });
+  receiveBodies(scope, (bytes, request) => readBody(request, bytes, limits.json_depth));
   scope.addHook('onRoute', (route) => {
     route.bodyLimit = limits.body_bytes;
   });

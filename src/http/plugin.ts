@@ -4,6 +4,7 @@ import type { Pipeline } from '../calls/pipeline.ts';
 import { identifyCallers, nameOfCaller } from './callers.ts';
 import type { Door } from './door.ts';
 import { readInputStrictly } from './input.ts';
+import { boundMemory } from './memory.ts';
 import { describeRoutes } from './openapi.ts';
 import { refuseForeignOrigins } from './origin.ts';
 import { asRequestError, sendProblem } from './problem.ts';
@@ -23,6 +24,7 @@ import { statsRoutes } from './routes/stats.ts';
 import { statusRoutes } from './routes/status.ts';
 import { toolRoutes } from './routes/tools.ts';
 import { turnRoutes } from './routes/turns.ts';
+import { budgetStoredCalls } from './stored.ts';
 
 const NEED_A_CALLER = [
   identityRoutes,
@@ -45,16 +47,18 @@ export function createPlugin(door: Door): FastifyPluginAsync {
   const { keyring, access, limits, log } = services;
   return async function toolbooth(scope) {
     scope.setErrorHandler((error, request, reply) => {
-      const refusal = asRequestError(error, limits.body_bytes, (err) =>
-        log.error({ err, request_id: request.id }, 'A request failed'),
-      );
+      const refusal = asRequestError(error, (err) => log.error({ err, request_id: request.id }, 'A request failed'));
       void metrics().then((own) => own.refused(refusal.code));
       if (refusal.status === 401) refusals.count('logins_failed', request.ip);
       if (refusal.status === 429) refusals.count('requests_throttled', nameOfCaller(request) ?? request.ip);
+      // Fastify closes the connection on a body that it did not get, and a client that was still sending would miss this.
+      if (refusal.code === 'overloaded') reply.removeHeader('connection');
       sendProblem(reply, refusal);
     });
     letClientsGoOnClose(scope, pipeline);
     if (log.isLevelEnabled('debug')) logRequests(scope, log);
+    boundMemory(scope, settings);
+    budgetStoredCalls(scope, door);
     readInputStrictly(scope, limits);
     await refuseForeignOrigins(scope, settings.cors_origins);
     await describeRoutes(scope);

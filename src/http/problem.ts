@@ -29,13 +29,10 @@ export function unsupportedMediaType(given: string | undefined): RequestError {
 }
 
 /** Puts whatever a request met into the product's own words. What is not the request's fault is logged, and not shown. */
-export function asRequestError(error: unknown, maxBodyBytes: number, report: (error: unknown) => void): RequestError {
+export function asRequestError(error: unknown, report: (error: unknown) => void): RequestError {
   if (error instanceof RequestError) return error;
   const code = codeOf(error);
   if (code === 'FST_ERR_CTP_INVALID_MEDIA_TYPE') return unsupportedMediaType('');
-  if (code === 'FST_ERR_CTP_BODY_TOO_LARGE') {
-    return new RequestError('body_too_large', `The body is larger than ${maxBodyBytes} bytes (limits.body_bytes).`);
-  }
   // Fastify's own faults, and those of a host application's hooks, such as its rate limit.
   const status = child(error, 'statusCode') ?? child(error, 'status');
   if (typeof status === 'number' && status >= 400 && status < 500) {

@@ -7,8 +7,8 @@ import { within } from '../timing/within.ts';
 import { PROBLEM_TYPE, problemOf, sendProblem } from './problem.ts';
 import type { ServerSettings } from './settings.ts';
 
-/** For a whole request to arrive. A client that trickles its body must not hold a socket for good. */
-const REQUEST_MS = 120_000;
+/** For a whole request to arrive. The plugin drops a client that stalls, and this one that trickles for good. */
+const REQUEST_MS = 3_600_000;
 /** For the last answers to leave at shutdown. */
 const FAREWELL_SECONDS = 2;
 

@@ -12,6 +12,13 @@ export const ServerSettingsSchema = section({
     description: 'Origins, such as `https://app.example.com`, whose pages may call the server. Any other is refused.',
   }),
   log_level: oneOf(LOG_LEVELS, { default: 'info', description: 'The least severe line that goes to stderr.' }),
+  memory_bytes: count(
+    256 * 1024 * 1024,
+    'The most that requests and answers may hold together (429). The process needs about three times as much.',
+    16 * 1024 * 1024,
+    2 ** 40,
+  ),
+  stall_seconds: seconds(30, 'How long a client may send none of its body, or take none of its answer.', 0.1),
   shutdown_seconds: seconds(25, 'How long running calls have to end at shutdown, before they are told to stop.', 0),
 });
 export type ServerSettings = Static<typeof ServerSettingsSchema>;

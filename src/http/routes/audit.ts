@@ -1,7 +1,9 @@
-import { Readable } from 'node:stream';
+import type { Readable } from 'node:stream';
+import type { FastifyReply } from 'fastify';
 import { Type } from 'typebox';
 import { exportCsv, exportLines } from '../../audit/export.ts';
 import { readEvents } from '../../audit/read.ts';
+import { BATCH_BYTES } from '../../audit/search.ts';
 import { eventStream } from '../../audit/stream.ts';
 import { verifyLog } from '../../audit/verify.ts';
 import { AuditFilterSchema, AuditPageSchema, EventFilterSchema } from '../../contract/audit.ts';
@@ -11,6 +13,8 @@ import { CheckpointSchema, VerificationSchema, VerifyQuerySchema } from '../../c
 import { callerOf, onlyFor } from '../callers.ts';
 import type { Door, Routes } from '../door.ts';
 import { untilGone } from '../envelope.ts';
+import { exchangeOf } from '../exchange.ts';
+import { streamOf } from '../streams.ts';
 
 const onRequest = onlyFor('auditor');
 const about = (operationId: string, summary: string, more = ''): object => ({
@@ -25,6 +29,9 @@ const textIn = (...types: string[]): object => ({
 
 /** A token is checked only when the stream opens, so the client must come back with one now and then. */
 const LONGEST_STREAM_MS = 15 * 60_000;
+
+/** A batch is held as rows, as text and as bytes, and an export reads the next one meanwhile. */
+const [STREAM_BYTES, EXPORT_BYTES] = [2 * BATCH_BYTES, 4 * BATCH_BYTES];
 
 export function auditRoutes(routes: Routes, { services, pipeline, sealer }: Door): void {
   const { db, keyring } = services;
@@ -78,7 +85,13 @@ export function auditRoutes(routes: Routes, { services, pipeline, sealer }: Door
         !pipeline.draining && performance.now() < endsAt && keyring.rightsOf(credential, principal) !== undefined;
       const filter = { ...request.query, after: resumed === undefined ? request.query.after : Number(resumed) };
       reply.header('x-accel-buffering', 'no').header('connection', 'close');
-      return sendStream(reply, 'text/event-stream', eventStream(db, sealer, filter, mayGoOn, stream.signal));
+      const { budget, answer } = exchangeOf(request);
+      async function makeRoom(): Promise<() => void> {
+        await budget.takeInTurn(answer, STREAM_BYTES, false, () => stream.signal);
+        return () => budget.set(answer, 0);
+      }
+      const listener = { mayGoOn, makeRoom, signal: stream.signal };
+      return sendStream(reply, 'text/event-stream', eventStream(db, sealer, filter, listener));
     },
   );
 
@@ -96,7 +109,9 @@ export function auditRoutes(routes: Routes, { services, pipeline, sealer }: Door
         response: textIn('application/x-ndjson', 'text/csv'),
       },
     },
-    async ({ query }, reply) => {
+    async (request, reply) => {
+      const { query } = request;
+      await exchangeOf(request).reserve(EXPORT_BYTES);
       await sealer.catchUp();
       async function* jsonl(): AsyncGenerator<string> {
         for await (const lines of exportLines(db, query)) yield `${lines.join('\n')}\n`;
@@ -134,13 +149,12 @@ export function auditRoutes(routes: Routes, { services, pipeline, sealer }: Door
   );
 }
 
-/** The next piece is made only when the client has taken the last. A failure on the way cuts the connection. */
 function sendStream(
-  reply: { header(name: string, value: string): unknown },
+  reply: Pick<FastifyReply, 'request'> & { header(name: string, value: string): unknown },
   type: string,
   pieces: AsyncIterable<string>,
 ): Readable {
   reply.header('content-type', `${type}; charset=utf-8`);
   reply.header('cache-control', 'no-store');
-  return Readable.from(pieces, { objectMode: false });
+  return streamOf(exchangeOf(reply.request), pieces);
 }

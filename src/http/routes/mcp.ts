@@ -5,7 +5,9 @@ import type { McpHandler } from '../../mcp/handler.ts';
 import { callerOf, onlyFor } from '../callers.ts';
 import type { Door, Routes } from '../door.ts';
 import { untilGone } from '../envelope.ts';
+import { exchangeOf } from '../exchange.ts';
 import { FramingHeaders, framingOf } from '../framing.ts';
+import { streamOf } from '../streams.ts';
 
 const answers: Record<number, TSchema> = {
   200: Type.Unknown({ description: 'A JSON-RPC answer, or a stream of events that ends with one.' }),
@@ -36,9 +38,11 @@ export function mcpRoutes(routes: Routes, { services: { limits }, openMcp }: Doo
       signal: untilGone(reply),
     });
     if (typeof response === 'string') return reply.type('application/json').send(response);
-    reply.code(response.status).headers(Object.fromEntries(response.headers));
+    // The SDK would keep a connection open that the client has asked to close.
+    reply.code(response.status).headers(Object.fromEntries(response.headers)).removeHeader('connection');
     const isStream = response.headers.get('content-type') === 'text/event-stream';
-    return reply.send(isStream ? response.body : (await response.text()) || undefined);
+    if (isStream && response.body) return reply.send(streamOf(exchangeOf(request), response.body));
+    return reply.send((await response.text()) || undefined);
   });
 
   // With no sessions, there is no stream to listen to and nothing to end. Clients expect this status for that.

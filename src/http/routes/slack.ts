@@ -1,10 +1,10 @@
 import { RequestError } from '../../contract/errors.ts';
+import { receiveBodies } from '../body.ts';
 import type { Door, Routes } from '../door.ts';
 
 /** In a scope of its own: the signature covers the body's very bytes, and stands in for a key. */
 export async function slackRoutes(scope: Routes, { slack }: Door): Promise<void> {
-  scope.removeAllContentTypeParsers();
-  scope.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, bytes, done) => done(null, bytes));
+  receiveBodies(scope, (bytes) => bytes);
   scope.post('/slack/interactions', { schema: { hide: true } }, async ({ body, headers }, reply) => {
     if (slack === undefined) throw new RequestError('not_found', 'Slack is not set up here (slack.signing_secret).');
     const [timestamp, signature] = [String(headers['x-slack-request-timestamp']), String(headers['x-slack-signature'])];

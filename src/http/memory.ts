@@ -1,0 +1,80 @@
+import { Readable } from 'node:stream';
+import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import { Budget, noRoom, REQUEST_BYTES, SMALL_BYTES } from './budget.ts';
+import { nameOfCaller } from './callers.ts';
+import { prefixOf } from './envelope.ts';
+import { EXCHANGE, Exchange } from './exchange.ts';
+import type { ServerSettings } from './settings.ts';
+import { dropStalledClients } from './stalls.ts';
+
+/** An answer leaves in pieces of this size, so that each one that is taken shows that its client is still reading. */
+const PIECE_BYTES = 64 * 1024;
+
+/** These describe the answer that a refusal replaces. */
+const OF_THE_ANSWER = ['etag', 'cache-control', 'last-modified'];
+
+/** Counts every request of the scope, and every answer, against one budget. */
+export function boundMemory(scope: FastifyInstance, { memory_bytes, stall_seconds }: ServerSettings): void {
+  const [budget, open] = [new Budget(memory_bytes), new Set<Exchange>()];
+  const probes = new Set(['/health', '/ready'].map((path) => prefixOf(scope) + path));
+  const stop = dropStalledClients(open, stall_seconds);
+  scope.addHook('onClose', async () => stop());
+  scope.decorateRequest(EXCHANGE, null);
+
+  function begin(request: FastifyRequest, reply: FastifyReply): Exchange {
+    const exchange = new Exchange(budget, nameOfCaller(request), reply, open);
+    request.setDecorator(EXCHANGE, exchange);
+    return exchange;
+  }
+
+  // This is the first hook that comes after the caller is known.
+  scope.addHook('preParsing', (request, reply, payload, done) => {
+    const exchange = begin(request, reply);
+    const isLetIn = budget.take(exchange.request, REQUEST_BYTES) || probes.has(request.routeOptions.url ?? '');
+    done(isLetIn ? null : noRoom(), payload);
+  });
+
+  scope.addHook('preHandler', (request, _reply, done) => {
+    // Only a body is worth counting once its client has gone, and every route that takes one answers.
+    if (request.body !== undefined) request.getDecorator<Exchange>(EXCHANGE).setWorking(true);
+    done();
+  });
+
+  scope.addHook('onSend', (request, reply, payload, done) => {
+    const exchange = request.getDecorator<Exchange | null>(EXCHANGE) ?? begin(request, reply);
+    const isWhole = typeof payload === 'string' || Buffer.isBuffer(payload);
+    const bytes = isWhole ? Buffer.byteLength(payload) : 0;
+    if (bytes > SMALL_BYTES && mayRefuse(exchange) && !budget.take(exchange.answer, bytes)) {
+      for (const name of OF_THE_ANSWER) reply.removeHeader(name);
+      return done(noRoom());
+    }
+    if (isWhole) budget.set(exchange.answer, bytes);
+    exchange.setWorking(false);
+    if (isBodyUnread(request)) reply.raw.once('close', () => request.raw.socket.setTimeout(stall_seconds * 1000));
+    if (isWhole && bytes <= PIECE_BYTES) return done(null, payload);
+    reply.raw.on('drain', () => {
+      exchange.idleLooks = 0;
+    });
+    if (!isWhole || request.method === 'HEAD') return done(null, payload);
+    reply.header('content-length', bytes);
+    done(null, Readable.from(piecesOf(payload), { objectMode: false }));
+  });
+}
+
+/** A GET runs nothing. One that has made room for its answer keeps it, whatever the answer turns out to need. */
+function mayRefuse({ reply, answer }: Exchange): boolean {
+  return reply.request.method === 'GET' && reply.statusCode === 200 && answer.bytes === 0;
+}
+
+/** Node reads such a body to its end after the answer, and a client could stall in that too. */
+function isBodyUnread({ raw, headers }: FastifyRequest): boolean {
+  const hasBody = headers['transfer-encoding'] !== undefined || Number(headers['content-length']) > 0;
+  return raw.complete === false && hasBody && raw.httpVersionMajor === 1;
+}
+
+export function piecesOf(whole: string | Uint8Array): Uint8Array[] {
+  const bytes = typeof whole === 'string' ? Buffer.from(whole) : whole;
+  return Array.from({ length: Math.ceil(bytes.length / PIECE_BYTES) }, (_, at) =>
+    bytes.subarray(at * PIECE_BYTES, (at + 1) * PIECE_BYTES),
+  );
+}
