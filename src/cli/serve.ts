@@ -19,8 +19,8 @@ const ECHO_MS = 1000;
 const PARENT_POLL_MS = 200;
 /** In less time than this, not even an idle server could close its database. */
 const LEAST_SHUTDOWN_SECONDS = 1;
-/** The part of the time for a shutdown that is kept for the process to exit in. */
-const EXIT_SECONDS = 0.2;
+/** The process needs time to exit in. It keeps this much of the time for a shutdown, or a fifth if that is less. */
+const EXIT_SECONDS = 1;
 
 export interface Serving {
   url: string;
@@ -69,7 +69,7 @@ export async function start(loaded: Config): Promise<Serving> {
   // It listens on until the calls have ended, so that /ready can say 503 and their answers can leave.
   const close = (): Promise<void> => app.close().then(() => server.close());
   async function shutDown(code: number): Promise<number> {
-    const seconds = Math.max(config.server.shutdown_seconds, LEAST_SHUTDOWN_SECONDS) - EXIT_SECONDS;
+    const seconds = Math.max(config.server.shutdown_seconds, LEAST_SHUTDOWN_SECONDS);
     const closed = close().then(
       () => code,
       (error: unknown) => {
@@ -77,7 +77,7 @@ export async function start(loaded: Config): Promise<Serving> {
         return 1;
       },
     );
-    const inTime = await within(seconds, closed);
+    const inTime = await within(seconds - Math.min(EXIT_SECONDS, seconds / 5), closed);
     if (inTime === undefined)
       log.error(
         'The time for a shutdown (server.shutdown_seconds) is up. A call with no stored result becomes unknown',
