@@ -23,7 +23,11 @@ export function credentialsOf(config: Config, standard: readonly StandardKey[]):
   const stated = [
     ...approvals.providers.map(({ token }) => token),
     ...[...Object.values(webhooks), ...sinks].map(({ secret }) => secret),
-    ...[models.api_key, models.transcription_api_key, search.brave?.api_key, slack?.token, slack?.signing_secret],
+    models.api_key,
+    models.transcription_api_key,
+    search.brave?.api_key,
+    slack?.token,
+    slack?.signing_secret,
     // All Ed25519 keys start alike.
     audit.signing_key && isPem(audit.signing_key) ? audit.signing_key.replace(/-----.*?-----|\s/g, '').slice(-42) : '',
   ];
@@ -50,7 +54,7 @@ const OPEN_NAME = new RegExp(
   `(?:^| )(?:${[
     '(?:account|tenant|org|organi[sz]ation|project|workspace|team|customer|company|user|site|store|subscription|zone|database|channel)(?: ?ids?)?',
     'accept(?: \\w+)?|agent|type|version|language|locale|encoding|prefer|referr?er|origin|title|name|username|email',
-    'env|environment|stage|region|cluster|namespace|profile|model|host|port|mode|method|level|scopes?|tokens',
+    'env|environment|stage|region|cluster|namespace|profile|model|host|port|mode|method|provider|level|scopes?|tokens',
     'file|path|dir|home|timeout|enabled',
   ].join('|')})$`,
 );
@@ -66,8 +70,12 @@ function secretsUnder(name: string, value: string, shapes: SecretShapes): Secret
   if (!isSure && scheme === undefined && OPEN_NAME.test(words.join(' '))) return inside;
   if (/^basic$/i.test(scheme ?? ''))
     return [credential, ...secretsInLogin(Buffer.from(credential, 'base64').toString())];
+  // `PROJECT_KEY` names a project, and `AUTH_FLOW` a way to sign in.
+  const says = words.findLastIndex((word) => SECRET_WORD.test(word));
+  const isAboutOne = says < words.length - 1 && credential.split(/[-_ ]/).every(isWord);
+  const isIdentifier = /(?:project|space|issue|partition|primary|sort) keys?$/.test(words.join(' '));
   const isNamed =
-    isSure || words.some((word) => SECRET_WORD.test(word)) || (scheme !== undefined && !isWord(credential));
+    isSure || (says >= 0 && !isAboutOne && !isIdentifier) || (scheme !== undefined && !isWord(credential));
   // A service may repeat one cookie of several, or the secret half of `id:secret`.
   const parts = credential.split(/[\s;,:"]+/).map((part) => part.replace(/^[\w.-]+=(?=[^=])/, ''));
   const drawn = parts.filter((part) => !/^\/\/|.@.*\./.test(part) && (looksRandom(part) || isPassphrase(part)));

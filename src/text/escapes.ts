@@ -5,6 +5,8 @@ export interface Reading {
   text: string;
   /** Where a part of it was in the original. */
   originOf: (span: Span) => Span;
+  /** Its line breaks are gone, so it does not show where a word ends. */
+  isJoined?: boolean;
 }
 
 /** The escapes of JSON, Markdown, shells, URLs and HTML. */
@@ -35,7 +37,7 @@ export function* readingsOf(text: string): Generator<Reading> {
     yield (reading = next);
   }
   const joined = rewritten(reading, LINE_BREAK, () => '');
-  if (joined !== undefined) yield joined;
+  if (joined !== undefined) yield { ...joined, isJoined: true };
 }
 
 function unescaped(escape: string): string {

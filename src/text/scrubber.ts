@@ -73,7 +73,8 @@ export class Scrubber {
     if (this.#suspects(text).length === 0) return text;
     const spans: Span[] = [];
     for (const reading of readingsOf(text)) {
-      for (const spelling of this.#sift(reading.text).filter(counts))
+      const suits = ({ place }: Spelling): boolean => place === 'anywhere' || !reading.isJoined;
+      for (const spelling of this.#sift(reading.text).filter(counts).filter(suits))
         findSpelling(reading.text, spelling, (span) => spans.push(reading.originOf(span)));
     }
     return maskSpans(text, spans);

@@ -130,7 +130,7 @@ function valueStart(text: string, at: number, { name, before }: Named): number |
   if (assigned !== undefined) {
     const gap = text.slice(at, assigned);
     // `PASSWORD= command` sets nothing, `://token:…@host` is a URL, and `/etc/passwd:1:` is a line of grep's.
-    if ((/^= /.test(gap) && !/["']/.test(text.charAt(assigned))) || (gap === ':' && before.endsWith('/')))
+    if ((gap.startsWith('= ') && !/["']/.test(text.charAt(assigned))) || (gap === ':' && before.endsWith('/')))
       return undefined;
     return (gap.startsWith(':') ? after(YAML_BLOCK, assigned) : undefined) ?? assigned;
   }

@@ -133,7 +133,11 @@ function isLabelled(before: string, secret: string, after: string): boolean {
   return (/[:=>]| is /.test(gap) || name.startsWith('--')) && labels(name, secret);
 }
 
-/** `password=password` is everyday source code, whatever the password is. */
+/** `password=password` is everyday source code, and `"key": "test"` everyday data, whatever the secret is. */
 export function labels(name: string, secret: string): boolean {
-  return secrecyOf(name) !== undefined && !/^(?:password|pass|secret|token|key)$/i.test(secret);
+  return (
+    secrecyOf(name) !== undefined &&
+    !/^(?:key|session)$/i.test(name) &&
+    !/^(?:password|pass|secret|token|key)$/i.test(secret)
+  );
 }

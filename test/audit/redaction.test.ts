@@ -17,7 +17,10 @@ const SHAPES = [
   ...['sk-', 'sk_live_', 'ghp_', 'xoxb-', 'whsec_', 'tb_key_', 'Bearer ', 'API_KEY=', 'password: '].map(
     (lead) => lead + body,
   ),
-  ...['{"password":"Planted"}', '--password Planted', 'curl -u a:Planted', 'DB_PASS=Planted'],
+  '{"password":"Planted"}',
+  '--password Planted',
+  'curl -u a:Planted',
+  'DB_PASS=Planted',
   'Authorization: token Planted',
   `${'AK'}IAPLANTED012345678`,
   `eyJ${body}.${body}.${body}`,

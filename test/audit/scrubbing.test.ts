@@ -31,6 +31,8 @@ describe('of the headers and variables in the settings', () => {
     ['X-Engine', 'gpt-4o-mini-2024-07-18'],
     ['X-Auth-Email', 'ops@example.com'],
     ['Auth-Mode', 'service-account'],
+    ['Auth-Flow', 'device-code'],
+    ['Project-Key', 'OPS2'],
     ['Git-Author', 'documentation'],
     ['Token-Url', 'https://example.com/oauth/token'],
     ['Application-Credentials', '/etc/app/credentials.json'],
@@ -131,6 +133,7 @@ test('what is left of a secret that was cut in two is scrubbed', () => {
   const scrubber = new Scrubber([secret]);
   expect(scrubber.text(`"${secret.slice(0, -1)}..."`)).toBe('"shop_live_[redacted]..."');
   expect(scrubber.text(`[Truncated.]\n${secret.slice(-14)} more`)).toBe('[Truncated.]\n[redacted] more');
+  expect(scrubber.text(`${secret.slice(0, 24)}\nnext line`)).toBe('shop_live_[redacted]\nnext line');
   expect(scrubber.text('shop_live_ keys')).toBe('shop_live_ keys');
 });
 
