@@ -78,6 +78,16 @@ test('bare and SHA-256 repositories are screened too, by paths from the workspac
   expect((await run(DUMP, 'backup')).data.stdout).toMatch(/^(?![^]*hunter2)[^]*open/);
 });
 
+test('a hidden file that is tracked shows as changed only when it is', async () => {
+  repository();
+  plant(root, { 'app/infra/prod.tfvars': SECRET, 'app/prod.tfvars': `${SECRET}!` });
+  inApp('add .; commit -m second');
+  plant(root, { 'app/a.txt': 'changed\n', 'app/prod.tfvars': `${SECRET}!` });
+  expect((await run('git status --short; git diff | tail -1')).output).toBe(' M a.txt\n+changed');
+  plant(root, { 'app/prod.tfvars': `${SECRET}?` });
+  expect((await run('git status --short')).output).toBe(' M a.txt\n M prod.tfvars');
+});
+
 test('a clean repository is changed with no prompt, and one that holds a secret only once that is approved', async () => {
   repository();
   expect((await run('echo b > b; git add b; git commit -qm second; git log -1 --format=%s')).output).toBe('second');

@@ -212,8 +212,10 @@ export class ProcessGuard {
     const screened = options.seesObjects ? [] : await this.#git.screen(gitFolders, seconds, signal);
     const { workspace } = this.#parts;
     const credentials = findCredentials(workspace, suspects).filter((file) => !isShown(file, options.seesCredentials));
+    const files = [...masks, ...credentials.map((file) => maskOf(workspace.root, file))];
+    const covered = new Set(files.map(({ path }) => path));
     return {
-      masks: [...masks, ...credentials.map((file) => maskOf(workspace.root, file)), ...screened.flatMap(masksOf)],
+      masks: [...files, ...screened.flatMap((repository) => masksOf(repository, covered))],
       frozen: screened.map(({ gitFolder }) => gitFolder),
     };
   }

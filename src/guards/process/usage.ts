@@ -25,7 +25,8 @@ export function groupInSandbox(pid: number): Group {
   try {
     // Until the sandbox is set up, this root is still the machine's.
     if (statSync(`${root}/proc`).dev !== statSync('/proc').dev) {
-      return { members: pidsIn(`${root}/proc`).map((member) => `${root}/proc/${member}`), root };
+      const members = pidsIn(`${root}/proc`).map((member) => `${root}/proc/${member}`);
+      if (members.length > 0) return { members, root };
     }
   } catch {
     // It has ended, or the system does not let the server look inside.
@@ -104,7 +105,11 @@ function sum(text: string, fields: string): number {
 }
 
 function pidsIn(proc: string): string[] {
-  return readdirSync(proc).filter((name) => /^\d+$/.test(name));
+  try {
+    return readdirSync(proc).filter((name) => /^\d+$/.test(name));
+  } catch {
+    return [];
+  }
 }
 
 /** Empty for a process that has just ended. */

@@ -12,7 +12,10 @@ const SECRET_NAME =
   '(?:api|access|secret|private|signing|license)[-_.]?key|[_.]key(?:_base)?|_pat)';
 
 const ASSIGNED = new RegExp(`${SECRET_NAME}(?:["']?[ \\t]{0,80}[=:]|"?[ \\t]{1,80}(?=")|>|" value=)${LITERAL}`, 'i');
-const ASSIGNED_IN_GIT = new RegExp(`(${SECRET_NAME}[ \\t]{0,80}=)${LITERAL}(?:\\\\\\r?\\n|.)*`, 'gi');
+const ASSIGNED_IN_GIT = new RegExp(
+  `(${SECRET_NAME}(?<!signingkey|askpass)[ \\t]{0,80}=)${LITERAL}(?:\\\\\\r?\\n|.)*`,
+  'gi',
+);
 const WELL_KNOWN =
   /PRIVATE KEY-----|\b(?:gh[pousr]_|github_pat_|glpat-|npm_(?!config|package)|pypi-|xox[abprs]-|sk-|hf_|AKIA|Bearer )[\w-]{16}/;
 const BUNDLER_LOGIN = /^BUNDLE_\w{1,200}__(?:COM|ORG|NET|IO|DEV)\b/m;
@@ -35,10 +38,10 @@ export function maskUrls(text: string): string {
 
 /** A git configuration that still parses, with its credentials masked. */
 export function maskGitSettings(text: string): string {
-  return maskUrls(text).replace(ASSIGNED_IN_GIT, (line: string, name: string, at: number, all: string) => {
+  return maskUrls(text).replace(ASSIGNED_IN_GIT, (_line: string, name: string, at: number, all: string) => {
     // The rest of the line goes, so a quotation that is open at this point must be closed.
     const before = all.slice(all.lastIndexOf('\n', at) + 1, at).replace(/\\./g, '');
-    return line.endsWith(MASK) ? line : `${name}${MASK}${before.split('"').length % 2 === 0 ? '"' : ''}`;
+    return `${name}${MASK}${before.split('"').length % 2 === 0 ? '"' : ''}`;
   });
 }
 

@@ -19,7 +19,9 @@ export const MASKERS = { settings: maskGitSettings, log: maskUrls };
 /** A bare repository, a submodule's and a linked work tree's have other names than `.git`. */
 export function isGitFolder(path: string): boolean {
   const has = (name: string): boolean => statOf(join(path, name)) !== undefined;
-  return folded(path).endsWith('/.git') || (has('HEAD') ? has('objects') || has('commondir') : has('objects/pack'));
+  if (folded(path).endsWith('/.git')) return true;
+  // Moving its HEAD away must not make a repository's objects readable.
+  return has('HEAD') ? has('objects') || has('commondir') : has('objects/pack') && has('objects/info');
 }
 
 /** Which part of a repository's own folder a path from `root` is, if any. */

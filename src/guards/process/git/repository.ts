@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import { deflateSync } from 'node:zlib';
 import { messageOf } from '../../../contract/errors.ts';
@@ -8,6 +9,7 @@ import { quote } from '../../../text/cut.ts';
 import type { WorkspaceGuard } from '../../workspace/guard.ts';
 import { statOf } from '../../workspace/paths.ts';
 import type { ObjectView } from '../scan.ts';
+import type { Tracked } from './index-file.ts';
 import { COPY, type RunGitJob } from './scripts.ts';
 import { heldByPack, type Inventory, stampOf, takeInventory } from './store.ts';
 import { lines, Survey } from './survey.ts';
@@ -20,6 +22,7 @@ export interface Screening {
   view?: ObjectView;
   /** Whether it is known to hold a version of a hidden file. */
   holdsHiddenFile?: boolean;
+  tracked?: Tracked;
 }
 
 export interface RepositoryParts {
@@ -108,7 +111,10 @@ export class Repository {
       : `${withheld.size > 0 ? counted(withheld.size, 'file') : 'leftovers'} that no commit names, which could be secret`;
     const packs = await this.#packsWithout(withheld, inventory, inPacks);
     const view = { folder: this.#writePlaceholders(hidden.map(([id]) => id)), packs };
-    return { why: `${this.name} holds ${what}`, view, holdsHiddenFile: hidden.length > 0 };
+    const base = survey.base();
+    const paths = [...survey.hiddenPaths].map((path) => path.slice(base.length));
+    const tracked = { workTree: join(this.#parts.workspace.root, base), paths, idLength: inventory.idLength };
+    return { why: `${this.name} holds ${what}`, view, holdsHiddenFile: hidden.length > 0, tracked };
   }
 
   /** The files of packs that together hold every other object. A pack with nothing to withhold is used as it is. */
@@ -149,7 +155,7 @@ export class Repository {
       if (used.has(key)) continue;
       this.#copies.delete(key);
       // A mount keeps its file, so the wait is only for a sandbox that is being set up at this moment.
-      setTimeout(() => rmSync(folder, { recursive: true, force: true }), 5000).unref();
+      setTimeout(() => void rm(folder, { recursive: true }).catch(() => {}), 5000).unref();
     }
     const whole = [...inPacks].filter(([, ids]) => ids.length === 0);
     return [

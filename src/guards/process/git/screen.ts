@@ -6,7 +6,8 @@ import { COPIES } from '../../workspace/git-folder.ts';
 import type { WorkspaceGuard } from '../../workspace/guard.ts';
 import { routeOf, statOf } from '../../workspace/paths.ts';
 import { isAnotherLiveProcess } from '../planted.ts';
-import { type Mask, toRaw } from '../scan.ts';
+import { type Mask, type RawPath, toRaw } from '../scan.ts';
+import { indexSparing } from './index-file.ts';
 import { Repository, type RepositoryParts, type Screening } from './repository.ts';
 import type { RunGitJob } from './scripts.ts';
 
@@ -82,11 +83,17 @@ export class GitScreen {
   }
 }
 
-/** The view in place of the objects, and covers for the other copies of files that git keeps. */
-export function masksOf({ gitFolder, view }: Screened): Mask[] {
+/**
+ * The view in place of the objects, and covers for the other copies of files that git keeps. `covered` has the paths of
+ * the files that the command cannot open.
+ */
+export function masksOf({ gitFolder, view, tracked }: Screened, covered: ReadonlySet<RawPath>): Mask[] {
+  const paths = tracked?.paths.filter((path) => covered.has(toRaw(join(tracked.workTree, path)))) ?? [];
+  const standIn = tracked && indexSparing(gitFolder, { ...tracked, paths });
+  const index = standIn ? [{ path: toRaw(join(gitFolder, 'index')), isFolder: false, standIn }] : [];
   const copies = COPIES.map((name) => join(gitFolder, name)).flatMap((path) => {
     const stats = routeOf(path).end === path ? statOf(path) : undefined;
     return stats ? [{ path: toRaw(path), isFolder: stats.isDirectory() }] : [];
   });
-  return [{ path: toRaw(join(gitFolder, 'objects')), isFolder: true, view }, ...copies];
+  return [{ path: toRaw(join(gitFolder, 'objects')), isFolder: true, view }, ...copies, ...index];
 }

@@ -23,6 +23,8 @@ export class Survey {
   readonly hidden = new Map<string, string>();
   /** The blobs that no commit or index names, as after `git add` and `git reset`. They could be any file. */
   readonly nameless = new Set<string>();
+  /** The hidden paths that a commit or an index has, from the workspace's root. */
+  readonly hiddenPaths = new Set<string>();
   readonly #gitFolder: string;
   readonly #workspace: WorkspaceGuard;
   readonly #run: RunGitJob;
@@ -51,7 +53,7 @@ export class Survey {
   }
 
   async #look(loose: readonly string[], packs: readonly string[], idLength: number): Promise<void> {
-    const base = this.#workTree();
+    const base = this.base();
     const suspects = new Map<string, { path: string; test: CredentialTest }>();
     const rulings = new LRUCache<string, boolean | CredentialTest>({
       max: 100_000,
@@ -61,6 +63,7 @@ export class Survey {
       this.nameless.delete(id);
       const path = base + name;
       const ruling = rulings.memo(path);
+      if (ruling === true && !this.hiddenPaths.has(path)) this.hiddenPaths.add(copyOf(path));
       if (ruling === false || NOTHING.test(id)) return;
       if (ruling === true) this.hidden.set(copyOf(id), copyOf(path));
       else if (!this.#judged.has(`${id} ${path}`)) suspects.set(copyOf(id), { path: copyOf(path), test: ruling });
@@ -83,7 +86,9 @@ export class Survey {
       const suspect = suspects.get(id);
       if (suspect === undefined) continue;
       this.#judged.add(`${id} ${suspect.path}`);
-      if (bytes.length > MAX_JUDGED_BYTES || suspect.test(textToJudge(bytes))) this.hidden.set(id, suspect.path);
+      if (bytes.length <= MAX_JUDGED_BYTES && !suspect.test(textToJudge(bytes))) continue;
+      this.hidden.set(id, suspect.path);
+      this.hiddenPaths.add(suspect.path);
     }
   }
 
@@ -110,7 +115,7 @@ export class Survey {
   }
 
   /** What goes before a path of the repository to make it a path of the workspace. */
-  #workTree(): string {
+  base(): string {
     const { root } = this.#workspace;
     const settings = readExactly(join(this.#gitFolder, 'config'), MAX_JUDGED_BYTES)?.toString() ?? '';
     const named = /^[ \t]*worktree = "?([^"\n]+)/m.exec(settings)?.[1];
