@@ -85,12 +85,12 @@ function replace(mask: Mask, pass: Passing): RawPath[] {
   const [info, pack] = [`${path}/info`, `${path}/pack`];
   const show = (source: RawPath, at: RawPath): RawPath[] => ['--ro-bind-fd', pass.path(source), at];
   return [
-    ...show(toRaw(view.folder), path),
-    ...(statOf(bytesOf(info))?.isDirectory() ? show(info, info) : []),
-    ...['--tmpfs', pack],
-    ...view.packs.map(toRaw).flatMap((file) => show(file, `${pack}/${basename(file)}`)),
-    ...['--remount-ro', pack],
-  ];
+    show(toRaw(view.folder), path),
+    statOf(bytesOf(info))?.isDirectory() ? show(info, info) : [],
+    ['--tmpfs', pack],
+    view.packs.map(toRaw).flatMap((file) => show(file, `${pack}/${basename(file)}`)),
+    ['--remount-ro', pack],
+  ].flat();
 }
 
 /** bubblewrap's arguments for the workspace. `protection` is absent if all of it is read-only. */

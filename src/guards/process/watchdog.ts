@@ -22,7 +22,7 @@ export class Watchdog {
   readonly #settings: ShellSettings;
   readonly #totalBytes: number;
   readonly #watched = new Set<Watched>();
-  #timer: NodeJS.Timeout | undefined;
+  #isScheduled = false;
 
   constructor(settings: ShellSettings) {
     const machine = Math.min(totalmem(), process.constrainedMemory() || Infinity);
@@ -34,7 +34,7 @@ export class Watchdog {
   watch(command: Watched): () => void {
     if (process.platform === 'linux') {
       this.#watched.add(command);
-      this.#timer ??= setTimeout(() => this.#round(), SHORTEST_PAUSE_MS).unref();
+      if (!this.#isScheduled) this.#schedule(SHORTEST_PAUSE_MS);
     }
     return () => void this.#watched.delete(command);
   }
@@ -60,7 +60,12 @@ export class Watchdog {
     }
     // Measuring many processes must not take the server's time from its requests.
     const pause = Math.min(Math.max(SHORTEST_PAUSE_MS, 10 * (performance.now() - started)), LONGEST_PAUSE_MS);
-    this.#timer = this.#watched.size > 0 ? setTimeout(() => this.#round(), pause).unref() : undefined;
+    this.#schedule(pause);
+  }
+
+  #schedule(pauseMs: number): void {
+    this.#isScheduled = this.#watched.size > 0;
+    if (this.#isScheduled) setTimeout(() => this.#round(), pauseMs).unref();
   }
 
   #excessOf({ isApproved }: Watched, group: Group, tasks: number, memoryBytes: number): string | undefined {
