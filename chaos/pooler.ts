@@ -7,7 +7,7 @@ import type { Stage } from '../bench/support/stage.ts';
 import { freePort } from '../bench/support/port.ts';
 
 /** PgBouncer in transaction mode, with fewer sessions than the replicas have connections. Gives the URL through it. */
-export async function startPooler(stage: Stage, databaseUrl: string): Promise<string> {
+export async function startPooler(stage: Pick<Stage, 'folder' | 'later'>, databaseUrl: string): Promise<string> {
   const [url, folder, port] = [new URL(databaseUrl), stage.folder(), await freePort()];
   const settings = `
 [databases]

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { pino } from 'pino';
 import { StartupError } from '../contract/errors.ts';
 import { copyDatabase } from '../db/copy.ts';
+import { causeOf, isInDoubt } from '../db/database.ts';
 import { migrate } from '../db/migrate.ts';
 import { connect, openDatabase } from '../db/open.ts';
 import { CommandError } from './exit.ts';
@@ -36,13 +37,23 @@ export async function copyToPostgres(flags: CopyFlags): Promise<void> {
     throw new StartupError(`${dataDir} has no embedded database. Name the server's with --data-dir.`);
   if (existsSync(retired)) throw new StartupError(`${retired} is left from an earlier copy. Move it away first.`);
   const out = new Output(flags);
-  const source = await openDatabase({ ...database, url: undefined }, dataDir, log);
+  // It need not be writable, since a full disk is a reason to move.
+  const source = await connect({ ...database, url: undefined }, dataDir, log);
   const rows = await out
     .during(
       () => 'Copying',
       async () => {
+        await migrate(source);
         const target = await openDatabase({ ...database, url: flags.to, migrate: true }, dataDir, log);
-        return copyDatabase(source, target).finally(() => target.close());
+        return copyDatabase(source, target)
+          .catch((error: unknown) => {
+            if (error instanceof StartupError) throw error;
+            const copied = isInDoubt(error) ? 'It holds all of the copy or none of it.' : 'Nothing was copied.';
+            throw new StartupError(
+              `Cannot copy into ${target.description}: ${causeOf(error)}. ${copied} The embedded database is unchanged.`,
+            );
+          })
+          .finally(() => target.close());
       },
     )
     .finally(() => source.close());

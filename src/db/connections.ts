@@ -1,83 +1,149 @@
-import { hash } from 'node:crypto';
-import pg from 'pg';
-import { classify, DatabaseUnavailable, type Transaction } from './database.ts';
+import { DatabaseUnavailable } from './database.ts';
+import type { Session } from './session.ts';
+import type { Stragglers } from './stragglers.ts';
 
-const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
+const IDLE_MS = 10_000;
 
-// Planning a batch costs more than running it, so these connections plan each statement once. A plan made while a table
-// was small would scan it for good, unless scans are ruled out.
-const KEEP_PLANS = 'SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off';
+interface Waiter {
+  take(session: Session): void;
+  fail(error: unknown): void;
+}
 
-/** A pool of connections to PostgreSQL. */
+export interface PoolOptions {
+  size: number;
+  /** How long a request waits for a session. */
+  seconds: number;
+  open(): Session;
+  stragglers: Stragglers;
+}
+
+/**
+ * A pool of sessions. One keeps its place until it is gone from the server, so the size bounds the server's processes
+ * and not only this side's sockets. pg's own pool gives the place up at once, and so opens ever more under a held lock.
+ */
 export class Connections {
-  readonly #pool: pg.Pool;
-  readonly #keepsPlans: boolean;
-  readonly #sessions = new WeakMap<pg.PoolClient, Transaction>();
+  readonly #options: PoolOptions;
+  readonly #all = new Set<Session>();
+  readonly #idle: { session: Session; timer: NodeJS.Timeout }[] = [];
+  readonly #waiting = new Set<Waiter>();
+  readonly #leaving = new Map<Session, Promise<void>>();
+  /** When each session that is in use was taken. */
+  readonly #busy = new Map<Session, number>();
+  #opening = 0;
+  #isClosed = false;
 
-  constructor(options: pg.PoolConfig, { keepsPlans }: { keepsPlans: boolean }) {
-    this.#pool = new pg.Pool(options);
-    this.#keepsPlans = keepsPlans;
-    // A broken connection fails the query that uses it, which is where it is handled. Unheard, it would end the process.
-    this.#pool.on('error', ignore).on('connect', (client) => client.on('error', ignore));
+  constructor(options: PoolOptions) {
+    this.#options = options;
   }
 
-  async use<Result>(work: (session: Transaction) => Promise<Result>): Promise<Result> {
-    const client = await this.#pool.connect().catch(neverSent);
+  async use<Result>(work: (session: Session) => Promise<Result>): Promise<Result> {
+    const session = this.#takeIdle() ?? (await this.#wait());
+    this.#busy.set(session, performance.now());
     try {
-      const result = await work(this.#sessions.get(client) ?? (await this.#open(client).catch(neverSent)));
-      client.release();
+      const result = await work(session);
+      this.#busy.delete(session);
+      this.#offer(session);
       return result;
     } catch (error) {
-      // Dropping the connection also rolls back whatever it had begun.
-      client.release(true);
+      this.#busy.delete(session);
+      // This rolls back whatever it had begun. After a failover, the next session also finds the new primary.
+      this.#retire(session);
       throw error;
     }
   }
 
-  close(): Promise<void> {
-    return this.#pool.end();
+  /** Whether some work has been going on for longer than this. */
+  isSlowerThan(seconds: number): boolean {
+    return performance.now() - Math.min(...this.#busy.values()) > seconds * 1000;
   }
 
-  async #open(client: pg.PoolClient): Promise<Transaction> {
-    const keepsPlans = this.#keepsPlans && (await ownsItsSession(client));
-    if (keepsPlans) await client.query(KEEP_PLANS);
-    const session = statementsOn(client, keepsPlans);
-    this.#sessions.set(client, session);
-    return session;
+  /** Settles when no statement that has been given up on so far can take effect any more. */
+  async settled(): Promise<void> {
+    await Promise.all([...this.#leaving].flatMap(([session, gone]) => (session.isInDoubt ? gone : [])));
   }
-}
 
-function ignore(): void {}
-
-function neverSent(error: unknown): never {
-  throw new DatabaseUnavailable(error, false);
-}
-
-/** A pooler makes up the process id that it gives a client, and may hand the real session to another at any commit. */
-async function ownsItsSession(client: pg.PoolClient): Promise<boolean> {
-  const { rows } = await client.query<{ pid: number }>('SELECT pg_backend_pid() AS pid');
-  return rows[0]?.pid === Reflect.get(client, 'processID');
-}
-
-function statementsOn(client: pg.PoolClient, keepsPlans: boolean): Transaction {
-  const names = new Map<string, string>();
-  function nameOf(text: string): string {
-    const name = names.get(text) ?? hash('sha256', text, 'base64url');
-    names.set(text, name);
-    return name;
+  /** Refuses new work, and settles when the sessions have ended. That may be never, unless `destroy` follows. */
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    for (const waiter of this.#waiting) waiter.fail(new Error('the database is closed'));
+    for (let session = this.#takeIdle(); session; session = this.#takeIdle()) this.#retire(session);
+    await Promise.all([...this.#all].map((session) => session.closed));
   }
-  async function send(config: pg.QueryConfig & { query_timeout?: number }): Promise<pg.QueryResult> {
+
+  destroy(): void {
+    for (const session of this.#all) session.destroy();
+  }
+
+  #takeIdle(): Session | undefined {
+    for (let idle = this.#idle.pop(); idle; idle = this.#idle.pop()) {
+      clearTimeout(idle.timer);
+      if (!idle.session.isClosed) return idle.session;
+      this.#all.delete(idle.session);
+    }
+    return undefined;
+  }
+
+  #wait(): Promise<Session> {
+    const { seconds } = this.#options;
+    return new Promise((resolve, reject) => {
+      const leave = (): void => {
+        clearTimeout(timer);
+        this.#waiting.delete(waiter);
+      };
+      const waiter: Waiter = {
+        take(session): void {
+          leave();
+          resolve(session);
+        },
+        fail(error): void {
+          leave();
+          reject(new DatabaseUnavailable(error, false));
+        },
+      };
+      const timer = setTimeout(() => waiter.fail(new Error(`no connection within ${seconds} seconds`)), seconds * 1000);
+      this.#waiting.add(waiter);
+      if (this.#isClosed) waiter.fail(new Error('the database is closed'));
+      this.#grow();
+    });
+  }
+
+  #grow(): void {
+    while (this.#opening < this.#waiting.size && this.#all.size < this.#options.size) void this.#open();
+  }
+
+  async #open(): Promise<void> {
+    const session = this.#options.open();
+    this.#all.add(session);
+    this.#opening++;
     try {
-      return await client.query(config);
+      await session.ready();
+      this.#opening--;
+      this.#offer(session);
     } catch (error) {
-      throw classify(error, error instanceof pg.DatabaseError ? error.code : undefined);
+      this.#opening--;
+      const [waiter] = this.#waiting;
+      waiter?.fail(error instanceof DatabaseUnavailable ? error.cause : error);
+      this.#retire(session);
     }
   }
-  return {
-    query: async (text, parameters = []) =>
-      (await send({ text, values: [...parameters], ...(keepsPlans && { name: nameOf(text) }) })).rows,
-    async script(text): Promise<void> {
-      await send({ text, query_timeout: LONGEST_TIMEOUT_MS });
-    },
-  };
+
+  #offer(session: Session): void {
+    const [waiter] = this.#waiting;
+    if (this.#isClosed || session.isClosed) this.#retire(session);
+    else if (waiter) waiter.take(session);
+    else {
+      // The list is taken from at its end, so the first in it is the one whose time is up.
+      const expire = (): void => this.#idle.splice(0, 1).forEach((idle) => this.#retire(idle.session));
+      this.#idle.push({ session, timer: setTimeout(expire, IDLE_MS) });
+    }
+  }
+
+  #retire(session: Session): void {
+    const gone = this.#options.stragglers.seeOut(session).then(() => {
+      this.#all.delete(session);
+      this.#leaving.delete(session);
+      this.#grow();
+    });
+    this.#leaving.set(session, gone);
+  }
 }

@@ -1,4 +1,4 @@
-import { RequestError } from '../contract/errors.ts';
+import { messageOf, RequestError } from '../contract/errors.ts';
 
 export interface Queryable {
   /** One statement. `bigint` comes back as a number, `json` parsed and `timestamptz` as a Date. */
@@ -24,6 +24,11 @@ export interface Database extends Queryable {
   /** Hints may be lost. Polling carries correctness. */
   hint(hint: Hint): void;
   onHint(listener: (hint: string) => void): void;
+  /** Throws, or hangs, unless a call could be recorded now. It is cheap, and adds nothing to what is stored. */
+  checkWritable(): Promise<void>;
+  /** Settles when no statement of `batches` whose answer never came can take effect any more. */
+  settled(): Promise<void>;
+  /** Takes about a second at most, whatever the database does. Statements that are still open by then fail. */
   close(): Promise<void>;
 }
 
@@ -39,6 +44,11 @@ export class DatabaseUnavailable extends RequestError {
   }
 }
 
+/** What the database itself said, for an operator. A caller is told only that it is unavailable. */
+export function causeOf(error: unknown): string {
+  return messageOf(error instanceof DatabaseUnavailable ? error.cause : error);
+}
+
 /** Of a statement that always gives a row. */
 export function theRow<Row>([row]: readonly Row[]): Row {
   if (row === undefined) throw new Error('a statement that always gives a row gave none');
@@ -50,10 +60,12 @@ export function isInDoubt(error: unknown): boolean {
 }
 
 /** Sorts a failed query's error by its SQLSTATE, which is undefined if the server never answered. */
-export function classify(error: unknown, sqlState: string | undefined): unknown {
+export function classify(error: unknown, sqlState: string | undefined, routine?: string): unknown {
   // A lost connection, or a server that is shutting down.
   if (sqlState === undefined || /^(?:08|57P)/.test(sqlState)) return new DatabaseUnavailable(error, true);
-  // Out of disk or memory, cancelled, an I/O error, a lock timeout, or a standby that cannot write.
-  if (/^(?:53|57|58|55P03|25006)/.test(sqlState)) return new DatabaseUnavailable(error, false);
+  // Out of disk or memory, cancelled, an I/O error, a lock timeout, a read-only database, or a transaction left idle.
+  if (/^(?:53|57|58|55P03|25006|25P03)/.test(sqlState)) return new DatabaseUnavailable(error, false);
+  // A missing grant. The log's own triggers refuse a change with the same code, and that is the statement's fault.
+  if (sqlState === '42501' && routine?.startsWith('aclcheck')) return new DatabaseUnavailable(error, false);
   return error;
 }

@@ -1,12 +1,15 @@
-import pg from 'pg';
 import type { Logger } from 'pino';
 import { Loop } from '../timing/loop.ts';
 import type { Hint, Queryable } from './database.ts';
+import { type Access, Session } from './session.ts';
+import type { Stragglers } from './stragglers.ts';
 
 export interface Hints {
   send: (hint: Hint) => void;
   subscribe: (listener: (hint: string) => void) => void;
-  stop: () => Promise<void>;
+  /** Settles when the last hints are sent. That may be never, unless `destroy` follows. */
+  close: () => Promise<unknown>;
+  destroy: () => void;
 }
 
 const CHANNEL = 'toolbooth';
@@ -16,37 +19,37 @@ const RECONNECT_SECONDS = 2;
  * Passes hints between replicas with NOTIFY. They go in a statement of their own, merged, because a commit that
  * notifies takes a lock on the whole cluster.
  */
-export function startHints(options: pg.ClientConfig, query: Queryable['query'], log: Logger): Hints {
+export function startHints(access: Access, stragglers: Stragglers, db: Queryable, log: Logger): Hints {
   const listeners: ((hint: string) => void)[] = [];
   const unsent = new Set<Hint>();
-  let connection: pg.Client | undefined;
+  /** It stays set until the server has no more of it, so there are never two. */
+  let current: Session | undefined;
+  let isClosed = false;
 
   const sender = new Loop('Hinting to other replicas', RECONNECT_SECONDS, log, async () => {
     const hints = [...unsent];
     unsent.clear();
-    if (hints.length > 0) await query('SELECT pg_notify($1, hint) FROM unnest($2::text[]) hint', [CHANNEL, hints]);
+    if (hints.length > 0)
+      await db.query('SELECT pg_notify($1, hint) FROM unnest($2::text[]) hint', [CHANNEL, hints]).catch(unlessClosed);
   });
 
   const receiver = new Loop('Listening to other replicas', RECONNECT_SECONDS, log, async () => {
-    if (connection !== undefined) return;
-    const client = new pg.Client(options);
-    const drop = (): void => {
-      if (connection === client) connection = undefined;
-      client.end(() => {});
-    };
-    connection = client;
-    client.on('error', drop).on('notification', ({ payload = '' }) => {
-      for (const listener of listeners) listener(payload);
-    });
+    if (current?.isClosed === false) return;
+    const session = new Session(access, false, (hint) => listeners.forEach((listener) => listener(hint)));
+    current = session;
     try {
-      await client.connect();
-      await client.query(`LISTEN ${CHANNEL}`);
+      await session.ready();
+      await session.query(`LISTEN ${CHANNEL}`);
     } catch (error) {
-      drop();
-      throw error;
+      await stragglers.seeOut(session);
+      unlessClosed(error);
     }
   });
   receiver.wake();
+
+  function unlessClosed(error: unknown): void {
+    if (!isClosed) throw error;
+  }
 
   return {
     send(hint): void {
@@ -54,9 +57,11 @@ export function startHints(options: pg.ClientConfig, query: Queryable['query'], 
       sender.wake();
     },
     subscribe: (listener) => void listeners.push(listener),
-    async stop(): Promise<void> {
-      await Promise.all([sender.stop(), receiver.stop()]);
-      await connection?.end();
+    close(): Promise<unknown> {
+      isClosed = true;
+      current?.end();
+      return Promise.all([sender.stop(), receiver.stop(), current?.closed]);
     },
+    destroy: () => current?.destroy(),
   };
 }

@@ -1,8 +1,8 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { messageOf, StartupError } from '../contract/errors.ts';
+import { StartupError } from '../contract/errors.ts';
 import { PACKAGE_ROOT, VERSION } from '../install/package.ts';
-import { type Database, DatabaseUnavailable, type Queryable } from './database.ts';
+import { causeOf, type Database, type Queryable } from './database.ts';
 
 const FOLDER = join(PACKAGE_ROOT, 'migrations');
 /** "toolboot" in ASCII. Replicas that start together take turns on it. */
@@ -42,7 +42,7 @@ export async function migrate(db: Database, mayChange = true): Promise<string[]>
       return missing;
     });
   } catch (error) {
-    const reason = messageOf(error instanceof DatabaseUnavailable ? error.cause : error);
+    const reason = causeOf(error);
     throw new StartupError(`Cannot prepare the database (${db.description}): ${reason}. Nothing in it was changed.`);
   }
 }

@@ -1,14 +1,19 @@
 import type { Logger } from 'pino';
 import { StartupError } from '../contract/errors.ts';
-import type { Database } from './database.ts';
+import { causeOf, type Database } from './database.ts';
 import { migrate } from './migrate.ts';
+import { WRITABLE_ADVICE } from './readiness.ts';
 import type { DatabaseSettings } from './settings.ts';
 
-/** Opens the database that the settings name, and brings its schema up to date. */
+/** Opens the database that the settings name, brings its schema up to date, and checks that it can take calls. */
 export async function openDatabase(settings: DatabaseSettings, dataDir: string, log: Logger): Promise<Database> {
   const db = await connect(settings, dataDir, log);
   try {
     await migrate(db, settings.migrate || !db.shared);
+    await db.checkWritable().catch((error: unknown) => {
+      const advice = db.shared ? WRITABLE_ADVICE : 'Make room on its disk, or move it with "toolbooth db copy".';
+      throw new StartupError(`The database (${db.description}) cannot take calls: ${causeOf(error)}. ${advice}`);
+    });
     return db;
   } catch (error) {
     await db.close();

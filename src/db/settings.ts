@@ -16,9 +16,12 @@ export const DatabaseSettingsSchema = section({
   }),
   pool_size: count(
     10,
-    'The most connections for queries. Four more write calls, and one listens to other replicas.',
+    'The most connections for queries, of which one is kept for checking on the others. Four more write calls, and one listens to other replicas.',
     4,
   ),
-  timeout_seconds: seconds(15, 'How long to wait for a connection or an answer before the database counts as away.'),
+  timeout_seconds: seconds(
+    15,
+    'How long to wait for a connection or an answer before the database counts as away. PostgreSQL cancels a statement after this long too.',
+  ),
 });
 export type DatabaseSettings = Static<typeof DatabaseSettingsSchema>;

@@ -3,10 +3,10 @@ import { dirname, join } from 'node:path';
 import { pino } from 'pino';
 import { newestSeal } from '../../audit/seals.ts';
 import type { Config } from '../../config/schema.ts';
-import { messageOf } from '../../contract/errors.ts';
-import { theRow } from '../../db/database.ts';
+import { causeOf, theRow } from '../../db/database.ts';
 import { missingMigrations } from '../../db/migrate.ts';
-import { openPostgres } from '../../db/postgres.ts';
+import { openPostgres, UnusableDatabase } from '../../db/postgres.ts';
+import { rehearseCall, WRITABLE_ADVICE } from '../../db/readiness.ts';
 import { counted } from '../terminal/words.ts';
 import { examine, type Finding, fault, warning } from './finding.ts';
 
@@ -18,6 +18,8 @@ export function requireWritable(folder: string): void {
   accessSync(nearest, constants.W_OK);
 }
 
+/** Less than `examine` waits, so that a silent server gets advice of its own. */
+const PATIENCE_SECONDS = 10;
 const MAY_CREATE = `SELECT coalesce(has_schema_privilege(current_schema(), 'CREATE'), false) AS may_create`;
 
 /** It only reads, and never opens the embedded database, which a running server may hold. */
@@ -42,10 +44,16 @@ export function checkDatabase({ database, audit, data_dir: dataDir }: Config): P
       if (!/^postgres(?:ql)?:\/\//.test(url)) throw new Error('its URL is not a postgres:// one');
       const complaints: string[] = [];
       const log = pino({ level: 'warn' }, { write: (line) => complaints.push(JSON.parse(line).msg) });
-      const db = await openPostgres(url, database, log);
+      const db = await openPostgres(url, { ...database, timeout_seconds: PATIENCE_SECONDS }, log).catch(
+        (error: unknown) => {
+          if (error instanceof UnusableDatabase) return error;
+          throw error;
+        },
+      );
+      if (db instanceof UnusableDatabase) return fault('Database', db.reason, db.advice);
       try {
         const { may_create: mayCreate } = theRow(await db.query<{ may_create: boolean }>(MAY_CREATE));
-        const due = await missingMigrations(db).then(({ length }) => length, messageOf);
+        const due = await missingMigrations(db).then(({ length }) => length, causeOf);
         if (typeof due === 'string')
           return fault('Database', `${db.description}: ${due}`, 'Upgrade Toolbooth, or check the grants.');
         if (due > 0 && !database.migrate)
@@ -62,8 +70,9 @@ export function checkDatabase({ database, audit, data_dir: dataDir }: Config): P
             'its audit log is signed, and audit.signing_key is not set',
             `Set it to the key that signed it, not a new one. After "db copy", that is ${join(dataDir, 'audit.pem')}.`,
           );
-        if (complaints.length > 0)
-          return warning('Database', complaints.join('; '), 'Turn both on in postgresql.conf.');
+        const refusal = due === 0 && (await rehearseCall(db).then(() => undefined, causeOf));
+        if (refusal) return fault('Database', `${db.description} cannot take calls: ${refusal}`, WRITABLE_ADVICE);
+        if (complaints.length > 0) return warning('Database', complaints.join('; '), 'Turn it on in postgresql.conf.');
         return `${db.description}, ${due > 0 ? `with ${counted(due, 'migration')} to run at start` : 'up to date'}`;
       } finally {
         await db.close();

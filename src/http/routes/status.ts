@@ -22,7 +22,7 @@ const About = Type.Object({
   links: Type.Object({}, { additionalProperties: Type.String() }),
 });
 
-export function statusRoutes(routes: Routes, { services: { catalog, db }, pipeline }: Door): void {
+export function statusRoutes(routes: Routes, { services: { catalog, db, log }, pipeline }: Door): void {
   const links = Object.fromEntries(Object.entries(LINKS).map(([name, path]) => [name, prefixOf(routes) + path]));
   routes.get(
     '/',
@@ -37,18 +37,34 @@ export function statusRoutes(routes: Routes, { services: { catalog, db }, pipeli
     () => ({ status: 'healthy' as const }),
   );
 
-  // This route needs no key, so all its requests share one query.
-  let probe: Promise<unknown> | undefined;
+  // This route needs no key, so all its requests share one probe, and only the log is told why that failed.
+  let probe: Promise<boolean> | undefined;
+  let wasWritable = true;
+  async function isWritable(): Promise<boolean> {
+    try {
+      await db.checkWritable();
+      if (!wasWritable) log.info('The database takes calls again');
+      wasWritable = true;
+    } catch (error) {
+      if (wasWritable) log.error({ err: error }, 'The database cannot take calls, so /ready is 503');
+      wasWritable = false;
+    }
+    probe = undefined;
+    return wasWritable;
+  }
   routes.get(
     '/ready',
     { schema: { ...open, operationId: 'ready', summary: 'Whether the server can take calls', response } },
     async () => {
       if (pipeline.draining) throw new RequestError('shutting_down', 'The server is shutting down.');
-      probe ??= db.query('SELECT 1').finally(() => {
-        probe = undefined;
-      });
-      if (await within(PROBE_SECONDS, probe)) return { status: 'healthy' as const };
-      throw new RequestError('database_unavailable', `The database did not answer within ${PROBE_SECONDS} seconds.`);
+      const answer = await within(PROBE_SECONDS, (probe ??= isWritable()));
+      if (answer) return { status: 'healthy' as const };
+      throw new RequestError(
+        'database_unavailable',
+        answer === undefined
+          ? `The database did not answer within ${PROBE_SECONDS} seconds.`
+          : "The database cannot take calls. The server's log has the cause.",
+      );
     },
   );
 }
