@@ -32,7 +32,7 @@ export function webhookNotifier(
   return {
     name: `webhook:${name}`,
     where: wantsEndings ? `(${CHANGED} OR event_type = ANY ('{${ENDINGS.join()}}'))` : CHANGED,
-    concurrency: 8,
+    concurrency: 16,
     timeoutSeconds: 60,
     async notify(event, signal): Promise<void> {
       if (
