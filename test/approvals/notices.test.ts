@@ -22,9 +22,12 @@ async function mailServerThat(answer: (raw: string) => unknown) {
   const { url } = await mailServer({
     async onData(stream, _session, done) {
       copies.push((await text(stream)).replaceAll('=\r\n', ''));
-      await Promise.resolve(copies.at(-1))
-        .then(answer)
-        .then(() => done(), done);
+      try {
+        await answer(copies.at(-1));
+      } catch (error) {
+        return done(error);
+      }
+      done();
     },
   });
   return { url, copies, about: (id: string) => copies.filter((raw) => raw.includes(id)) };

@@ -16,7 +16,7 @@ function sharing(places: number) {
     running,
     ask,
     holders: () => running.map(({ principal }) => principal).join(''),
-    askAll: (principals: string) => ([...principals].forEach((principal) => void ask(principal)), settled()),
+    askAll: (principals: string) => (principals.split('').forEach((principal) => void ask(principal)), settled()),
     end: (at: number) => (running.splice(at, 1)[0].end(), settled()),
   };
 }
@@ -29,7 +29,7 @@ test('newcomers start at once, however much two others have asked for', async ()
   expect(holders()).toBe('aaaaaab');
   for (let turn = 0; turn < 20; turn++) await end(0);
   await askAll('cd');
-  expect([...holders()].sort().join('')).toBe('aaabbbcd');
+  expect(holders().split('').sort().join('')).toBe('aaabbbcd');
 });
 
 test('a single place goes round the principals in turn', async () => {

@@ -99,7 +99,10 @@ export function slackNotifier(db: Queryable, settings: SlackSettings): Notifier 
       if (approval === undefined) return;
       const [posted] = await db.query<object>('SELECT channel, ts FROM slack_messages WHERE call_id = $1', [id]);
       try {
-        if (posted !== undefined) return void (await send('chat.update', approval, posted, signal));
+        if (posted !== undefined) {
+          await send('chat.update', approval, posted, signal);
+          return;
+        }
       } catch (error) {
         if (!(error instanceof DeliveryError && BEYOND_UPDATE.test(error.code ?? ''))) throw error;
       }
