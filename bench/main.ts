@@ -9,6 +9,7 @@ const BENCHMARKS: Record<string, Benchmark> = {
   handover: () => import('./handover.ts'),
   scale: () => import('./scale.ts'),
   overload: () => import('./overload.ts'),
+  memory: () => import('./memory.ts'),
   soak: () => import('./soak.ts'),
   startup: () => import('./startup.ts'),
   policy: () => import('./policy.ts'),
