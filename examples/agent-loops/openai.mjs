@@ -8,10 +8,11 @@ const { tools } = await booth.schemas('openai');
 const messages = [{ role: 'user', content: process.argv[2] }];
 
 for (let step = 0; step < 10; step++) {
-  const { choices } = await openai.chat.completions.create({ model: process.env.MODEL, messages, tools });
-  const { message } = choices[0];
+  const reply = await openai.chat.completions.create({ model: process.env.MODEL, messages, tools });
+  const { message } = reply.choices[0];
   if (message.content) console.log(message.content);
-  const turn = await booth.turn(message, { wait: Infinity });
+  // The whole reply, since only that says whether it was cut off.
+  const turn = await booth.turn(reply, { wait: Infinity });
   messages.push(message, ...turn.messages);
   if (turn.calls.length === 0 || turn.ends_turn) break;
 }

@@ -9,9 +9,9 @@ const sessionId = crypto.randomUUID();
 const messages = [{ role: 'user', content: process.argv[2] }];
 
 for (let step = 0; step < 20; step++) {
-  const { choices } = await openai.chat.completions.create({ model: process.env.MODEL, messages, tools });
-  const turn = await booth.turn(choices[0].message, { sessionId, wait: Infinity });
-  messages.push(choices[0].message, ...turn.messages);
+  const reply = await openai.chat.completions.create({ model: process.env.MODEL, messages, tools });
+  const turn = await booth.turn(reply, { sessionId, wait: Infinity });
+  messages.push(reply.choices[0].message, ...turn.messages);
   for (const call of turn.calls) console.log(`${call.tool_name}: ${call.error_code ?? call.status}`);
   if (turn.calls.length === 0 || turn.ends_turn) break;
 }

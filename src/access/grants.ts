@@ -1,6 +1,9 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Keyring } from '../auth/keyring.ts';
 import type { Grant } from '../contract/access.ts';
+import type { JsonObject } from '../contract/fields.ts';
 import { isRiskier, type Risk } from '../contract/risk.ts';
-import { type Condition, compileCondition, Facts } from '../policy/condition.ts';
+import { type Condition, compileCondition, factsOf } from '../policy/condition.ts';
 import type { Question } from '../policy/question.ts';
 import { digest } from '../text/json.ts';
 import { type Kind, type RecordRow, showRecord } from './records.ts';
@@ -10,6 +13,9 @@ export interface GrantRow extends RecordRow {
   call_id: string;
   principal: string;
   session_id: string | null;
+  /** These two are null only if the call had been removed before grants began to keep them. */
+  credential: string | null;
+  attributes: JsonObject | null;
   tool_name: string;
   tool_fingerprint: string;
   risk: Risk;
@@ -40,17 +46,32 @@ export const GRANTS: Kind<GrantRow, Grant> = {
   },
 };
 
+/** A grant's row is never removed, so it must not be made of arguments that hold a secret. */
 export function argumentsDigest(grantId: string, args: unknown): string {
   return digest([grantId, args]);
 }
 
-/** `toolFingerprint` keeps a grant from passing to a tool that has changed. */
-export type FindGrant = (question: Question, sessionId: string | null, toolFingerprint: string) => GrantRow | undefined;
+/** Two steps of a WITH, which revoke the grants that `guard` picks and record why. */
+export function revokingGrants(guard: string, why: 'void' | 'key'): string {
+  return `
+    voided AS (UPDATE grants SET revoked_at = now() WHERE ${GRANTS.active} AND ${guard} RETURNING *),
+    recorded_voiding AS (
+      INSERT INTO audit_events (event_type, tool_name, principal, session_id, metadata)
+      SELECT 'grant_revoked', tool_name, principal, session_id, json_build_object('grant_id', id, 'why', '${why}') FROM voided
+    )`;
+}
+
+/** The tool's fingerprint keeps a grant from passing to a tool that has changed. */
+export type FindGrant = (
+  question: Question,
+  call: { sessionId: string | null; tool: { fingerprint: string }; args: unknown },
+) => GrantRow | undefined;
 
 /** `seconds_left` is by the database's clock. */
 export async function indexGrants(
   rows: readonly (GrantRow & { seconds_left: number })[],
   readAt: number,
+  keyring: Keyring,
 ): Promise<FindGrant> {
   const index = new Map<string, { row: GrantRow; endsAt: number; condition: Condition | undefined }[]>();
   const conditions = new Map<string, Condition>();
@@ -66,14 +87,16 @@ export async function indexGrants(
     };
     if (index.get(key)?.push(grant) === undefined) index.set(key, [grant]);
   }
-  return (question, sessionId, toolFingerprint) =>
+  return (question, { sessionId, tool, args }) =>
     index
-      .get(JSON.stringify([question.principal.name, sessionId, toolFingerprint]))
+      .get(JSON.stringify([question.principal.name, sessionId, tool.fingerprint]))
       ?.find(
         ({ row, endsAt, condition }) =>
           endsAt > performance.now() &&
+          (row.credential === null || keyring.rightsOf(row.credential, question.principal) !== undefined) &&
+          (row.attributes === null || isDeepStrictEqual(row.attributes, question.attributes)) &&
           !isRiskier(question.risk, row.risk) &&
-          (row.arguments_digest === null || row.arguments_digest === argumentsDigest(row.id, question.args)) &&
-          (condition?.test(new Facts(question)) ?? true) === true,
+          (row.arguments_digest === null || row.arguments_digest === argumentsDigest(row.id, args)) &&
+          (condition === undefined || factsOf(question).every((facts) => condition.test(facts) === true)),
       )?.row;
 }

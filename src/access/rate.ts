@@ -2,19 +2,28 @@ import type { RateLimit } from '../contract/policy.ts';
 import type { Queryable } from '../db/database.ts';
 import { digest } from '../text/json.ts';
 
-/** Counts one call against every limit, or against none and says which one is reached. */
+/** Counts one call against every limit, or against none and says which one is reached. Uses with one `mark` count once. */
 export async function useRate(
   db: Queryable,
   principal: string,
   limits: readonly RateLimit[],
-  request: string | undefined,
+  mark: string,
 ): Promise<{ limit: RateLimit; waitSeconds: number } | undefined> {
   const buckets = new Map(limits.map((limit) => [digest([principal, limit]), limit]));
   const each = [...buckets.values()];
   const [full] = await db.query<{ full_bucket: string; wait_seconds: number }>(
     'SELECT * FROM use_rate($1::text[], $2::integer[], $3::float8[], $4::text)',
-    [[...buckets.keys()], each.map(({ calls }) => calls), each.map(({ per_seconds }) => per_seconds), request ?? null],
+    [[...buckets.keys()], each.map(({ calls }) => calls), each.map(({ per_seconds }) => per_seconds), mark],
   );
   const limit = full && buckets.get(full.full_bucket);
   return limit && { limit, waitSeconds: Math.ceil(full.wait_seconds) };
+}
+
+/** Takes back the use of a call that was not created after all. The use stands if the mark is the key of another call. */
+export async function giveRateBack(db: Queryable, mark: string): Promise<void> {
+  await db.query(
+    `UPDATE rate_uses SET used_at = 'epoch', request = NULL
+     WHERE request = $1 AND NOT EXISTS (SELECT FROM calls WHERE idempotency_key = $1)`,
+    [mark],
+  );
 }

@@ -43,12 +43,17 @@ export function recording<Row, Shown>({ subject }: Kind<Row, Shown>, change: str
     ) SELECT * FROM changed`;
 }
 
+/** With `tools`, it gives only the records about those. */
 export async function listRecords<Row extends RecordRow, Shown>(
   db: Queryable,
   kind: Kind<Row, Shown>,
   filter: RecordFilter,
+  tools?: readonly string[],
 ): Promise<{ shown: Shown[]; next: string | null }> {
-  const where = new Conditions().and(`(${kind.active}) = ?`, filter.active).and('id > ?', filter.after);
+  const where = new Conditions()
+    .and('tool_name = ANY (?::text[])', tools)
+    .and(`(${kind.active}) = ?`, filter.active)
+    .and('id > ?', filter.after);
   const rows = await db.query<Row>(
     `SELECT * FROM ${kind.table} WHERE ${where.sql} ORDER BY id LIMIT ${filter.limit + 1}`,
     where.parameters,
@@ -63,8 +68,10 @@ export async function revokeRecord<Row extends RecordRow, Shown>(
   kind: Kind<Row, Shown>,
   id: string,
   actor: string,
+  tools?: readonly string[],
 ): Promise<Shown> {
-  if (isUuid(id)) {
+  const where = new Conditions().and('id = ?', id).and('tool_name = ANY (?::text[])', tools);
+  if (isUuid(id) && (await db.query(`SELECT FROM ${kind.table} WHERE ${where.sql}`, where.parameters)).length > 0) {
     const change = `UPDATE ${kind.table} SET revoked_at = now() WHERE id = $4 AND revoked_at IS NULL`;
     await db.query(recording(kind, change), [kind.revoked, actor, JSON.stringify({ [`${kind.noun}_id`]: id }), id]);
     const [row] = await db.query<Row>(`SELECT * FROM ${kind.table} WHERE id = $1`, [id]);

@@ -58,7 +58,7 @@ export class AccessSnapshot {
       const keys = await db.query<KeyRow>('SELECT * FROM keys');
       const pauses = await db.query<PauseRow>(`SELECT * FROM pauses WHERE ${PAUSES.active}`);
       const grants = `SELECT *, extract(epoch FROM expires_at - now())::float8 AS seconds_left FROM grants WHERE ${GRANTS.active}`;
-      this.findGrant = await indexGrants(await db.query(grants), readAt);
+      this.findGrant = await indexGrants(await db.query(grants), readAt, this.#keyring);
       this.findPause = indexPauses(pauses);
       this.#keyring.adopt(
         keys.filter((key) => key.revoked_at === null),

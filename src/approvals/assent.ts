@@ -1,4 +1,7 @@
+import { isDeepStrictEqual } from 'node:util';
 import { argumentsDigest } from '../access/grants.ts';
+import { admit } from '../calls/admission.ts';
+import { resumed } from '../calls/invocation.ts';
 import { orphanSeconds } from '../calls/loops/claimer.ts';
 import { type CallRow, envelopeOf, type HeldRow } from '../calls/row.ts';
 import type { Services } from '../calls/services.ts';
@@ -39,12 +42,20 @@ export async function prepareAssent(
     throw new RequestError('already_voted', detail, { call: envelopeOf(row) });
   }
   const { requirements, voters } = edit ? { requirements: edit.requirements, voters: [] } : row.tally;
-  const tally = { requirements, voters: [...voters, { name: voter.name, groups: voter.groups }] };
-  const isFinal = unmetOf(tally).length === 0;
+  const isVote = !edit?.isUnseen;
+  const tally = { requirements, voters: isVote ? [...voters, { name: voter.name, groups: voter.groups }] : [] };
+  const isFinal = isVote && unmetOf(tally).length === 0;
   if (remember && !takesAnyOne([...requirements, ...row.tally.requirements])) {
     throw new RequestError(
       'invalid_request',
       'A call that needs a quorum or a group cannot be remembered. Nothing was decided.',
+    );
+  }
+  const hasSecrets = edit ? edit.stored.exactArguments !== undefined : !isDeepStrictEqual(held?.args, row.arguments);
+  if (remember?.scope === 'arguments' && hasSecrets) {
+    throw new RequestError(
+      'invalid_request',
+      'These arguments hold a secret, which could be guessed from a record of them. Nothing was decided. Remember the tool instead, with a `when` for the other arguments.',
     );
   }
   const rule = [...requirements, ...row.tally.requirements].find((each) => counts(voter, each))?.rule ?? null;
@@ -52,13 +63,26 @@ export async function prepareAssent(
     ...vote,
     votesCast: row.votes_cast,
     tally: JSON.stringify(tally),
+    isVote,
     isFinal,
     orphanSeconds: orphanSeconds(services),
     decision: services.redactor.decision({ outcome: 'allow', via: 'vote', rule, reason: vote.reason }),
     edit: edit?.stored,
-    grant: held && remember && (await prepareGrant(services, held, edit?.args ?? held.args, remember)),
+    grant:
+      held && remember && isVote && (edit || !(await isVoid(services, held)))
+        ? await prepareGrant(services, held, edit?.args ?? held.args, remember)
+        : undefined,
   };
   return { assent, after: { ...row, status: isFinal ? 'queued' : 'pending', revision: row.revision + (edit ? 1 : 0) } };
+}
+
+/**
+ * Whether the call is already bound to be refused, so that its approval must not be remembered for even a moment. If that shows
+ * only later, or on another replica, the statement that ends the call revokes the grant.
+ */
+async function isVoid(services: Services, held: HeldRow): Promise<boolean> {
+  const call = resumed(services, held);
+  return call !== undefined && (await admit(services, call, { kind: 'vote', held })).stop === 'refused';
 }
 
 async function prepareGrant(

@@ -4,9 +4,10 @@ import { type Caller, isAnonymous } from '../auth/keyring.ts';
 import { requireRole } from '../auth/roles.ts';
 import { failure, storeEnding } from '../calls/ending.ts';
 import type { Pipeline } from '../calls/pipeline.ts';
-import { notFound } from '../calls/read.ts';
+import { maySee, notFound } from '../calls/read.ts';
 import { type CallRow, envelopeOf } from '../calls/row.ts';
 import type { Services } from '../calls/services.ts';
+import { toolsInSight } from '../calls/sight.ts';
 import { expireOverdueCalls } from '../calls/transitions/lapse.ts';
 import {
   type Assent,
@@ -25,6 +26,7 @@ import { GroupCommit } from '../db/group-commit.ts';
 import { counts, describeRequirement } from '../policy/tally.ts';
 import { storable } from '../contract/visible.ts';
 import { type PendingRow, prepareAssent, requireRevision } from './assent.ts';
+import { UNSEEN } from './edit.ts';
 
 type Choice = 'approve' | 'deny';
 /** Gives the row as the vote left it, or undefined if the call had changed first. */
@@ -45,11 +47,17 @@ export class Decisions {
   }
 
   async approve(caller: Caller, id: string, ballot: Ballot, wait?: Wait): Promise<Envelope> {
+    let isVote = true;
     const row = await this.#vote(caller, id, 'approve', ballot, async (pending, vote) => {
       const prepared = await prepareAssent(this.#services, pending, vote, caller.principal, ballot);
+      isVote = prepared?.assent.isVote ?? true;
       const size = (prepared?.assent.edit?.hold.length ?? 0) + 3 * (prepared?.assent.edit?.arguments.length ?? 0);
       return prepared && (await this.#assents.write(prepared.assent, size)) ? prepared.after : undefined;
     });
+    if (!isVote) {
+      const output = `The call is edited, and has not run. ${UNSEEN} Read revision ${row.revision}, and approve that.`;
+      return { ...envelopeOf(row), output, error: output };
+    }
     if (ballot.remember) await this.#services.access.changed();
     if (row.status === 'queued') this.#pipeline.announce('queued');
     return this.#pipeline.settled(row, wait);
@@ -78,7 +86,7 @@ export class Decisions {
   /** Each round reads the call and votes on just that. One that loses to another vote is tried again on the new tally. */
   async #vote(caller: Caller, id: string, choice: Choice, ballot: Ballot, cast: Cast): Promise<CallRow> {
     const { db, scrubber, readCall } = this.#services;
-    let row = await this.#admit(caller, isAnonymous(caller) ? undefined : await readCall(id), id, choice);
+    let row = await this.#requireStanding(caller, isAnonymous(caller) ? undefined : await readCall(id), id, choice);
     const reason = ballot.reason ? storable(scrubber.text(ballot.reason)) : null;
     const vote: Vote = { id: randomUUID(), callId: row.id, principal: caller.principal.name, reason };
     let mayHaveCounted = false;
@@ -89,7 +97,7 @@ export class Decisions {
         if (after !== undefined) return after;
         if (mayHaveCounted && (await wasVoteCounted(db, vote))) return (await readCall(id)) ?? row;
         const before = row;
-        row = await this.#admit(caller, await readCall(id), id, choice);
+        row = await this.#requireStanding(caller, await readCall(id), id, choice);
         if (row.approval_status === 'pending' && row.votes_cast === before.votes_cast) throw await this.#expired(row);
       } catch (error) {
         // An approval that may have counted may run, and a 503 would say that nothing did. So it gets the open call.
@@ -101,13 +109,16 @@ export class Decisions {
   }
 
   /** Gives the held call if the caller may decide it. A known caller that may not leaves an event on it. */
-  async #admit(caller: Caller, row: CallRow | undefined, id: string, choice: Choice): Promise<PendingRow> {
+  async #requireStanding(caller: Caller, row: CallRow | undefined, id: string, choice: Choice): Promise<PendingRow> {
     const { principal } = caller;
     const why = isHeld(row) ? this.#whyBarred(principal, row, choice) : undefined;
     if (why !== undefined)
       await recordCallEvent(this.#services.db, id, 'decision_refused', principal.name, { choice, why });
     requireRole(caller, 'approver');
-    if (!isHeld(row)) throw notFound('approval', id);
+    // The refusal of a call that is already decided carries its result.
+    const isHidden =
+      isHeld(row) && row.approval_status !== 'pending' && !(await maySee(this.#services, principal, row));
+    if (!isHeld(row) || isHidden || why === 'tool') throw notFound('approval', id);
     if (why === undefined) return row;
     if (why === 'self') {
       const advice = "Make calls with an agent's key, and decide with another.";
@@ -122,10 +133,11 @@ export class Decisions {
 
   #whyBarred(
     principal: Principal,
-    { principal: owner, tally, approval_status: status }: PendingRow,
+    { principal: owner, tool_name: tool, tally, approval_status: status }: PendingRow,
     choice: Choice,
-  ): 'role' | 'self' | 'group' | undefined {
+  ): 'role' | 'tool' | 'self' | 'group' | undefined {
     if (!hasRole(principal, 'approver')) return 'role';
+    if (toolsInSight(this.#services.catalog, principal)?.includes(tool) === false) return 'tool';
     if (owner === principal.name && !this.#services.approvals.allow_self) return 'self';
     // An admin is in no group, but could cancel the call anyway.
     const isExempt = status !== 'pending' || (choice === 'deny' && hasRole(principal, 'admin'));

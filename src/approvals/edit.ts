@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
-import { consultPolicy } from '../calls/decide.ts';
-import { prepareRevision } from '../calls/hold.ts';
-import { rateRisk } from '../calls/hooks.ts';
-import { Invocation } from '../calls/invocation.ts';
+import { admit } from '../calls/admission.ts';
+import type { Ending } from '../calls/ending.ts';
+import { revisionOf } from '../calls/hold.ts';
+import { resumed } from '../calls/invocation.ts';
+import { showsMore } from '../calls/preview.ts';
 import type { HeldRow } from '../calls/row.ts';
-import { matchHere } from '../calls/second-check.ts';
 import type { Services } from '../calls/services.ts';
 import type { Assent } from '../calls/transitions/vote.ts';
 import { RequestError } from '../contract/errors.ts';
@@ -17,11 +17,23 @@ export interface Edit {
   stored: NonNullable<Assent['edit']>;
   args: JsonObject;
   requirements: Requirement[];
+  /** It reaches something that the editor has not seen, so making it is no approval. */
+  isUnseen: boolean;
 }
 
 function refusal(why: string): RequestError {
   return new RequestError('invalid_request', `The edit is refused, and the call is unchanged. ${why}`);
 }
+
+function stale(why: string): RequestError {
+  return new RequestError(
+    'stale_approval',
+    `The call is stale, so it cannot be edited. ${why} Deny it, and the agent can ask again.`,
+  );
+}
+
+export const UNSEEN =
+  'The edit reaches something that the earlier preview did not show, so it needs an approval of its own.';
 
 /** Validates and decides a held call afresh, with an approver's arguments. Undefined if they change nothing. */
 export async function prepareEdit(
@@ -30,12 +42,10 @@ export async function prepareEdit(
   shown: unknown,
   given: JsonObject,
 ): Promise<Edit | undefined> {
-  const { keyring, limits, scrubber } = services;
-  const match = matchHere(services, row);
-  const principal = keyring.rightsOf(row.credential, row.hold.principal);
-  if (!match.ok || principal === undefined)
-    throw refusal(match.ok ? '' : (match.ending.outcome.output.split('\n')[0] ?? ''));
-  const tool = match.value;
+  const { limits, scrubber } = services;
+  const original = resumed(services, row);
+  if (original === undefined) throw stale(`The tool ${row.tool_name} has changed or gone since this call was held.`);
+  const { tool } = original;
   const whole = objectOf(withSecrets(given, shown, row.args));
   for (const name of tool.definition.hidden ?? []) {
     if (Object.hasOwn(whole, name) && !isDeepStrictEqual(whole[name], row.args[name]))
@@ -46,34 +56,37 @@ export async function prepareEdit(
   if (!read.ok) throw refusal(scrubber.text(read.faults.join('\n')));
   if (isDeepStrictEqual(read.args, row.args)) return undefined;
 
-  const { id, session_id: sessionId, attributes } = row;
-  const call = new Invocation(services, {
-    id,
-    tool,
-    args: read.args,
-    principal,
-    sessionId,
-    attributes,
-    source: row.hold.source,
-  });
-  const rating = await rateRisk(call);
-  if (!rating.ok) throw refusal(rating.ending.outcome.output);
-  const verdict = consultPolicy(services, call, rating.value);
-  if (verdict.outcome === 'deny') throw refusal(verdict.reason);
-  const revision = await prepareRevision(services, call, verdict);
-  if (!revision.ok) throw refusal(revision.ending.outcome.output);
+  // The edit gets a preview of things as they are now, which must not stand in for the one that the editor read.
+  const before = await admit(services, original, { kind: 'vote', held: row });
+  if (before.stop && before.ending.code === 'stale_approval') throw stale(firstLineOf(before.ending));
+  const call = original.withArguments(read.args);
+  const admission = await admit(services, call, { kind: 'edit' });
+  if (admission.stop) throw refusal(admission.verdict?.reason ?? firstLineOf(admission.ending));
+  const { risk, verdict, preview } = admission;
   const { redactor, shownJson } = call;
+  const isUnseen = showsMore(call, preview, row.hold);
+  const reason = isUnseen ? `${UNSEEN} ${verdict.reason}` : verdict.reason;
   return {
     stored: {
-      ...revision.value,
+      ...revisionOf(services, call, { ...admission, verdict: { ...verdict, reason } }),
       arguments: shownJson,
       redacted: redactor.json(shownJson),
-      risk: rating.value.risk,
+      risk,
       decision: redactor.decision(verdict),
     },
     args: read.args,
-    requirements: verdict.requirements,
+    // Policy may ask nobody about the new arguments. One of those whom it did ask must still look.
+    requirements:
+      isUnseen && verdict.requirements.length === 0
+        ? row.tally.requirements.map((each) => ({ ...each, quorum: 1 })).slice(0, 1)
+        : verdict.requirements,
+    isUnseen,
   };
+}
+
+/** The rest tells a model what to do next. */
+function firstLineOf({ outcome }: Ending): string {
+  return outcome.output.split('\n')[0] ?? '';
 }
 
 /** Puts back what the approver could not see: each value that is still masked, and each secret that is left out. */

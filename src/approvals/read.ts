@@ -1,8 +1,11 @@
 import { validate as isUuid } from 'uuid';
 import { notFound } from '../calls/read.ts';
 import type { Hold } from '../calls/row.ts';
+import type { Services } from '../calls/services.ts';
+import { inSightOf } from '../calls/sight.ts';
 import type { Approval, ApprovalFilter, ApprovalPage, Inbox } from '../contract/approval.ts';
 import type { AuditEvent } from '../contract/audit.ts';
+import type { Principal } from '../contract/principal.ts';
 import { type Queryable, theRow } from '../db/database.ts';
 import { Conditions, nextAfter, pageOf } from '../db/page.ts';
 import { missingFor, type Tally } from '../policy/tally.ts';
@@ -66,8 +69,19 @@ export async function readApproval(db: Queryable, id: string): Promise<Approval>
   return (await findApproval(db, id)) ?? Promise.reject(notFound('approval', id));
 }
 
-export async function listApprovals(db: Queryable, filter: ApprovalFilter): Promise<ApprovalPage> {
-  const where = new Conditions()
+/** One that the reader may not see looks like one that does not exist. */
+export async function readApprovalAs({ db, catalog }: Services, reader: Principal, id: string): Promise<Approval> {
+  const where = inSightOf(catalog, reader, new Conditions().and('id = ?', id));
+  const [row] = isUuid(id) ? await db.query<ApprovalRow>(`${SELECT} AND ${where.sql}`, where.parameters) : [];
+  return row ? approvalOf(row) : Promise.reject(notFound('approval', id));
+}
+
+export async function listApprovals(
+  { db, catalog }: Services,
+  reader: Principal,
+  filter: ApprovalFilter,
+): Promise<ApprovalPage> {
+  const where = inSightOf(catalog, reader, new Conditions())
     .and('approval_status = ?', filter.status ?? (filter.decided_by === undefined ? 'pending' : undefined))
     .and('id IN (SELECT call_id FROM votes WHERE principal = ?)', filter.decided_by)
     .during('created_at', filter)
@@ -79,10 +93,11 @@ export async function listApprovals(db: Queryable, filter: ApprovalFilter): Prom
   return { approvals: rows.map(approvalOf), next: nextAfter(rows) };
 }
 
-export async function readInbox(db: Queryable): Promise<Inbox> {
+export async function readInbox({ db, catalog }: Services, reader: Principal): Promise<Inbox> {
+  const where = inSightOf(catalog, reader, new Conditions());
   const sql = `
     SELECT count(*) FILTER (WHERE status = 'pending') AS pending, count(*) FILTER (WHERE status = 'unknown') AS unknown,
       coalesce(sum(uuid_hash_extended(id, CASE WHEN status = 'pending' THEN votes_cast ELSE -1 END)), 0)::text AS version
-    FROM calls WHERE approval_status = 'pending' OR status = 'unknown'`;
-  return theRow(await db.query<Inbox>(sql));
+    FROM calls WHERE (approval_status = 'pending' OR status = 'unknown') AND ${where.sql}`;
+  return theRow(await db.query<Inbox>(sql, where.parameters));
 }

@@ -8,8 +8,10 @@ import { PolicySchema, type Replay, type ReplayRequest, type Requirement } from 
 import type { Risk } from '../contract/risk.ts';
 import { Conditions, nextAfter, pageOf } from '../db/page.ts';
 import { createPolicy, type Verdict } from '../policy/policy.ts';
+import { spellingsOf } from '../policy/spellings.ts';
 import type { Tally } from '../policy/tally.ts';
 import { orRefuse, validatorFor } from '../schema/validator.ts';
+import { objectOf } from '../schema/walk.ts';
 import { pace } from '../timing/pace.ts';
 
 interface Past {
@@ -34,7 +36,7 @@ const PAST = `
 
 /** Decides past calls again under a draft, a page at a time, with the risk and the time that each had. */
 export async function replayPolicy(services: Services, request: ReplayRequest, signal: AbortSignal): Promise<Replay> {
-  const { db, catalog, keyring } = services;
+  const { db, catalog, keyring, workspace } = services;
   const settings = orRefuse(drafts.normalise(request.policy, { maxDepth: 64, anyCase: true }), 'policy');
   const draft = await createPolicy(
     settings,
@@ -54,7 +56,9 @@ export async function replayPolicy(services: Services, request: ReplayRequest, s
       const { id, tool_name, arguments: args, attributes, risk, created_at: now } = call;
       const principal = keyring.byName(call.principal)?.principal ??
         call.hold?.principal ?? { name: call.principal, roles: ['agent'], groups: [] };
-      const verdict = draft.decide({ tool, args, attributes, principal, risk, riskReason: undefined, now });
+      const { paths } = tool.definition;
+      const spellings = paths && (await spellingsOf(workspace, paths, objectOf(args)));
+      const verdict = draft.decide({ tool, args, spellings, attributes, principal, risk, riskReason: undefined, now });
       replay.checked++;
       await giveWay();
       if (isSame(from, call.tally?.requirements, verdict)) continue;
@@ -86,7 +90,7 @@ async function decisionsOf({ db }: Services, page: readonly Past[]): Promise<Map
   const decided = new Map<string, Decision['outcome']>();
   for (const { call_id: id, decision, metadata } of events) {
     const isBrake = metadata?.error_code === 'paused' || metadata?.error_code === 'rate_limited';
-    // The second check's denial is a later policy's word, and a grant answered an ask.
+    // A denial just before the start is a later policy's word, and a grant answered an ask.
     if (!isBrake && !(held.has(id) && decision.outcome === 'deny'))
       decided.set(id, decision.via === 'grant' ? 'ask' : decision.outcome);
   }

@@ -1,131 +1,126 @@
 import type { Redactor } from '../audit/redact.ts';
-import { type CatalogTool, whyUnavailable } from '../catalog/entry.ts';
+import type { Caller } from '../auth/keyring.ts';
+import type { CatalogTool } from '../catalog/entry.ts';
 import type { PolicyCheck } from '../contract/call.ts';
-import type { Principal } from '../contract/principal.ts';
-import type { Risk } from '../contract/risk.ts';
-import type { Verdict } from '../policy/policy.ts';
 import { storable } from '../contract/visible.ts';
-import { whyPaused } from './brakes.ts';
-import { decideNew } from './decide.ts';
+import { type Admitted, admit, barrierTo, type Stopped } from './admission.ts';
 import { type Ending, failure } from './ending.ts';
 import { whyUnread } from './gate.ts';
-import { rateRisk } from './hooks.ts';
 import { Invocation } from './invocation.ts';
-import { routeThroughGroup } from './route.ts';
+import { routeThroughGroup, unclaimedArguments } from './route.ts';
 import type { Services } from './services.ts';
 import type { Submission } from './submission.ts';
 
-/** What is recorded of any call. */
-export interface Subject {
+/** What a submission asks for, as far as that follows from the catalog alone. */
+export type Subject = {
   toolName: string;
+  /** Absent if it reached none. */
+  tool: CatalogTool | undefined;
+  /** Whether the tool's documentation must have been shown first. */
+  isGated: boolean;
   /** JSON text of the arguments as anyone may see them. */
   shownJson: string;
-  risk: Risk | null;
+  /** The arguments as they came or, if they hold a secret, without it. */
+  withoutSecrets: unknown;
   redactor: Redactor;
-}
+} & (
+  | { call: Invocation }
+  /** It is answered with nothing run. That is a success only for a group's listing. */
+  | { call?: undefined; answer: Ending }
+);
 
-/** It is answered with nothing run. That is a success only for a group's listing. */
-export interface Refused extends Subject {
-  ending: Ending;
-  /** Absent if it never reached policy. */
-  verdict?: Verdict;
-  /** The tool whose documentation the ending shows. */
-  documented?: CatalogTool;
-}
+export type Assessed =
+  | (Admitted & { call: Invocation })
+  /** `documented` is the tool whose documentation the ending shows. */
+  | (Stopped & { documented?: CatalogTool });
 
-/** Policy allows it, or asks a person. */
-export interface Accepted extends Subject {
-  ending?: undefined;
-  call: Invocation;
-  risk: Risk;
-  verdict: Verdict;
-}
-
-/** Decides what should happen to a call. It writes nothing and runs nothing but the tool's `risk`. */
-export async function assess(
-  services: Services,
-  id: string,
-  principal: Principal,
-  submission: Submission,
-): Promise<Accepted | Refused> {
-  const { catalog, limits, access, scrubber, redactor } = services;
-  if (access.isStale) await access.refresh();
-  const whole = catalog.selectionOf(principal);
+/** Finds the tool among the caller's, and normalises the arguments. It awaits nothing and runs none of the tool's code. */
+export function identify(services: Services, id: string, caller: Caller, submission: Submission): Subject {
+  const { catalog, limits, scrubber, redactor } = services;
+  const whole = catalog.selectionOf(caller.principal);
   const selection = submission.isOverMcp ? whole.overMcp : whole;
-  const { sessionId, attributes, onProgress, turn, parent, longestWait } = submission;
+  const { sessionId, attributes, onProgress, turn, parent, longestWait, source } = submission;
   const direct = selection.find(submission.name);
   const isGroup = !direct && !parent && !submission.name.includes('.') && selection.hasGroup(submission.name);
   const routed = isGroup
     ? routeThroughGroup(services, selection, submission)
     : { tool: direct, arguments: submission.arguments };
-  const answered = (toolName: string, shown: unknown, ending: Ending): Refused => ({
-    toolName,
-    shownJson: redactor.json(JSON.stringify(shown)),
-    risk: null,
-    redactor,
-    ending,
-  });
+  const tool = 'tool' in routed ? routed.tool : undefined;
+  // A step was written by the workflow's author, not by a model.
+  const isGated = isGroup || (Boolean(tool?.definition.documents?.length) && !parent);
+  function answered(toolName: string, shown: unknown, answer: Ending): Subject {
+    const json = JSON.stringify(shown);
+    const scrubbed = scrubber.json(json);
+    const withoutSecrets = scrubbed === json ? shown : JSON.parse(scrubbed);
+    return { toolName, tool, isGated, shownJson: redactor.json(scrubbed), withoutSecrets, redactor, answer };
+  }
   if ('ending' in routed) return answered(submission.name, routed.shown, routed.ending);
-  const { tool, arguments: given } = routed;
+  const given = routed.arguments;
   if (tool === undefined) {
     const name = scrubber.text(submission.name);
-    return answered(storable(name), given, failure('unknown_tool', selection.explainUnknown(name)));
+    const answer = failure('unknown_tool', selection.explainUnknown(name));
+    return answered(storable(name), unclaimedArguments(catalog, given), answer);
   }
-  const refuse = (ending: Ending): Refused => answered(tool.name, tool.arguments.maskInvalid(given), ending);
-
-  const paused = whyPaused(services, principal.name, tool);
-  if (paused !== undefined) return refuse(paused);
-  const unavailable = whyUnavailable(tool);
-  if (unavailable !== undefined) {
-    return refuse(failure('tool_unavailable', scrubber.text(`The tool ${tool.name} is unavailable: ${unavailable}`)));
-  }
-  // A step was written by the workflow's author, not by a model.
-  if (isGroup || (tool.definition.documents?.length && !parent)) {
-    const unread = await whyUnread(services, { principal: principal.name, sessionId, turn }, tool);
-    if (unread !== undefined) return { ...refuse(unread), documented: tool };
-  }
-  if (submission.unparsable !== undefined) {
-    // The parser's message quotes the text around the fault, which may be part of a secret.
-    const why = tool.arguments.hasSecrets ? '.' : `: ${scrubber.text(submission.unparsable)}.`;
-    return refuse(failure('invalid_arguments', `The arguments for ${tool.name} are not valid JSON${why}`));
-  }
+  const invalid = (why: string): Subject =>
+    answered(
+      tool.name,
+      tool.arguments.maskInvalid(given),
+      failure('invalid_arguments', `The arguments for ${tool.name} are ${scrubber.text(why)}`),
+    );
+  // The parser's message quotes the text around the fault, which may be part of a secret.
+  if (submission.unparsable !== undefined)
+    return invalid(`not valid JSON${tool.arguments.hasSecrets ? '' : `: ${submission.unparsable}`}.`);
   const read = tool.arguments.read(given, limits.json_depth, submission.includeHidden);
-  if (!read.ok) {
-    const faults = scrubber.text(read.faults.map((fault) => `- ${fault}`).join('\n'));
-    return refuse(failure('invalid_arguments', `The arguments for ${tool.name} are invalid:\n${faults}`));
-  }
+  if (!read.ok) return invalid(`invalid:\n${read.faults.map((fault) => `- ${fault}`).join('\n')}`);
 
-  if (tool.waits && Number(read.args.seconds) > (longestWait ?? Number.POSITIVE_INFINITY))
-    read.args.seconds = longestWait;
+  const { args } = read;
+  if (tool.waits && Number(args.seconds) > (longestWait ?? Number.POSITIVE_INFINITY)) args.seconds = longestWait;
+  const isStep = parent !== undefined;
   const call = new Invocation(services, {
     id,
     tool,
-    args: read.args,
-    principal,
+    args,
+    caller,
     sessionId,
     attributes,
     onProgress,
     turn,
-    source: submission.source,
-    isStep: parent !== undefined,
+    source,
+    isStep,
     selection,
   });
-  const [toolName, { shownJson }] = [tool.name, call];
-  const rating = await rateRisk(call);
-  if (!rating.ok) return { toolName, shownJson, redactor: call.redactor, risk: null, ending: rating.ending };
-  const { risk } = rating.value;
-  const verdict = decideNew(services, call, rating.value);
-  // Spelt out, because spreading an object and adding to it is slow enough to show in the throughput.
-  return verdict.outcome === 'deny'
-    ? { toolName, shownJson, redactor: call.redactor, risk, ending: denial(risk, verdict), verdict }
-    : { toolName, shownJson, redactor: call.redactor, risk, call, verdict };
+  const { shownJson } = call;
+  const withoutSecrets = shownJson === call.exactJson ? submission.arguments : JSON.parse(shownJson);
+  return { toolName: tool.name, tool, isGated, shownJson, withoutSecrets, redactor: call.redactor, call };
 }
 
-export function denial(risk: Risk, verdict: Verdict): Ending {
-  return { ...failure(risk === 'blocked' ? 'blocked' : 'policy_denied', verdict.reason), decision: verdict };
+/** Decides what should happen to a new call. It writes nothing. */
+export async function assess(
+  services: Services,
+  caller: Caller,
+  { unfinished, sessionId, turn, parent }: Submission,
+  subject: Subject,
+  kind: 'new' | 'trial',
+): Promise<Assessed> {
+  if (unfinished !== undefined) return { stop: 'refused', ending: failure('incomplete_reply', unfinished) };
+  const { tool } = subject;
+  if (tool !== undefined) {
+    if (services.access.isStale) await services.access.refresh();
+    // A model would gain nothing by reading the documentation of a tool that it cannot call, or by mending its arguments.
+    const barrier = barrierTo(services, caller, tool, parent?.within);
+    if (barrier !== undefined) return barrier;
+    const unread =
+      subject.isGated && (await whyUnread(services, { principal: caller.principal.name, sessionId, turn }, tool));
+    if (unread) return { stop: 'refused', ending: unread, documented: tool };
+  }
+  if (subject.call === undefined) return { stop: 'refused', ending: subject.answer };
+  const admission = await admit(services, subject.call, { kind, within: parent?.within });
+  return admission.stop === undefined ? Object.assign(admission, { call: subject.call }) : admission;
 }
 
-export function policyCheckOf({ risk, ending, verdict }: Accepted | Refused): PolicyCheck {
+export function policyCheckOf(assessed: Assessed): PolicyCheck {
+  const { risk = null, verdict } = assessed;
+  const ending = assessed.stop && assessed.ending;
   return {
     decision: verdict?.outcome ?? (ending?.code === null ? 'allow' : 'deny'),
     risk,

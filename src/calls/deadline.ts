@@ -1,8 +1,13 @@
 /** Why a tool is told to stop. */
-export type Stop = { cause: 'timeout'; seconds: number } | { cause: 'cancel'; by: string } | { cause: 'shutdown' };
+export type Stop =
+  | { cause: 'timeout'; seconds: number }
+  | { cause: 'cancel'; by: string }
+  | { cause: 'shutdown' }
+  | { cause: 'crash'; error: unknown };
 
 export function describeStop(stop: Stop): string {
   if (stop.cause === 'timeout') return `The tool did not finish within ${stop.seconds} seconds.`;
+  if (stop.cause === 'crash') return "The tool threw an error that nothing caught, which the server's log has.";
   return stop.cause === 'cancel' ? `The call was cancelled by ${stop.by}.` : 'The server shut down during the call.';
 }
 

@@ -4,6 +4,7 @@ import type { EventType } from '../contract/event-types.ts';
 import { type CallStatus, ERROR_STATUS, type ErrorCode } from '../contract/call.ts';
 import type { ContentBlock } from '../contract/content.ts';
 import type { JsonObject } from '../contract/fields.ts';
+import type { RateLimit } from '../contract/policy.ts';
 import type { Step } from '../contract/stats.ts';
 
 /** The `outcome` column. */
@@ -35,6 +36,8 @@ export interface Ending {
 const NEXT_STEPS: Partial<Record<ErrorCode, string>> = {
   tool_unavailable: 'Use another tool, or tell the user.',
   invalid_arguments: 'Nothing ran. Correct the arguments and call again.',
+  incomplete_reply:
+    'Nothing ran. If the call is still needed, make it again, in a shorter reply if this one was too long.',
   stale_approval: 'Nothing ran. Look at the present state, and call again if it is still needed.',
   timeout: 'Try a smaller piece of work.',
   blocked: 'Nothing ran, and no approval can allow it. Do not try to get around this.',
@@ -59,6 +62,14 @@ export function failure(code: ErrorCode, happened: string): Ending {
   const next = NEXT_STEPS[code];
   const error = next === undefined ? happened : `${happened}\n${next}`;
   return { code, outcome: { ...success(error).outcome, error } };
+}
+
+export function rateLimited({ limit, waitSeconds }: { limit: RateLimit; waitSeconds: number }): Ending {
+  const rule = `${limit.calls} calls per ${limit.per_seconds} seconds to ${limit.tools?.join(', ') ?? 'all tools'}`;
+  const reason = `The limit of ${rule} is reached. The next call is possible in ${waitSeconds} seconds.`;
+  const ending = failure('rate_limited', reason);
+  ending.outcome.metadata = { retry_after_seconds: waitSeconds };
+  return { ...ending, decision: { outcome: 'deny', via: 'rule', rule, reason } };
 }
 
 export function statusOf({ code }: Ending): CallStatus {

@@ -18,6 +18,8 @@ export interface Executed {
   late?: Promise<Ending>;
 }
 
+const STOP_CODES = { timeout: 'timeout', crash: 'tool_error', cancel: 'cancelled', shutdown: 'cancelled' } as const;
+
 /** One run of a tool: acquire, run, finalize, present. It throws only if the state cannot be stored. */
 export class Execution {
   readonly #call: Invocation;
@@ -56,9 +58,17 @@ export class Execution {
     this.#deadline.interrupt(stop);
   }
 
-  async run(): Promise<Executed> {
+  run(): Promise<Executed> {
+    return this.#call.owning(this.#deadline, () => this.#run());
+  }
+
+  async #run(): Promise<Executed> {
     let work: Promise<RunOutcome> | undefined;
     const outcome = await this.#deadline.watch(() => (work = this.#attempt()));
+    const { stop } = this.#deadline;
+    // The error has most likely cut the handler off from what it awaits, so its silence is no sign that it goes on.
+    if (stop?.cause === 'crash' && outcome?.status !== 'unknown' && this.#handlerStarted)
+      return { ending: await this.#conclude({ status: 'failed', error: stop.error }) };
     if (outcome !== undefined) return { ending: await this.#conclude(outcome) };
 
     const error = this.#ctx.signal.reason;
@@ -99,7 +109,7 @@ export class Execution {
   #thrown(error: unknown): RunOutcome {
     if (isToolError(error) && error.outcome === 'unknown') return { status: 'unknown', error };
     const cause = this.#deadline.stop?.cause;
-    return { status: cause === undefined || cause === 'timeout' ? 'failed' : 'cancelled', error };
+    return { status: cause === 'cancel' || cause === 'shutdown' ? 'cancelled' : 'failed', error };
   }
 
   /** Gives what `finalize` threw, if anything. */
@@ -149,6 +159,6 @@ export class Execution {
     }
     const partial = this.#handlerStarted && this.#call.tool.definition.risk !== 'safe';
     const happened = describeStop(stop) + (said || (partial ? ' It stopped, perhaps with part of its work done.' : ''));
-    return { ...failure(stop.cause === 'timeout' ? 'timeout' : 'cancelled', happened), actor };
+    return { ...failure(STOP_CODES[stop.cause], happened), actor };
   }
 }

@@ -1,7 +1,6 @@
-import type { Verdict } from '../policy/policy.ts';
-import { type Answer, storedFingerprint, takePreview } from './hooks.ts';
+import type { Admitted } from './admission.ts';
 import type { Invocation } from './invocation.ts';
-import { shownPreview } from './preview.ts';
+import { shownPreview, storedFingerprint } from './preview.ts';
 import type { Hold } from './row.ts';
 import type { Services } from './services.ts';
 
@@ -13,28 +12,18 @@ export interface Revision {
   expiresSeconds: number;
 }
 
-export async function prepareRevision(
-  { limits, approvals }: Services,
-  call: Invocation,
-  verdict: Verdict,
-): Promise<Answer<Revision>> {
-  const preview = await takePreview(call);
-  if (!preview.ok) return preview;
+export function revisionOf({ approvals }: Services, call: Invocation, { verdict, preview }: Admitted): Revision {
   const hold: Hold = {
     description: call.tool.definition.description,
     reason: verdict.reason,
-    preview: preview.value ? shownPreview(preview.value, call.scrubber, limits.preview_characters) : null,
-    preview_fingerprint: storedFingerprint(call, preview.value),
+    preview: preview ? shownPreview(call, preview) : null,
+    preview_fingerprint: storedFingerprint(call, preview),
     principal: call.principal,
     source: call.source,
   };
-  const exactArguments = call.exactJson === call.shownJson ? undefined : call.exactJson;
   return {
-    ok: true,
-    value: {
-      hold: JSON.stringify(hold),
-      exactArguments,
-      expiresSeconds: verdict.expiresSeconds ?? approvals.expires_seconds,
-    },
+    hold: JSON.stringify(hold),
+    exactArguments: call.exactJson === call.shownJson ? undefined : call.exactJson,
+    expiresSeconds: verdict.expiresSeconds ?? approvals.expires_seconds,
   };
 }

@@ -5,7 +5,6 @@ import { isRisk, type Risk } from '../contract/risk.ts';
 import { formatFault } from '../schema/faults.ts';
 import { validatorFor } from '../schema/validator.ts';
 import { cut } from '../text/cut.ts';
-import { digest } from '../text/json.ts';
 import { visible } from '../contract/visible.ts';
 import type { ToolContext } from '../tool/context.ts';
 import type { Preview } from '../tool/define-tool.ts';
@@ -28,6 +27,7 @@ const previews = validatorFor(
   Type.Object({
     text: Type.String(),
     fingerprint: Type.Optional(Type.String()),
+    replaces: Type.Optional(Type.Boolean()),
     kind: Type.Optional(oneOf(PREVIEW_KINDS)),
     risky: Type.Optional(Type.Array(Type.String())),
     sandboxed: Type.Optional(Type.Boolean()),
@@ -59,11 +59,6 @@ export async function takePreview(call: Invocation): Promise<Answer<Preview | un
   });
 }
 
-/** A fingerprint may be made of secret arguments, and it outlives them. */
-export function storedFingerprint(call: Invocation, preview: Preview | undefined): string | null {
-  return preview?.fingerprint === undefined ? null : digest([call.id, preview.fingerprint]);
-}
-
 async function ask<Value extends object>(
   call: Invocation,
   hook: (args: JsonObject, ctx: ToolContext) => Promise<Value>,
@@ -71,12 +66,19 @@ async function ask<Value extends object>(
   const deadline = call.deadline();
   let thrown: unknown;
   try {
-    const value = await deadline.watch(() => hook(call.arguments(), new CallContext(call, deadline)));
-    if (value !== undefined) return { ok: true, value };
+    const value = await deadline.watch(() =>
+      call.owning(deadline, () => hook(call.arguments(), new CallContext(call, deadline))),
+    );
+    if (value !== undefined && deadline.stop?.cause !== 'crash') return { ok: true, value };
   } catch (error) {
     thrown = error;
   }
-  if (deadline.stop) return { ok: false, ending: failure('timeout', `${describeStop(deadline.stop)} Nothing ran.`) };
+  const { stop } = deadline;
+  if (stop)
+    return {
+      ok: false,
+      ending: failure(stop.cause === 'crash' ? 'tool_error' : 'timeout', `${describeStop(stop)} Nothing ran.`),
+    };
   // Hooks change nothing, so their outcome is never in doubt.
   const ending = call.failed(thrown);
   return { ok: false, ending: ending.code === 'outcome_unknown' ? { ...ending, code: 'tool_error' } : ending };

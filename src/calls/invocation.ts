@@ -1,4 +1,5 @@
 import type { Redactor } from '../audit/redact.ts';
+import type { Caller } from '../auth/keyring.ts';
 import type { CatalogTool } from '../catalog/entry.ts';
 import type { Selection } from '../catalog/selection.ts';
 import type { ErrorCode } from '../contract/call.ts';
@@ -14,7 +15,9 @@ import { isToolError } from '../tool/tool-error.ts';
 import { Deadline } from './deadline.ts';
 import { type Ending, failure } from './ending.ts';
 import type { Reader } from './gate.ts';
+import type { HeldRow } from './row.ts';
 import type { Services } from './services.ts';
+import { owning } from './strays.ts';
 
 const TOOL_ERROR_CODES: Record<string, ErrorCode> = {
   unknown: 'outcome_unknown',
@@ -27,7 +30,7 @@ export interface Invoked {
   tool: CatalogTool;
   /** Normalised and valid. */
   args: JsonObject;
-  principal: Principal;
+  caller: Caller;
   sessionId: string | null;
   attributes: JsonObject;
   onProgress?: ((progress: Progress) => void) | undefined;
@@ -42,6 +45,9 @@ export interface Invoked {
 export class Invocation {
   readonly id: string;
   readonly tool: CatalogTool;
+  /** As it was when the call was made. */
+  readonly caller: Caller;
+  /** With the rights that the caller has now. */
   readonly principal: Principal;
   /** For policy, which changes nothing. A tool gets copies. */
   readonly args: Readonly<JsonObject>;
@@ -63,7 +69,8 @@ export class Invocation {
     const { shown, secrets } = call.tool.arguments.mask(call.args);
     this.id = call.id;
     this.tool = call.tool;
-    this.principal = call.principal;
+    this.caller = call.caller;
+    this.principal = services.keyring.rightsOf(call.caller.credential, call.caller.principal) ?? call.caller.principal;
     this.args = call.args;
     this.attributes = call.attributes;
     this.sessionId = call.sessionId;
@@ -101,6 +108,10 @@ export class Invocation {
     return this.#log;
   }
 
+  withArguments(args: JsonObject): Invocation {
+    return new Invocation(this.services, { ...this.#invoked, args });
+  }
+
   /** A copy each time, so that no hook can change what a later one sees, or what runs. */
   arguments(): JsonObject {
     return JSON.parse(this.exactJson);
@@ -109,6 +120,17 @@ export class Invocation {
   deadline(): Deadline {
     const { limits, settings } = this.services;
     return new Deadline(this.tool.definition.timeoutSeconds ?? limits.tool_seconds, settings.abort_grace_seconds);
+  }
+
+  /** Runs the tool's own code. An error that escapes from it stops this work, and nothing else. */
+  owning<Result>(deadline: Deadline, work: () => Result): Result {
+    return owning((error, isThrown) => {
+      this.log.error(
+        { err: error },
+        isThrown ? 'The tool threw an error that nothing caught' : 'A promise of the tool was rejected with no handler',
+      );
+      if (isThrown) deadline.interrupt({ cause: 'crash', error });
+    }, work);
   }
 
   fetch(url: string | URL, options: FetchOptions, stop: AbortSignal): Promise<Response> {
@@ -136,4 +158,13 @@ export class Invocation {
     }
     return failure(TOOL_ERROR_CODES[error.outcome] ?? 'tool_error', this.output(error.message || 'The tool failed.'));
   }
+}
+
+/** A held call, read back. Undefined if this replica lacks the tool that it was held for. */
+export function resumed(services: Services, held: HeldRow): Invocation | undefined {
+  const { id, args, credential, session_id: sessionId, attributes, hold } = held;
+  const tool = services.catalog.all.find(held.tool_name);
+  if (tool?.fingerprint !== held.tool_fingerprint) return undefined;
+  const caller = { credential, principal: hold.principal };
+  return new Invocation(services, { id, tool, args, caller, sessionId, attributes, source: hold.source });
 }

@@ -1,6 +1,7 @@
-import { digest } from '../text/json.ts';
+import type { Risk } from '../contract/risk.ts';
 import type { Subject } from './assess.ts';
 import type { Invocation } from './invocation.ts';
+import { type Keyed, pendingDigestOf } from './repeats.ts';
 import type { EnvelopeRow } from './row.ts';
 import type { Submission } from './submission.ts';
 import type { NewCall } from './transitions/create.ts';
@@ -10,14 +11,14 @@ export function flowOf(call: Invocation): Flow {
   return { principal: call.principal, digest: pendingDigestOf(call), source: call.source };
 }
 
-/** The same for requests that would be one question to an approver. */
-export function pendingDigestOf({ principal, sessionId, attributes, tool, args }: Invocation): string {
-  return digest([principal.name, sessionId, attributes, tool.fingerprint, args]);
-}
-
-export function newCall(id: string, principal: string, submission: Submission, subject: Subject): NewCall {
-  const { idempotencyKey: key, sessionId, toolCallId, attributes, parent } = submission;
-  const { toolName, shownJson, risk, redactor } = subject;
+export function newCall(
+  id: string,
+  principal: string,
+  { sessionId, toolCallId, attributes, parent }: Submission,
+  { toolName, shownJson, redactor }: Subject,
+  keyed: Keyed | undefined,
+  risk: Risk | null,
+): NewCall {
   const attributesJson = JSON.stringify(attributes);
   return {
     id,
@@ -28,8 +29,7 @@ export function newCall(id: string, principal: string, submission: Submission, s
     attributes: attributesJson,
     risk,
     arguments: shownJson,
-    idempotencyKey: key && digest([principal, key]),
-    requestDigest: key && digest([key, submission.name, submission.arguments, sessionId, attributes]),
+    keyed,
     parent,
     redactedArguments: redactor.json(shownJson),
     requestMetadata: redactor.fields({

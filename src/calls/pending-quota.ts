@@ -8,6 +8,8 @@ interface Usage {
   bytes: number;
 }
 
+type Admitted = Usage & { committed: Promise<void> };
+
 const USAGE = `
   SELECT principal AS id, count(*) AS calls, sum(size) AS bytes FROM calls
   WHERE status = 'pending' AND flow IS NULL AND principal = ANY ($1::text[]) GROUP BY principal`;
@@ -17,7 +19,9 @@ export class PendingQuota {
   readonly #services: Services;
   readonly #read: (principal: string) => Promise<Usage | undefined>;
   /** Calls that were let in here and are being committed. */
-  readonly #admitted = new Set<Usage & { committed: Promise<void> }>();
+  readonly #admitted = new Set<Admitted>();
+  /** For each count that is under way, the calls that were being committed at any time since it began. */
+  readonly #counts = new Set<Set<Admitted>>();
 
   constructor(services: Services) {
     this.#services = services;
@@ -27,11 +31,12 @@ export class PendingQuota {
   /** Gives a function to call once the call is committed, or else the refusal. */
   async admit(principal: string, bytes: number): Promise<(() => void) | RequestError> {
     const { pending_calls: maxCalls, pending_bytes: maxBytes } = this.#services.limits;
-    // One that commits during the count may be missing from it.
-    const before = [...this.#admitted];
-    const stored = await this.#read(principal);
+    // One that commits during the count may be missing from it, even if it was let in after the count began.
+    const seen = new Set(this.#admitted);
+    this.#counts.add(seen);
+    const stored = await this.#read(principal).finally(() => this.#counts.delete(seen));
     const own = { id: principal, calls: 1, bytes };
-    const inFlight = [...new Set([...before, ...this.#admitted])].filter(({ id }) => id === principal);
+    const inFlight = [...new Set([...seen, ...this.#admitted])].filter(({ id }) => id === principal);
     const all = [...inFlight, own, stored];
     const total = (field: 'calls' | 'bytes'): number => all.reduce((sum, usage) => sum + (usage?.[field] ?? 0), 0);
     const passed =
@@ -50,7 +55,7 @@ export class PendingQuota {
     }
     let settle = (): void => {};
     const admitted = { ...own, committed: new Promise<void>((resolve) => (settle = resolve)) };
-    this.#admitted.add(admitted);
+    for (const each of [this.#admitted, ...this.#counts]) each.add(admitted);
     return () => {
       this.#admitted.delete(admitted);
       settle();

@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { isDeepStrictEqual } from 'node:util';
 import type { Caller } from '../auth/keyring.ts';
 import { requireRole } from '../auth/roles.ts';
 import { WAIT_TOOL } from '../catalog/catalog.ts';
@@ -7,7 +8,8 @@ import { RequestError } from '../contract/errors.ts';
 import type { Hint } from '../db/database.ts';
 import type { Loop } from '../timing/loop.ts';
 import { within } from '../timing/within.ts';
-import { assess, policyCheckOf } from './assess.ts';
+import type { Conversation } from '../tool/context.ts';
+import { assess, identify, policyCheckOf } from './assess.ts';
 import { describeStop } from './deadline.ts';
 import { failure, storeEnding, success } from './ending.ts';
 import { Claimer } from './loops/claimer.ts';
@@ -23,6 +25,7 @@ import { type Lanes, Submitter } from './submitter.ts';
 import { cancelCallIfWaiting, requestCancelIfRunning } from './transitions/cancel.ts';
 import { reapEveryLease } from './transitions/lapse.ts';
 import { resolveCallIfUnknown } from './transitions/resolve.ts';
+import { endWorkOfRevokedKeys } from './transitions/revoke.ts';
 import { ITS_WORKFLOW, requestCancelIfWorkflow } from './transitions/workflow.ts';
 import { type Wait, Waiters } from './waiters.ts';
 
@@ -95,7 +98,8 @@ export class Pipeline {
   async check(caller: Caller, submission: Submission): Promise<PolicyCheck> {
     const leave = await this.#lanes.intake.take(caller.principal.name, () => JSON.stringify(submission).length);
     try {
-      return policyCheckOf(await assess(this.#services, this.#services.newId(), caller.principal, submission));
+      const subject = identify(this.#services, this.#services.newId(), caller, submission);
+      return policyCheckOf(await assess(this.#services, caller, submission, subject, 'trial'));
     } finally {
       leave();
     }
@@ -109,10 +113,20 @@ export class Pipeline {
     return envelopeOf(await this.#waiters.until(row, wait));
   }
 
-  /** Undefined for anyone's call but the principal's own. */
-  async awaitOwn(principal: string, id: string, wait: Wait): Promise<Envelope | undefined> {
+  /** Undefined unless the call is of this very conversation. One key may serve many customers, and a model may guess or be told an id. */
+  async awaitOwn(asker: Conversation, id: string, wait: Wait): Promise<Envelope | undefined> {
     const row = await this.#services.readCall(id);
-    return row?.principal === principal ? this.settled(row, wait) : undefined;
+    const isOwn =
+      row?.principal === asker.principal.name &&
+      row.session_id === asker.sessionId &&
+      isDeepStrictEqual(row.attributes, asker.attributes);
+    return isOwn ? this.settled(row, wait) : undefined;
+  }
+
+  /** Ends the grants and the waiting calls of keys that have just been revoked. */
+  async afterRevoking(): Promise<void> {
+    const { db, redactor } = this.#services;
+    if (await endWorkOfRevokedKeys(db, redactor)) this.announce('ended');
   }
 
   async cancel(caller: Caller, id: string): Promise<Call> {

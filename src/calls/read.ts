@@ -7,10 +7,12 @@ import type { Database, Queryable } from '../db/database.ts';
 import { Conditions, nextAfter, pageOf } from '../db/page.ts';
 import { quote } from '../text/cut.ts';
 import { CALL_COLUMNS, type CallRow, callOf, type HeldRow } from './row.ts';
+import type { Services } from './services.ts';
+import { inSightOf } from './sight.ts';
 
 export async function findCall(
   db: Queryable,
-  column: 'id' | 'idempotency_key' | 'pending_digest',
+  column: 'id' | 'pending_digest',
   value: string,
 ): Promise<CallRow | undefined> {
   return (await db.query<CallRow>(`SELECT ${CALL_COLUMNS} FROM calls WHERE ${column} = $1 LIMIT 1`, [value]))[0];
@@ -19,6 +21,8 @@ export async function findCall(
 /** Look-ups by id, which concurrent requests share. */
 export interface CallReads {
   readCall: (id: string) => Promise<CallRow | undefined>;
+  /** By the digest of its principal and idempotency key. */
+  readKeyed: (key: string) => Promise<CallRow | undefined>;
   /** Undefined unless the call is pending or queued. */
   readHeld: (id: string) => Promise<HeldRow | undefined>;
 }
@@ -31,7 +35,15 @@ export function callReads(db: Database): CallReads {
        session_id, attributes, risk, hold, tally, revision
      FROM calls WHERE id = ANY ($1::uuid[]) AND finished_at IS NULL AND token IS NULL AND flow IS NULL`,
   );
-  return { readCall: async (id) => (isUuid(id) ? any(id.toLowerCase()) : undefined), readHeld: held };
+  const keys = batchedReads<{ id: string; call_id: string }>(
+    db,
+    'SELECT idempotency_key AS id, id AS call_id FROM calls WHERE idempotency_key = ANY ($1::text[])',
+  );
+  return {
+    readCall: async (id) => (isUuid(id) ? any(id.toLowerCase()) : undefined),
+    readKeyed: (key) => keys(key).then((found) => found && any(found.call_id)),
+    readHeld: held,
+  };
 }
 
 export function notFound(what: 'call' | 'approval' | 'turn', id: string): RequestError {
@@ -39,10 +51,17 @@ export function notFound(what: 'call' | 'approval' | 'turn', id: string): Reques
   return new RequestError('not_found', `There is no ${what} with the id ${quote(id)}.${hint}`);
 }
 
-/** Someone else's call looks like one that does not exist. */
-export async function readCallAs({ readCall }: CallReads, reader: Principal, id: string): Promise<CallRow> {
-  const row = await readCall(id);
-  if (row !== undefined && (row.principal === reader.name || hasRole(reader, 'approver', 'auditor'))) return row;
+export async function maySee({ db, catalog }: Services, reader: Principal, row: CallRow): Promise<boolean> {
+  if (row.principal === reader.name || hasRole(reader, 'auditor')) return true;
+  if (row.tally === null) return false;
+  const where = inSightOf(catalog, reader, new Conditions().and('id = ?', row.id));
+  return (await db.query(`SELECT FROM calls WHERE ${where.sql}`, where.parameters)).length > 0;
+}
+
+/** A call that the reader may not see looks like one that does not exist. */
+export async function readCallAs(services: Services, reader: Principal, id: string): Promise<CallRow> {
+  const row = await services.readCall(id);
+  if (row !== undefined && (await maySee(services, reader, row))) return row;
   throw notFound('call', id);
 }
 

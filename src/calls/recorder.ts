@@ -1,8 +1,9 @@
 import { RequestError } from '../contract/errors.ts';
-import { DatabaseUnavailable, isInDoubt, type Queryable } from '../db/database.ts';
+import { DatabaseUnavailable, isInDoubt } from '../db/database.ts';
 import { GroupCommit } from '../db/group-commit.ts';
 import { persist } from '../db/persistence.ts';
 import { findCall } from './read.ts';
+import { findRepeated } from './repeats.ts';
 import type { CallRow } from './row.ts';
 import type { Services } from './services.ts';
 import { withdrawUnstartedCall } from './transitions/cancel.ts';
@@ -15,7 +16,7 @@ export type Replacement = Promise<CallRow | RequestError | undefined>;
 export type Recorded = { createdAt: Date; existing?: undefined; replacement?: Replacement } | { existing: CallRow };
 
 /** Commits new calls of one kind in batches, and finds out what happened where the plain answer is not "created". */
-export class Recorder<Item extends NewCall & { pendingDigest?: string }> {
+export class Recorder<Item extends NewCall> {
   readonly #services: Services;
   readonly #closed: AbortSignal;
   readonly #commits: GroupCommit<Item, Date | undefined>;
@@ -51,9 +52,9 @@ export class Recorder<Item extends NewCall & { pendingDigest?: string }> {
       const own = call.mayExist ? await findCall(db, 'id', call.id) : undefined;
       // A lease that lapsed meanwhile has made the call unknown, and it must not start.
       if (own !== undefined) return isUntouched(own) ? { createdAt: own.created_at } : { existing: own };
-      if ((call.idempotencyKey ?? call.pendingDigest) === undefined)
+      if ((call.keyed ?? call.pendingDigest) === undefined)
         throw new Error('a new call was not created, and nothing is in its way');
-      const existing = await findRepeated(db, call);
+      const existing = await findRepeated(this.#services, call);
       if (existing !== undefined) return { existing };
       if (call.parent !== undefined) throw new RequestError('already_decided', 'The workflow takes no more steps.');
       // The call that was in the way has been decided or withdrawn since.
@@ -86,20 +87,4 @@ export class Recorder<Item extends NewCall & { pendingDigest?: string }> {
 
 function isUntouched({ status, approval_status }: CallRow): boolean {
   return status === 'running' && approval_status === null;
-}
-
-/** The call that has this one's key or, if it has none, the pending call that is identical to it. */
-export async function findRepeated(
-  db: Queryable,
-  call: NewCall & { pendingDigest?: string | undefined },
-): Promise<CallRow | undefined> {
-  const { idempotencyKey, requestDigest, pendingDigest } = call;
-  if (idempotencyKey === undefined)
-    return pendingDigest === undefined ? undefined : findCall(db, 'pending_digest', pendingDigest);
-  const existing = await findCall(db, 'idempotency_key', idempotencyKey);
-  if (existing === undefined || existing.request_digest === requestDigest) return existing;
-  throw new RequestError(
-    'idempotency_key_reused',
-    `This Idempotency-Key belongs to the call ${existing.id}, which was a different request. Use a new key.`,
-  );
 }

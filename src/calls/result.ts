@@ -3,7 +3,9 @@ import { type ContentBlock, ContentBlockSchema } from '../contract/content.ts';
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
 import type { LimitSettings } from '../contract/settings.ts';
 import { validatorFor } from '../schema/validator.ts';
+import { cut } from '../text/cut.ts';
 import { parseJson } from '../text/json.ts';
+import { MASK } from '../text/scrubber.ts';
 import { within } from '../timing/within.ts';
 import type { ToolContext } from '../tool/context.ts';
 import { type Ending, success } from './ending.ts';
@@ -15,19 +17,26 @@ const MAX_METADATA_BYTES = 64 * 1024;
 
 const blockLists = validatorFor(Type.Array(ContentBlockSchema));
 
-type Kept =
-  { value: unknown; json: string; fault?: undefined } | { value: null; json: string | undefined; fault: string };
+type Kept = { isScrubbed: boolean } & (
+  | { value: unknown; json: string; fault?: undefined }
+  | { value: null; json: string | undefined; fault: string }
+);
+
+const REDACTED = `[Secrets in this result are shown as ${MASK}. That is not their real text, so do not write it anywhere in their place.]`;
+const UNPRESENTED =
+  "[The call succeeded, but its result could not be shown. The server's log says why. Do not repeat the call.]";
 
 /** A tool's value as it will read back from the database. */
 function keep(call: Invocation, value: unknown, maxBytes: number, setting: string): Kept {
   try {
-    const json = call.scrubber.json(JSON.stringify(value, wellFormed) ?? 'null');
-    const bytes = Buffer.byteLength(json);
-    if (bytes <= maxBytes) return { value: parseJson(json, MAX_DEPTH), json };
-    return { value: null, json, fault: `is ${bytes} bytes of JSON, and ${setting} is ${maxBytes}` };
+    const exact = JSON.stringify(value, wellFormed) ?? 'null';
+    const json = call.scrubber.json(exact);
+    const [bytes, isScrubbed] = [Buffer.byteLength(json), json !== exact];
+    if (bytes <= maxBytes) return { value: parseJson(json, MAX_DEPTH), json, isScrubbed };
+    return { value: null, json, isScrubbed, fault: `is ${bytes} bytes of JSON, and ${setting} is ${maxBytes}` };
   } catch (error) {
     call.log.error({ err: error }, 'The tool gave a value that JSON cannot hold');
-    return { value: null, json: undefined, fault: 'cannot be written as JSON' };
+    return { value: null, json: undefined, isScrubbed: false, fault: 'cannot be written as JSON' };
   }
 }
 
@@ -64,13 +73,17 @@ export async function succeeded(
     else notes.push(`[The call succeeded, but its content is left out: it ${blocks.fault}.]`);
   }
   const text = typeof presented === 'string' ? presented : (presented?.map(textOf).join('\n') ?? plainText(data, kept));
-  const whole = [...notes, text].join('\n');
-  const output = call.output(whole);
+  const shown = call.scrubber.text(text);
+  const isMasked = shown !== text || (kept.isScrubbed && shown.includes(MASK));
+  // The notes go first, where a cut cannot take them.
+  const whole = [...notes, ...(isMasked ? [REDACTED] : []), shown].join('\n');
+  const output = cut(whole, limits.output_characters, 'limits.output_characters');
   const ending = success(output);
+  if (isMasked || kept.isScrubbed) ending.outcome.metadata.redacted = true;
   Object.assign(ending.outcome, { data: kept.value, ends_turn: endsTurn(call, data) });
   if (ctx.metadata.truncated === true) ending.outcome.is_partial = true;
   if (content !== undefined) ending.outcome.content = [{ type: 'text', text: output }, ...content];
-  if (notes.length > 0 || whole.length > limits.output_characters) ending.outcome.metadata = { truncated: true };
+  if (notes.length > 0 || whole.length > limits.output_characters) ending.outcome.metadata.truncated = true;
   return ending;
 }
 
@@ -110,7 +123,8 @@ async function present(
     if (typeof presented === 'string' || blockLists.check(presented).ok) return presented;
     throw new TypeError(`present() must return text or a list of content blocks, within ${PRESENT_SECONDS} seconds`);
   } catch (error) {
-    call.log.error({ err: error }, 'present() failed, so the model gets the plain result');
-    return undefined;
+    call.log.error({ err: error }, 'present() failed');
+    // The plain result may hold what `present` was written to keep from the model.
+    return UNPRESENTED;
   }
 }

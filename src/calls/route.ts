@@ -1,6 +1,9 @@
+import type { Catalog } from '../catalog/catalog.ts';
 import type { CatalogTool } from '../catalog/entry.ts';
 import { type Child, follow, GROUP_ARGUMENTS } from '../catalog/hierarchy.ts';
 import type { Selection } from '../catalog/selection.ts';
+import { isJsonObject } from '../contract/fields.ts';
+import { mapValues } from '../schema/walk.ts';
 import { cut } from '../text/cut.ts';
 import { MASK } from '../text/scrubber.ts';
 import { type Ending, failure, success } from './ending.ts';
@@ -12,19 +15,15 @@ export type Routed = { tool: CatalogTool; arguments: unknown } | { ending: Endin
 
 /** A listing tells no more than `GET /tools` does, so it is recorded and asks no policy. */
 export function routeThroughGroup(
-  { limits, scrubber }: Services,
+  { catalog, limits, scrubber }: Services,
   selection: Selection,
   submission: Submission,
 ): Routed {
   const { name, arguments: given } = submission;
-  const answer = (ending: Ending, path?: string): Routed => {
-    // Arguments that reached no tool could be meant for one with secrets.
-    const mayBeSecret = selection.list().some((tool) => tool.arguments.hasSecrets);
-    return {
-      ending,
-      shown: mayBeSecret ? { command_path: path, arguments: ending.code === null ? undefined : MASK } : given,
-    };
-  };
+  const answer = (ending: Ending, path?: string): Routed => ({
+    ending,
+    shown: catalog.hasSecrets ? { command_path: path, arguments: ending.code === null ? undefined : MASK } : given,
+  });
   const read = GROUP_ARGUMENTS.read(given, limits.json_depth + 1, false, false);
   if (!read.ok) {
     const faults = scrubber.text(read.faults.map((fault) => `- ${fault}`).join('\n'));
@@ -50,6 +49,12 @@ export function routeThroughGroup(
     metadata: listing === whole ? {} : { truncated: true },
   });
   return answer(ending, path);
+}
+
+/** Arguments that reached no tool could be meant for one with secrets. Their names still say what was asked. */
+export function unclaimedArguments({ hasSecrets }: Catalog, given: unknown): unknown {
+  if (!hasSecrets) return given;
+  return isJsonObject(given) ? mapValues(given, () => MASK) : MASK;
 }
 
 function listingOf(children: readonly Child[]): string {

@@ -45,7 +45,7 @@ export const CALL_COLUMNS = `
   id, status, error_code, tool_name, session_id, tool_call_id, created_at, outcome, principal, arguments, attributes,
   risk, parent_id, finished_at, approval_status, revision, tally, votes_cast, token, request_digest, looks`;
 
-/** The `hold` column: what the approver is shown, and what the second check compares. */
+/** The `hold` column: what the approver is shown, and what admission compares before the call starts. */
 export interface Hold {
   description: string;
   reason: string;

@@ -65,6 +65,10 @@ export class Slots {
     return this.#taken.fits(principal);
   }
 
+  takeIfFree(principal: string): Release | undefined {
+    return !this.#closed && this.#taken.fits(principal) ? this.#occupy(principal) : undefined;
+  }
+
   /** `sizeOf` is asked only of a call that must wait. */
   async take(principal: string, sizeOf: () => number): Promise<Release> {
     if (this.#closed) throw shuttingDown();

@@ -25,8 +25,10 @@ export interface Submission {
   longestWait: number | undefined;
   /** The model's reply that it came in, if that is known. */
   turn: string | undefined;
-  /** Present for a workflow's step. */
-  parent: { id: string; step: number } | undefined;
+  /** Why the model's reply that it came in is not whole, if it is not. */
+  unfinished: string | undefined;
+  /** Present for a workflow's step. `within` names that workflow, and those that it is a part of. */
+  parent: { id: string; step: number; within: readonly string[] } | undefined;
   source: Source | undefined;
   /** Hears from the tool, if this request starts it. */
   onProgress: ((progress: Progress) => void) | undefined;
@@ -60,6 +62,7 @@ export function readSubmission(request: CallRequest, given: Framing, limits: Lim
     isOverMcp: false,
     longestWait: undefined,
     turn: framing.turn,
+    unfinished: undefined,
     parent: undefined,
     source: sourceOf(given.source ?? {}),
     onProgress: undefined,
@@ -71,6 +74,7 @@ export function stepSubmission(
     id: string;
     session_id: string | null;
     attributes: JsonObject;
+    lineage: readonly string[];
     flow: { source?: Source | undefined } | null;
   },
   { step, tool, arguments: args }: { step: number; tool: string; arguments: JsonObject },
@@ -88,7 +92,8 @@ export function stepSubmission(
     isOverMcp: false,
     longestWait: undefined,
     turn: undefined,
-    parent: { id: workflow.id, step },
+    unfinished: undefined,
+    parent: { id: workflow.id, step, within: workflow.lineage },
     source: workflow.flow?.source,
     onProgress: undefined,
   };

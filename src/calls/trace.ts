@@ -1,6 +1,8 @@
+import type { Principal } from '../contract/principal.ts';
 import type { Trace } from '../contract/stats.ts';
-import type { Queryable } from '../db/database.ts';
-import { CALL_COLUMNS, type CallRow } from './row.ts';
+import { maySee } from './read.ts';
+import type { CallRow } from './row.ts';
+import type { Services } from './services.ts';
 
 /** The phase that each of these events opens. Any other of the events below closes one. */
 const OPENS: Record<string, string> = { held: 'pending', approval: 'queued', execution: 'running', unknown: 'unknown' };
@@ -11,17 +13,21 @@ const TURNING_POINTS = `
     AND (event_type <> 'approval' OR metadata->>'final' = 'true')
   ORDER BY id`;
 
-export async function traceOf(db: Queryable, row: CallRow): Promise<Trace> {
+/** Of a workflow's steps, it has those that the reader may see. */
+export async function traceOf(services: Services, reader: Principal, row: CallRow): Promise<Trace> {
+  const { db } = services;
   const events = await db.query<{ event_type: string; timestamp: Date }>(TURNING_POINTS, [row.id]);
   const span = (start: Date, end: Date | null | undefined): Pick<Trace, 'started_at' | 'duration_ms'> => ({
     started_at: start.toISOString(),
     duration_ms: end ? end.getTime() - start.getTime() : null,
   });
   const children: Trace[] = [];
-  for (const child of await db.query<CallRow>(`SELECT ${CALL_COLUMNS} FROM calls WHERE parent_id = $1 ORDER BY id`, [
+  for (const { id } of await db.query<{ id: string }>('SELECT id FROM calls WHERE parent_id = $1 ORDER BY id', [
     row.id,
   ])) {
-    children.push(await traceOf(db, child));
+    // One at a time, since each may hold a large result.
+    const child = await services.readCall(id);
+    if (child && (await maySee(services, reader, child))) children.push(await traceOf(services, reader, child));
   }
   return {
     id: row.id,

@@ -29,9 +29,12 @@ export class Catalog {
   readonly #alike = new LRUCache<string, Selection>({ max: 100 });
   /** Whatever anyone could call. */
   all: Selection;
+  /** Whether any tool takes a secret argument. An upstream server's tools never do. */
+  readonly hasSecrets: boolean;
 
   constructor(options: CatalogOptions) {
     this.#options = options;
+    this.hasSecrets = options.own.some((tool) => tool.arguments.hasSecrets);
     this.#isOffered = compileSelectors(options.offered);
     const { shelf, clashes } = this.#arrange();
     if (clashes.length > 0) throw refuseToStart('The list of tools has faults', clashes);

@@ -26,6 +26,7 @@ export const ERROR_STATUS = {
   unknown_tool: 'failed',
   tool_unavailable: 'failed',
   invalid_arguments: 'failed',
+  incomplete_reply: 'failed',
   documentation_required: 'failed',
   stale_approval: 'failed',
   tool_error: 'failed',

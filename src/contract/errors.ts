@@ -12,6 +12,7 @@ export const PROBLEM_STATUS = {
   already_decided: 409,
   already_voted: 409,
   revision_conflict: 409,
+  stale_approval: 409,
   not_unknown: 409,
   body_too_large: 413,
   unsupported_media_type: 415,

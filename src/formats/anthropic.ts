@@ -1,7 +1,7 @@
 import type { AnthropicTool } from '../contract/catalog.ts';
 import type { JsonObject } from '../contract/fields.ts';
 import { child, namesOf, nodesOf, objectOf } from '../schema/walk.ts';
-import { imagesOf, type ToolFormat, type TurnFormat } from './format.ts';
+import { imagesOf, type ToolFormat, type TurnFormat, unlessWhole } from './format.ts';
 import { offerOf } from './offer.ts';
 import type { Changes } from './portable.ts';
 import type { StrictRules } from './strict.ts';
@@ -66,6 +66,8 @@ export const anthropicTurns: TurnFormat = {
       arguments: child(block, 'input'),
     }));
   },
+  // It is null in a message that was taken from a stream before its end, whose last input may be only partly parsed.
+  whyUnfinished: (reply) => unlessWhole(reply, 'stop_reason', ['tool_use', 'end_turn']),
   messages(answers) {
     const content = answers.map((answer) => {
       const images = imagesOf(answer).map(({ mimeType, data }) => ({

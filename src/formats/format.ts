@@ -1,6 +1,8 @@
 import type { CatalogTool } from '../catalog/entry.ts';
 import type { ContentBlock } from '../contract/content.ts';
 import type { JsonObject } from '../contract/fields.ts';
+import { child } from '../schema/walk.ts';
+import { head } from '../text/cut.ts';
 import type { Changes } from './portable.ts';
 
 /** How one provider is offered tools. */
@@ -30,7 +32,19 @@ export interface Answered {
 export interface TurnFormat {
   /** Undefined if this is not such a reply. */
   callsIn(reply: unknown): Asked[] | undefined;
+  /** The provider's own words, if they say that the reply was cut off or blocked. A bare message may not say. */
+  whyUnfinished(reply: unknown): string | undefined;
   messages(answers: readonly Answered[]): JsonObject[];
+}
+
+/**
+ * `name: value`, unless the field is absent or has one of the values that end a whole reply. Providers add new ways to stop, and
+ * one that is not known here must not run half of a call.
+ */
+export function unlessWhole(owner: unknown, name: string, whole: readonly unknown[]): string | undefined {
+  const value = child(owner, name);
+  const isWhole = value === undefined || whole.includes(typeof value === 'string' ? value.toLowerCase() : value);
+  return isWhole ? undefined : `${name}: ${head(JSON.stringify(value), 80)}`;
 }
 
 /** The images that all the providers take. */

@@ -1,7 +1,7 @@
 import type { GeminiFunction } from '../contract/catalog.ts';
 import type { JsonObject } from '../contract/fields.ts';
 import { child, listOf, mapSchema, namesOf } from '../schema/walk.ts';
-import type { ToolFormat, TurnFormat } from './format.ts';
+import { type ToolFormat, type TurnFormat, unlessWhole } from './format.ts';
 import { offerOf } from './offer.ts';
 import { type Changes, keepOnly, withoutAllOf } from './portable.ts';
 
@@ -44,6 +44,11 @@ export const geminiTurns: TurnFormat = {
     // Its Python SDK writes snake case.
     const calls = parts.flatMap((part) => child(part, 'functionCall') ?? child(part, 'function_call') ?? []);
     return calls.map((call) => ({ id: child(call, 'id'), name: child(call, 'name'), arguments: child(call, 'args') }));
+  },
+  whyUnfinished(reply) {
+    const candidate = listOf(child(reply, 'candidates'))[0] ?? reply;
+    const whole = ['stop', 'finish_reason_unspecified', null];
+    return unlessWhole(candidate, 'finishReason', whole) ?? unlessWhole(candidate, 'finish_reason', whole);
   },
   messages(answers) {
     const parts = answers.map(({ id, name, output, isError }) => ({

@@ -1,7 +1,7 @@
 import type { OpenAiFunction, OpenAiResponsesTool, OpenAiSchemas } from '../contract/catalog.ts';
 import { RequestError } from '../contract/errors.ts';
 import { child, listOf } from '../schema/walk.ts';
-import { imagesOf, type ToolFormat, type TurnFormat } from './format.ts';
+import { imagesOf, type ToolFormat, type TurnFormat, unlessWhole } from './format.ts';
 import { offerOf } from './offer.ts';
 import type { StrictRules } from './strict.ts';
 
@@ -50,6 +50,20 @@ export const responsesTools: ToolFormat<OpenAiResponsesTool, { tools: OpenAiResp
   body: (tools) => ({ tools }),
 };
 
+/** Beside OpenAI's own, these are what compatible servers say of a reply that ended by itself. */
+const FINISHED = [
+  'tool_calls',
+  'stop',
+  'function_call',
+  'tool_call',
+  'tool_use',
+  'end_turn',
+  'eos',
+  'eos_token',
+  '',
+  null,
+];
+
 export const openAiTurns: TurnFormat = {
   callsIn(reply) {
     const message = child(listOf(child(reply, 'choices'))[0] ?? reply, 'message') ?? reply;
@@ -71,6 +85,12 @@ export const openAiTurns: TurnFormat = {
       };
     });
   },
+  whyUnfinished(reply) {
+    const choice = listOf(child(reply, 'choices'))[0] ?? reply;
+    // The second is in Ollama's own API.
+    const stop = unlessWhole(choice, 'finish_reason', FINISHED) ?? unlessWhole(choice, 'done_reason', FINISHED);
+    return stop ?? unlessWhole(child(choice, 'message') ?? choice, 'refusal', ['', null]);
+  },
   messages: (answers) => answers.map(({ id, output }) => ({ role: 'tool', tool_call_id: id ?? '', content: output })),
 };
 
@@ -88,6 +108,11 @@ export const responsesTurns: TurnFormat = {
       name: child(item, 'name'),
       arguments: child(item, 'arguments'),
     }));
+  },
+  whyUnfinished(reply) {
+    const calls = listOf(child(reply, 'output') ?? reply).filter((item) => child(item, 'type') === 'function_call');
+    const stop = [reply, ...calls].map((each) => unlessWhole(each, 'status', ['completed', null])).find(Boolean);
+    return stop && [stop, unlessWhole(child(reply, 'incomplete_details'), 'reason', [null])].filter(Boolean).join(', ');
   },
   messages: (answers) =>
     answers.map((answer) => {

@@ -32,6 +32,11 @@ export class Facts {
   }
 }
 
+/** The facts for each spelling of a call's paths. */
+export function factsOf(question: Question): Facts[] {
+  return question.spellings?.map((args) => new Facts({ ...question, args })) ?? [new Facts(question)];
+}
+
 export interface Condition {
   /** An Error if it cannot be evaluated, or gives anything but true or false. */
   test(facts: Facts): boolean | Error;

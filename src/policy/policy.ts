@@ -3,7 +3,7 @@ import type { PolicySettings, RateLimit, Requirement } from '../contract/policy.
 import type { Preset, Risk } from '../contract/risk.ts';
 import { head } from '../text/cut.ts';
 import { compileSelectors, selectorFaults } from '../tool/selector.ts';
-import { Facts } from './condition.ts';
+import { type Facts, factsOf } from './condition.ts';
 import type { PolicyTool, Question } from './question.ts';
 import { indexByGuards } from './rule-index.ts';
 import { compileRules, type Rule } from './rules.ts';
@@ -86,15 +86,22 @@ interface Match {
   failure: Error | undefined;
 }
 
-/** A condition that fails to evaluate matches a rule that asks or denies, and never one that allows. */
+/**
+ * A condition that fails to evaluate matches a rule that asks or denies, and never one that allows. So does one that holds
+ * for only some spellings of the call's paths.
+ */
 function matchesOf({ candidates }: Concerning, question: Question): Match[] {
   const matches: Match[] = [];
   if (candidates === undefined) return matches;
-  const facts = new Facts(question);
-  for (const rule of candidates(facts)) {
-    const result = rule.condition?.test(facts) ?? true;
-    if (result === true) matches.push({ rule, failure: undefined });
-    else if (result !== false && rule.decision !== 'allow') matches.push({ rule, failure: result });
+  const each = factsOf(question);
+  for (const rule of new Set(each.flatMap(candidates))) {
+    const results = each.map((facts) => rule.condition?.test(facts) ?? true);
+    const failure = results.includes(true) ? undefined : results.find((result) => result instanceof Error);
+    const isMatch =
+      rule.decision === 'allow'
+        ? results.every((result) => result === true)
+        : results.some((result) => result !== false);
+    if (isMatch) matches.push({ rule, failure });
   }
   return matches;
 }

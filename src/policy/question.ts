@@ -7,7 +7,11 @@ import type { Selectable } from '../tool/selector.ts';
 /** As much of a tool as policy needs. */
 export interface PolicyTool extends Selectable {
   readonly usualRisk: Risk;
-  readonly definition: { readonly tags?: readonly string[] | undefined; readonly risk?: unknown };
+  readonly definition: {
+    readonly tags?: readonly string[] | undefined;
+    readonly risk?: unknown;
+    readonly paths?: readonly string[] | undefined;
+  };
   readonly waits?: boolean;
   readonly arguments: {
     readonly shapes: readonly Shape[];
@@ -23,6 +27,8 @@ export interface PolicyTool extends Selectable {
 export interface Question {
   tool: PolicyTool;
   args: unknown;
+  /** What conditions see in place of `args`, for a tool that takes paths. There is more than one where a path has several names. */
+  spellings?: readonly JsonObject[] | undefined;
   principal: Principal;
   attributes: JsonObject;
   risk: Risk;

@@ -3,6 +3,7 @@ import type { RuleExample, RuleSettings } from '../contract/policy.ts';
 import { compileSelectors, selectorFaults } from '../tool/selector.ts';
 import { type Condition, compileCondition, Facts } from './condition.ts';
 import type { PolicyTool } from './question.ts';
+import { spelledPlainly } from './spellings.ts';
 
 export interface Rule extends RuleSettings {
   covers: (tool: PolicyTool) => boolean;
@@ -55,7 +56,7 @@ function exampleFault(
   const { attributes, risk = tool.usualRisk, principal = { name: 'example', groups: [] }, now } = example;
   const question = {
     tool,
-    args: read.args,
+    args: spelledPlainly(tool.definition.paths ?? [], read.args),
     attributes,
     risk,
     riskReason: undefined,

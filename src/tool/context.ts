@@ -72,6 +72,9 @@ export interface ToolContext {
   spawn(program: string, args?: readonly string[], options?: SpawnOptions): Promise<Spawned>;
 }
 
+/** Whose a call is. */
+export type Conversation = Pick<ToolContext, 'principal' | 'sessionId' | 'attributes'>;
+
 export interface Progress {
   progress: number;
   total?: number;
@@ -89,7 +92,7 @@ export interface RunContext<Resource = unknown, State = object> extends ToolCont
   /** Marks this moment in the call's trace. */
   step(name: string, detail?: JsonObject): void;
   /**
-   * The fingerprint of the preview that was approved, if there was one. The server compares it just before the call
+   * The fingerprint of the preview that was approved, or its text if it had none. The server compares it just before the call
    * starts. A tool that can compare it under its own lock closes the gap that remains.
    */
   readonly approvedFingerprint: string | undefined;

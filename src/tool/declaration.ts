@@ -45,6 +45,7 @@ const DECLARATION = {
     },
     state: HOOK,
     documents: { type: ['string', 'array'], items: { type: 'string' } },
+    paths: TEXTS,
     hidden: TEXTS,
     aliases: { type: 'array', items: NAME },
     tags: TEXTS,
@@ -80,7 +81,7 @@ export function createDeclarationChecker(maxToolSeconds: number): (candidate: un
     }
     const inputSchema = plain(candidate.inputSchema);
     const faults = schemaFaults(inputSchema).map((fault) => `inputSchema: ${fault}`);
-    if (faults.length === 0) faults.push(...argumentFaults(inputSchema, candidate.hidden ?? []));
+    if (faults.length === 0) faults.push(...argumentFaults(inputSchema, candidate));
     if (candidate.outputSchema !== undefined) {
       faults.push(...schemaFaults(plain(candidate.outputSchema)).map((fault) => `outputSchema: ${fault}`));
     }
@@ -107,14 +108,19 @@ export function plain(schema: object): JsonObject {
   return JSON.parse(JSON.stringify(schema));
 }
 
-function argumentFaults(schema: JsonObject, hidden: readonly string[]): string[] {
+function argumentFaults(schema: JsonObject, { hidden = [], paths = [] }: Tool): string[] {
   const isPlain = schema.type === 'object' && Object.keys(schema).every((keyword) => PLAIN_KEYWORDS.has(keyword));
-  if (isPlain && hidden.length === 0) return [];
+  if (isPlain && hidden.length + paths.length === 0) return [];
   const shapes = shapesOf(schema);
   if (!shapes.every((shape) => shape.types.size === 1 && shape.types.has('object'))) {
     return ['inputSchema: must be a JSON Schema with type "object", such as Type.Object({ ... })'];
   }
-  return hidden
-    .filter((name) => keywordOf(memberShapes(shapes, name), 'default') === undefined)
-    .map((name) => `hidden: "${name}" must be a property of inputSchema that has a default`);
+  const isText = (name: string): boolean =>
+    memberShapes(shapes, name)?.some(({ types }) => types.has('string')) ?? false;
+  return [
+    ...hidden
+      .filter((name) => keywordOf(memberShapes(shapes, name), 'default') === undefined)
+      .map((name) => `hidden: "${name}" must be a property of inputSchema that has a default`),
+    ...paths.filter((name) => !isText(name)).map((name) => `paths: "${name}" must be a string property of inputSchema`),
+  ];
 }

@@ -15,8 +15,10 @@ export interface RiskRating {
 
 export interface Preview {
   text: string;
-  /** Identifies the state that `text` describes. If it differs when the call is about to run, the approval is stale. */
+  /** Identifies the state that `text` describes. If it differs when the call is about to run, the approval is stale. `text` if absent. */
   fingerprint?: string;
+  /** Whether the call destroys something that exists. An edit that changes the fingerprint then needs another approval. */
+  replaces?: boolean;
   /** How the console and the command line colour `text`. */
   kind?: PreviewKind;
   /** The parts of `text` to mark. */
@@ -60,6 +62,8 @@ export interface Tool<Args = JsonObject, Data = unknown, Resource = unknown, Sta
   state?(): State;
   /** What a model must be shown before its first call in a session. */
   documents?: string | readonly string[];
+  /** Arguments that hold a path in the workspace, or a URL. Policy sees where each leads, however it was spelt. */
+  paths?: readonly string[];
   /** Arguments that only library code may set. Each needs a default. */
   hidden?: readonly string[];
   /** Other names that can be called but are not listed. */

@@ -2,6 +2,7 @@ import type { Config } from '../config/schema.ts';
 import type { NetworkGuard } from '../guards/network/guard.ts';
 import type { ProcessGuard } from '../guards/process/guard.ts';
 import type { WorkspaceGuard } from '../guards/workspace/guard.ts';
+import { child } from '../schema/walk.ts';
 import type { Tool } from '../tool/index.ts';
 import type { WorkerPool } from '../workers/pool.ts';
 import { searchTools } from './agent/search.ts';
@@ -51,5 +52,13 @@ export function builtInTools(parts: ToolParts): Tool[] {
     ...pdfTools(parts),
     ...modelTools(parts),
     ...messageTools(parts),
-  ];
+  ].map(withPaths);
+}
+
+/** The built-in tools use these names for paths and URLs, and for nothing else. */
+const PATH_ARGUMENTS = ['path', 'source', 'destination', 'cwd', 'url'];
+
+function withPaths(tool: Tool): Tool {
+  const paths = PATH_ARGUMENTS.filter((name) => child(child(tool.inputSchema, 'properties'), name) !== undefined);
+  return paths.length > 0 ? { ...tool, paths } : tool;
 }

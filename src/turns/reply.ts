@@ -18,7 +18,7 @@ const MAX_CALLS = 128;
 export function readReply(
   reply: unknown,
   stated: TurnFormatName | undefined,
-): { format: TurnFormatName; asked: Asked[] } {
+): { format: TurnFormatName; asked: Asked[]; unfinished: string | undefined } {
   const readings = TURN_FORMATS.flatMap((format) => {
     const asked = FORMATS[format].callsIn(reply);
     return asked ? { format, asked } : [];
@@ -40,5 +40,6 @@ export function readReply(
       'invalid_request',
       `This reply has ${found.asked.length} calls, and a turn takes ${MAX_CALLS}.`,
     );
-  return found;
+  const stop = FORMATS[found.format].whyUnfinished(reply);
+  return { ...found, unfinished: stop && `The reply was cut off or blocked (${stop}), so its calls may not be whole.` };
 }

@@ -1,12 +1,14 @@
-import { whyRevoked } from '../calls/brakes.ts';
+import { barrierTo } from '../calls/admission.ts';
 import { describeStop } from '../calls/deadline.ts';
 import { type Ending, failure, storeEnding } from '../calls/ending.ts';
 import { Invocation } from '../calls/invocation.ts';
 import { orphanSeconds } from '../calls/loops/claimer.ts';
 import type { Pipeline } from '../calls/pipeline.ts';
+import { notFound } from '../calls/read.ts';
 import type { Services } from '../calls/services.ts';
 import {
   endWorkflowIfOpen,
+  type Flow,
   ITS_WORKFLOW,
   type Look,
   noteLookIfLatest,
@@ -19,7 +21,7 @@ import type { CatalogTool } from '../catalog/entry.ts';
 import { isOpen } from '../contract/call.ts';
 import type { StepMaker } from './maker.ts';
 import type { Plan } from './plan.ts';
-import { alreadyDone, culpritOf, endedBy, nextOf } from './progress.ts';
+import { alreadyDone, culpritOf, endedBy, nextOf, type ReadStep } from './progress.ts';
 
 type Waiting = Pick<Look, 'againInSeconds' | 'orphanSeconds'>;
 type Verdict = { ending: Ending } | { waiting: Waiting };
@@ -46,7 +48,7 @@ export class Follower {
       const steps = await readSteps(db, id);
       const open = steps.filter(({ status }) => isOpen(status));
       if (!row?.flow) return noteLookIfLatest(db, { id, looks: undefined, status: 'running', steps });
-      const verdict = await this.#judge(row, steps, open);
+      const verdict = await this.#judge(row, row.flow, steps, open);
       if ('ending' in verdict) {
         await this.#end(row, steps, verdict.ending);
         continue;
@@ -58,8 +60,9 @@ export class Follower {
     }
   }
 
-  async #judge(row: WorkflowRow, steps: StepRow[], open: StepRow[]): Promise<Verdict> {
-    const { access, catalog, keyring, settings } = this.#services;
+  async #judge(row: WorkflowRow, flow: Flow, steps: StepRow[], open: StepRow[]): Promise<Verdict> {
+    const { access, catalog, keyring, limits, settings, readCall } = this.#services;
+    const read: ReadStep = async ({ id }) => (await readCall(id)) ?? Promise.reject(notFound('call', id));
     const { cancel_requested_by: by, credential } = row;
     const culprit = culpritOf(steps);
     if (open.length > 0 && (by !== null || culprit !== undefined)) {
@@ -67,46 +70,41 @@ export class Follower {
       return { waiting: {} };
     }
     if (culprit !== undefined && (by === null || culprit.status !== 'cancelled'))
-      return { ending: endedBy(culprit, steps) };
+      return { ending: await endedBy(culprit, steps, read) };
 
-    if (access.isStale) await access.refresh();
     const tool = catalog.all.find(row.tool_name);
     const plan = tool?.fingerprint === row.tool_fingerprint ? this.#plans.get(tool) : undefined;
-    const next = plan && !culprit ? nextOf(plan, row.args, steps) : undefined;
+    const next = plan && !culprit ? await nextOf(plan, row.args, steps, read, 2 * limits.data_bytes) : undefined;
     if (next?.ending !== undefined && open.length === 0) return next;
     if (by !== null)
       return {
         ending: { ...failure('cancelled', describeStop({ cause: 'cancel', by }) + alreadyDone(steps)), actor: by },
       };
 
-    const principal = row.flow && keyring.rightsOf(credential, row.flow.principal);
-    if (tool === undefined || next === undefined || !principal) {
-      if (open.length > 0) return { waiting: {} };
-      // Another replica may have its definition and its key.
-      const grace = orphanSeconds(this.#services);
-      if (!row.is_orphaned && grace > 0)
-        return { waiting: { againInSeconds: settings.poll_seconds, orphanSeconds: grace } };
-      const revoked = next && whyRevoked(this.#services, credential, { name: row.principal, roles: [], groups: [] });
-      return {
-        ending: withDone(
-          revoked ?? failure('stale_approval', `The workflow ${row.tool_name} has changed or gone since it started.`),
-          steps,
-        ),
-      };
-    }
-    if (next.ending !== undefined || next.due.length === 0) return { waiting: {} };
-    const within = row.lineage.flatMap((name) => catalog.all.find(name) ?? []);
-    if (within.some((each) => access.findPause(principal.name, each)))
+    if (access.isStale) await access.refresh();
+    // Each step is admitted by itself. This is the workflow's own standing, which ends it or keeps it waiting.
+    const barrier = barrierTo(
+      this.#services,
+      { credential, principal: flow.principal },
+      { name: row.tool_name, fingerprint: row.tool_fingerprint },
+      row.lineage,
+    );
+    if (barrier?.stop === 'paused' && (open.length === 0 || plan?.mode === 'parallel'))
       return { waiting: { againInSeconds: settings.poll_seconds } };
-    if (catalog.selectionOf(principal).find(tool.name) === undefined)
-      return open.length > 0
-        ? { waiting: {} }
-        : { ending: withDone(failure('policy_denied', `The caller may no longer use ${tool.name}.`), steps) };
+    if (barrier !== undefined && open.length === 0) {
+      // Another replica may have its definition and its key.
+      const grace = barrier.stop === 'absent' ? orphanSeconds(this.#services) : 0;
+      if (row.is_orphaned || grace === 0) return { ending: withDone(barrier.ending, steps) };
+      return { waiting: { againInSeconds: settings.poll_seconds, orphanSeconds: grace } };
+    }
+    if (barrier !== undefined || next === undefined || next.ending !== undefined || next.due.length === 0)
+      return { waiting: {} };
 
     const onRefused = async ({ message }: Error): Promise<void> => {
       if (open.length === 0) await this.#end(row, steps, withDone(failure('tool_error', message), steps));
     };
-    for (const due of next.due) this.#maker.make({ credential, principal }, row, due, onRefused);
+    const caller = { credential, principal: keyring.rightsOf(credential, flow.principal) ?? flow.principal };
+    for (const due of next.due) this.#maker.make(caller, row, due, onRefused);
     // The step's own row makes it due. This is in case that row never comes.
     return { waiting: { againInSeconds: settings.poll_seconds } };
   }
@@ -123,17 +121,13 @@ export class Follower {
     const [{ outcome }, tool] = [ending, catalog.all.find(row.tool_name)];
     outcome.execution_time_ms = row.elapsed_ms;
     if (tool?.fingerprint !== row.tool_fingerprint || !row.flow) return ending;
-    if (Buffer.byteLength(JSON.stringify([outcome.data, outcome.content])) > 2 * limits.data_bytes) {
-      Object.assign(outcome, { data: null, content: undefined, metadata: { truncated: true } });
-      outcome.output = `[The workflow succeeded, but its data is left out: it is past limits.data_bytes.]\n${outcome.output}`;
-    }
     if (outcome.output.length > limits.output_characters) outcome.metadata.truncated = true;
     const { id, args, session_id: sessionId, attributes } = row;
     outcome.output = new Invocation(this.#services, {
       id,
       tool,
       args,
-      principal: row.flow.principal,
+      caller: { credential: row.credential, principal: row.flow.principal },
       sessionId,
       attributes,
     }).output(outcome.output);

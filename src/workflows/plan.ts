@@ -1,7 +1,9 @@
+import { isDeepStrictEqual } from 'node:util';
 import { type CatalogTool, isAlwaysSafe, type Outline } from '../catalog/entry.ts';
 import { messageOf, refuseToStart } from '../contract/errors.ts';
 import type { JsonObject } from '../contract/fields.ts';
 import { memberShapes, type Shape, shapesOf } from '../schema/shapes.ts';
+import { MASK } from '../text/scrubber.ts';
 import { suggest } from '../text/suggest.ts';
 import { plain } from '../tool/declaration.ts';
 import type { WorkflowStep } from '../tool/define-workflow.ts';
@@ -11,7 +13,16 @@ type Cel = typeof import('../cel/cel.ts');
 
 /** Gives JSON, or an Error. */
 export type Expression = (values: Values) => unknown;
-export type Values = ReadonlyMap<string, { data: unknown; isPartial?: boolean | undefined }>;
+/** A value is undefined if it was too large to keep. */
+export type Values = ReadonlyMap<string, Value | undefined>;
+
+export interface Value {
+  data: unknown;
+  /** Its tool cut it short. */
+  isPartial?: boolean | undefined;
+  /** A secret in it is masked. */
+  isScrubbed?: boolean | undefined;
+}
 
 export interface PlannedStep {
   tool: string;
@@ -19,6 +30,8 @@ export interface PlannedStep {
   mapping: [name: string, value: Expression][];
   when: Expression | undefined;
   outputKey: string | undefined;
+  /** The names that its expressions read. */
+  uses: string[];
 }
 
 /** A workflow, checked against the tools and ready to follow. */
@@ -90,6 +103,7 @@ function planStep(
   const { arguments: fixed = {}, inputMapping = {} } = step;
   // An upstream server that has not answered has no schemas yet. Its steps are checked when they are made.
   const known = target && !target.isStandIn ? target.arguments : undefined;
+  const uses: string[] = [];
 
   /** `into` has the shapes of the argument that it gives. A condition gives none. */
   function compile(source: string, where: string, into?: readonly Shape[]): Expression {
@@ -102,13 +116,27 @@ function planStep(
       if (open !== undefined && secret === undefined && holdsSecret(into))
         throw new Error(`this is secret, so "${open}" must be marked secret too`);
       const evaluate = cel.evaluatorOf(expr);
+      uses.push(...used);
       const needsWhole = into !== undefined && !step.acceptsTruncated && !(target && isAlwaysSafe(target));
       return (values) => {
-        const missing = used.find((name) => !values.has(name));
+        const missing = used.find((name) => values.get(name) === undefined);
         if (missing !== undefined) return new Error(`the data of "${missing}" was too large to keep`);
         const cut = needsWhole && used.find((name) => values.get(name)?.isPartial);
         if (cut) return new Error(`"${cut}" was cut short, and this step does not set accepts_truncated`);
-        return evaluate(Object.fromEntries(used.map((name) => [name, cel.toCel(values.get(name)?.data)])));
+        const over = (dataOf: (name: string) => unknown): unknown =>
+          evaluate(Object.fromEntries(used.map((name) => [name, cel.toCel(dataOf(name))])));
+        const value = over((name) => values.get(name)?.data);
+        const masked = needsWhole && used.find((name) => values.get(name)?.isScrubbed);
+        // The value has nothing of a mask in it if another mask would give the same.
+        if (
+          !masked ||
+          isDeepStrictEqual(
+            value,
+            over((name) => withOtherMask(values.get(name))),
+          )
+        )
+          return value;
+        return new Error(`a secret in "${masked}" is masked, and this step does not set accepts_truncated`);
       };
     } catch (error) {
       const isText = into !== undefined && /^[\w./ -]+$/.test(source) && messageOf(error).startsWith('unknown name');
@@ -150,7 +178,12 @@ function planStep(
     ]),
     when: step.when === undefined ? undefined : compile(step.when, 'when'),
     outputKey: step.outputKey,
+    uses: [...new Set(uses)],
   };
+}
+
+function withOtherMask(value: Value | undefined): unknown {
+  return value?.isScrubbed ? JSON.parse(JSON.stringify(value.data).replaceAll(MASK, '<another mask>')) : value?.data;
 }
 
 /** Stands for a value that is not known yet. Faults about it are ignored. */

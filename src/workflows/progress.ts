@@ -1,8 +1,9 @@
-import { type Ending, failure, success } from '../calls/ending.ts';
+import { type Ending, failure, type Outcome, success } from '../calls/ending.ts';
+import { type EnvelopeRow, envelopeOf } from '../calls/row.ts';
 import type { StepRow } from '../calls/transitions/workflow.ts';
-import { envelopeOf } from '../calls/row.ts';
+import type { Envelope } from '../contract/call.ts';
 import type { JsonObject } from '../contract/fields.ts';
-import type { Plan, PlannedStep, Values } from './plan.ts';
+import type { Plan, PlannedStep, Value, Values } from './plan.ts';
 
 export interface Due {
   step: number;
@@ -10,39 +11,57 @@ export interface Due {
   arguments: JsonObject;
 }
 
+/** Reads a step with its result. Results can be large, so a look reads only those that it uses. */
+export type ReadStep = (step: StepRow) => Promise<EnvelopeRow>;
+
 /** Empty `due` means that there is nothing to do but wait. */
 export type Next = { due: Due[]; ending?: undefined } | { ending: Ending };
 
-/** What a workflow does next. It follows from its arguments and its steps' results alone, so every replica agrees. */
-export function nextOf(plan: Plan, args: JsonObject, made: readonly StepRow[]): Next {
-  const values = new Map<string, { data: unknown; isPartial?: boolean }>(
-    plan.inputs.map((name) => [name, { data: args[name] ?? null }]),
-  );
-  if (plan.mode === 'pipeline') values.set('previous', { data: null });
+/**
+ * What a workflow does next. It follows from its arguments and its steps' results alone, so every replica agrees. `made` is in
+ * order, and none of it has failed. `maxSize` is the most JSON that the workflow's own result may hold.
+ */
+export async function nextOf(
+  plan: Plan,
+  args: JsonObject,
+  made: readonly StepRow[],
+  read: ReadStep,
+  maxSize: number,
+): Promise<Next> {
+  const isParallel = plan.mode === 'parallel';
+  const isWaiting = made.some(({ status }) => status !== 'succeeded');
+  if (isWaiting && !isParallel) return { due: [] };
+  const values = new Map<string, Value | undefined>(plan.inputs.map((name) => [name, { data: args[name] ?? null }]));
+  const places = new Set(made.map(({ step }) => step));
+  // A step before the last one that was made has been skipped.
+  const first = isParallel ? 0 : (made.at(-1)?.step ?? -1) + 1;
   const due: Due[] = [];
-  const results: (StepRow | undefined)[] = [];
   for (const [at, step] of plan.steps.entries()) {
-    const row = made.find((each) => each.step === at);
-    const given = row ? undefined : argumentsOf(step, values);
-    if (given instanceof Error)
-      return {
-        ending: failure(
-          'tool_error',
-          `Step ${at + 1} (${step.tool}) could not be made: ${given.message}.${alreadyDone(made)}`,
-        ),
-      };
-    if (given) due.push({ step: at, tool: step.tool, arguments: given });
-    results.push(row);
-    if (plan.mode === 'parallel') continue;
-    if (given || row?.outcome === null) return { due };
-    for (const name of [step.outputKey, row && plan.mode === 'pipeline' && 'previous']) {
-      // Null in the place of a result that was left out would pass for an absent argument.
-      if (name && row?.outcome?.data === null && row.outcome.metadata.truncated) values.delete(name);
-      else if (name) values.set(name, { data: row?.outcome?.data ?? null, isPartial: row?.outcome?.is_partial });
+    if (at < first || places.has(at)) continue;
+    for (const name of step.uses.filter((each) => !values.has(each))) {
+      const source = name === 'previous' ? made.at(-1) : made.find((row) => plan.steps[row.step]?.outputKey === name);
+      values.set(name, valueOf(source && (await read(source)).outcome));
     }
+    const given = argumentsOf(step, values);
+    if (given instanceof Error) {
+      const fault = `Step ${at + 1} (${step.tool}) could not be made: ${given.message}.`;
+      return { ending: failure('tool_error', fault + alreadyDone(made)) };
+    }
+    if (given === undefined) continue;
+    due.push({ step: at, tool: step.tool, arguments: given });
+    if (!isParallel) break;
   }
-  if (due.length > 0 || results.some((row) => row?.outcome === null)) return { due };
-  return { ending: succeededWith(plan, results) };
+  return due.length > 0 || isWaiting ? { due } : { ending: await succeededWith(plan, made, read, maxSize) };
+}
+
+/** Undefined for a result that was left out, since null in its place would pass for a step that was skipped. */
+function valueOf(outcome: Outcome | null | undefined): Value | undefined {
+  if (outcome?.data === null && outcome.metadata.truncated) return undefined;
+  return {
+    data: outcome?.data ?? null,
+    isPartial: outcome?.is_partial,
+    isScrubbed: outcome?.metadata.redacted === true,
+  };
 }
 
 /** Undefined if the step is skipped. */
@@ -68,36 +87,45 @@ function faultIn(value: unknown): string | undefined {
   return typeof value === 'object' && value !== null ? Object.values(value).map(faultIn).find(Boolean) : undefined;
 }
 
-function succeededWith({ mode, steps }: Plan, results: readonly (StepRow | undefined)[]): Ending {
-  const calls = results.map((row) => row && envelopeOf(row));
-  const last = calls.findLast(Boolean);
-  const parts = calls.map((call, at) => `[Step ${at + 1}: ${steps[at]?.tool}]\n${call?.output ?? 'Skipped.'}`);
-  // The model must not go on believing that the workflow's own arguments ran.
-  const edits = calls.flatMap((call, at) =>
-    call !== last && call?.metadata.edited_arguments
-      ? `[An approver changed the arguments of step ${at + 1} (${call.tool_name}), the call ${call.id}.]\n`
-      : [],
-  );
-  const cuts = results.flatMap((row, at) =>
-    row?.outcome?.is_partial && calls[at] !== last
-      ? `[The result of step ${at + 1} (${row.tool_name}) was cut short.]\n`
-      : [],
-  );
-  const ending = success(
-    mode === 'parallel'
-      ? parts.join('\n\n')
-      : [...edits, ...cuts].join('') + (last?.output ?? 'Every step was skipped.'),
-  );
-  const shown = mode === 'parallel' ? calls : [last];
-  const media = shown.flatMap((call) => call?.content?.slice(1) ?? []);
-  Object.assign(ending.outcome, {
-    data: mode === 'parallel' ? calls.map((call) => call?.data ?? null) : (last?.data ?? null),
-    ends_turn: calls.some((call) => call?.ends_turn),
-    is_partial: results.some((row) => row?.outcome?.is_partial) || undefined,
-    metadata: cuts.length > 0 || shown.some((call) => call?.metadata.truncated) ? { truncated: true } : {},
-    ...(media.length > 0 && { content: [{ type: 'text', text: '' }, ...media] }),
-  });
-  return ending;
+async function succeededWith(
+  { mode, steps }: Plan,
+  made: readonly StepRow[],
+  read: ReadStep,
+  maxSize: number,
+): Promise<Ending> {
+  const { outcome } = success('');
+  const shown = new Map<number, Envelope>();
+  const notes: string[] = [];
+  let size = 0;
+  for (const step of made) {
+    const row = await read(step);
+    const [call, place] = [envelopeOf(row), `step ${step.step + 1} (${row.tool_name})`];
+    outcome.ends_turn ||= call.ends_turn;
+    if (row.outcome?.is_partial) [outcome.is_partial, outcome.metadata.truncated] = [true, true];
+    if (mode === 'parallel' || step === made.at(-1)) {
+      size += Buffer.byteLength(JSON.stringify([call.data, call.content]));
+      shown.set(step.step, size > maxSize ? { ...call, data: null, content: [] } : call);
+      for (const mark of ['truncated', 'redacted']) if (call.metadata[mark]) outcome.metadata[mark] = true;
+      continue;
+    }
+    // The model must not go on believing that the workflow's own arguments ran.
+    if (call.metadata.edited_arguments)
+      notes.push(`[An approver changed the arguments of ${place}, the call ${call.id}.]\n`);
+    if (row.outcome?.is_partial) notes.push(`[The result of ${place} was cut short.]\n`);
+  }
+  const calls = [...shown.values()];
+  const parts = steps.map(({ tool }, at) => `[Step ${at + 1}: ${tool}]\n${shown.get(at)?.output ?? 'Skipped.'}`);
+  outcome.output =
+    mode === 'parallel' ? parts.join('\n\n') : notes.join('') + (calls[0]?.output ?? 'Every step was skipped.');
+  if (size > maxSize) {
+    outcome.output = `[The workflow succeeded, but its data is left out: it is past limits.data_bytes.]\n${outcome.output}`;
+    outcome.metadata.truncated = true;
+    return { code: null, outcome };
+  }
+  outcome.data = mode === 'parallel' ? steps.map((_, at) => shown.get(at)?.data ?? null) : (calls[0]?.data ?? null);
+  const media = calls.flatMap((call) => call.content?.slice(1) ?? []);
+  if (media.length > 0) outcome.content = [{ type: 'text', text: '' }, ...media];
+  return { code: null, outcome };
 }
 
 /** A step's own "nothing ran" is not true of the workflow, and a model that believed it would repeat the earlier steps. */
@@ -116,8 +144,8 @@ export function culpritOf(made: readonly StepRow[]): StepRow | undefined {
   return bad.find(({ status }) => status === 'unknown') ?? bad.find(({ status }) => status !== 'cancelled') ?? bad[0];
 }
 
-export function endedBy(culprit: StepRow, made: readonly StepRow[]): Ending {
+export async function endedBy(culprit: StepRow, made: readonly StepRow[], read: ReadStep): Promise<Ending> {
   const { step, tool_name: name, status, id, error_code: code } = culprit;
-  const error = `The workflow ended at step ${step + 1} (${name}), whose status is ${status}: ${envelopeOf(culprit).output}${alreadyDone(made.filter((row) => row !== culprit))}`;
+  const error = `The workflow ended at step ${step + 1} (${name}), whose status is ${status}: ${envelopeOf(await read(culprit)).output}${alreadyDone(made.filter((row) => row !== culprit))}`;
   return { code, outcome: { ...success(error).outcome, error, metadata: { step: step + 1, step_call_id: id } } };
 }

@@ -18,7 +18,10 @@ const StepSchema = closed({
   output_key: Type.Optional(text("The name of this step's `data` in later expressions.")),
   when: Type.Optional(text('A CEL condition. The step is skipped if it is false.')),
   accepts_truncated: Type.Optional(
-    Type.Boolean({ description: 'Lets a tool that is not always safe be given data that an earlier step cut short.' }),
+    Type.Boolean({
+      description:
+        'Lets a tool that is not always safe be given data that an earlier step cut short, or with a secret masked.',
+    }),
   ),
 });
 

@@ -25,7 +25,7 @@ test('a created key has its own rights, is shown once, and takes its held calls 
     revoked,
   ]);
   expect((await desk.root.get('/keys?active=false')).body.keys).toEqual([revoked]);
-  expect(await desk.lead.approve(held.id)).toMatchObject({ error_code: 'policy_denied' });
+  expect(await desk.root.outcome(held.id)).toMatchObject({ error_code: 'policy_denied' });
   const { events } = (await desk.auditor.get('/audit?actor=root')).body;
   expect(events).toMatchObject([{ event_type: 'key_created', principal: 'intern' }, { event_type: 'key_revoked' }]);
   expect(JSON.stringify([events, await desk.db.query('SELECT * FROM keys')])).not.toContain(key);

@@ -195,8 +195,8 @@ describe('a grant', () => {
     ]);
   });
 
-  test('for arguments covers only those, secrets included, until it expires', async () => {
-    const args = { order: 'same', pin: 'pin-1' };
+  test('for arguments covers only those, and no secret beside them, until it expires', async () => {
+    const args = { order: 'same' };
     await remember('c', { scope: 'arguments' }, args);
     expect([
       await statusOf(100, 'c', args),

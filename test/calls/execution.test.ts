@@ -144,7 +144,13 @@ test('a handler that ignores its signal leaves the call unknown, until its late 
 describe('results', () => {
   test.each([
     ['presented', { data: { n: 1 }, output: 'It is 1.' }],
-    ['present_throws', { data: { n: 1 }, output: '{"n":1}' }],
+    [
+      'present_throws',
+      {
+        data: { n: 1 },
+        output: expect.stringMatching(/^\[The call succeeded, but its result could not be shown[^{]*$/),
+      },
+    ],
     ['pictured', { content: [{ type: 'text', text: 'A chart:\n[image image/png]' }, image] }],
     ['finish', { data: null, output: 'Done.', ends_turn: true }],
     ['big', { data: { id: '1180591620717411303424' } }],

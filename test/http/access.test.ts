@@ -45,7 +45,7 @@ describe('with keys', () => {
     const [real, unreal] = [await server.rival.get(`/calls/${id}`), await server.rival.get(`/calls/${ID}`)];
     expect(JSON.stringify(real.body).replace(id, ID)).toBe(JSON.stringify(unreal.body));
     expect((await server.rival.get('/calls?principal=bot')).body.calls).toEqual([]);
-    for (const reader of [server.lead, server.auditor]) expect((await reader.get(`/calls/${id}`)).status).toBe(200);
+    expect((await server.auditor.get(`/calls/${id}`)).status).toBe(200);
   });
 
   test('calls are listed newest first, in pages and by filter', async () => {

@@ -5,12 +5,12 @@ import { isInDoubt } from '../../db/database.ts';
 import { GroupCommit } from '../../db/group-commit.ts';
 import { persist } from '../../db/persistence.ts';
 import { Loop } from '../../timing/loop.ts';
+import { admit, barrierTo } from '../admission.ts';
 import { storeEnding } from '../ending.ts';
-import { Invocation } from '../invocation.ts';
+import { resumed } from '../invocation.ts';
 import { findCall } from '../read.ts';
 import type { CallRow, QueuedCall } from '../row.ts';
 import type { Job, Runner } from '../runner.ts';
-import { checkAgain, matchHere } from '../second-check.ts';
 import type { Services } from '../services.ts';
 import type { Slots } from '../slots.ts';
 import { flowOf } from '../new-call.ts';
@@ -53,7 +53,7 @@ export class Claimer {
   }
 
   async #look(): Promise<void> {
-    const { db, access, settings } = this.#services;
+    const { db, access, catalog, settings } = this.#services;
     const grace = orphanSeconds(this.#services);
     const queued = await this.#contact.through(
       db.batches.query<QueuedCall & { seconds_left: number }>(`
@@ -64,12 +64,15 @@ export class Claimer {
     if (queued.length > 0 && access.isStale) await access.refresh();
     const vouched: string[] = [];
     for (const call of queued) {
-      const match = matchHere(this.#services, call);
-      if (match.ok) {
+      // The caller's rights are stored with the rest of the call, so they are left to the claim.
+      const caller = { credential: call.credential, principal: { name: call.principal, roles: [], groups: [] } };
+      const barrier = barrierTo(this.#services, caller, { name: call.tool_name, fingerprint: call.tool_fingerprint });
+      const tool = catalog.all.find(call.tool_name);
+      if (barrier?.stop !== 'absent') {
         if (call.seconds_left < grace / 2 + settings.poll_seconds && db.shared) vouched.push(call.id);
-        if (access.findPause(call.principal, match.value) === undefined) this.#begin(call, match.value);
+        if (tool !== undefined && barrier?.stop !== 'paused') this.#begin(call, tool);
       } else if (call.seconds_left <= 0 && this.#contact.hasLasted(grace)) {
-        await refuseCallIfOrphaned(db, call.id, storeEnding(match.ending, this.#services.redactor));
+        await refuseCallIfOrphaned(db, call.id, storeEnding(barrier.ending, this.#services.redactor));
         this.#parts.onEnded();
       }
     }
@@ -91,13 +94,13 @@ export class Claimer {
   }
 
   async #see(call: QueuedCall, tool: CatalogTool, mustWait: boolean): Promise<void> {
-    if (tool.workflow) return this.#claim(call, tool).then(this.#parts.onEnded);
+    if (tool.workflow) return this.#claim(call.id).then(this.#parts.onEnded);
     if (mustWait) this.#awaitingSlot.add(call.principal);
     const release = await this.#parts.slots
       .take(call.principal, () => 0)
       .finally(() => mustWait && this.#awaitingSlot.delete(call.principal));
     if (mustWait) this.loop.wake();
-    const claimed = await this.#claim(call, tool).catch((error: unknown) => {
+    const claimed = await this.#claim(call.id).catch((error: unknown) => {
       release();
       throw error;
     });
@@ -106,31 +109,18 @@ export class Claimer {
     this.#parts.onEnded();
   }
 
-  async #claim({ id, credential }: QueuedCall, tool: CatalogTool): Promise<Omit<Job, 'release'> | undefined> {
-    const { db, keyring, access, settings, readHeld } = this.#services;
-    const approved = await readHeld(id);
-    const principal = approved && keyring.rightsOf(credential, approved.hold.principal);
-    if (approved === undefined || principal === undefined) return undefined;
-    const { args, session_id: sessionId, attributes } = approved;
-    const call = new Invocation(this.#services, {
-      id,
-      tool,
-      args,
-      principal,
-      sessionId,
-      attributes,
-      source: approved.hold.source,
-    });
-    const checked = await checkAgain(this.#services, call, approved);
-    if (!checked.ok) {
-      await refuseCallIfQueued(db, id, storeEnding(checked.ending, call.redactor));
+  async #claim(id: string): Promise<Omit<Job, 'release'> | undefined> {
+    const { db, settings, readHeld } = this.#services;
+    const held = await readHeld(id);
+    const call = held && resumed(this.#services, held);
+    if (held === undefined || call === undefined) return undefined;
+    const admission = await admit(this.#services, call, { kind: 'start', held });
+    if (admission.stop === 'refused') {
+      await refuseCallIfQueued(db, id, storeEnding(admission.ending, call.redactor));
       this.#parts.onEnded();
-      return undefined;
     }
-    // Waiting for a slot and taking the preview may have taken long.
-    if (access.isStale) await access.refresh();
-    if (access.findPause(principal.name, tool) || !keyring.rightsOf(credential, principal)) return undefined;
-    if (tool.workflow) return startWorkflowIfQueued(db, id, flowOf(call)).then(() => undefined);
+    if (admission.stop !== undefined) return undefined;
+    if (call.tool.workflow) return startWorkflowIfQueued(db, id, flowOf(call)).then(() => undefined);
     const token = randomUUID();
     const row = await this.#claims
       .write({ id, token, leaseSeconds: settings.lease_seconds }, 0)
@@ -140,7 +130,8 @@ export class Claimer {
         return persist(() => findCall(db, 'id', id), this.#parts.closed);
       });
     const isHeld = row?.status === 'running' && row.token === token;
-    return isHeld ? { call, row, token, approvedFingerprint: checked.value } : undefined;
+    const { preview } = admission;
+    return isHeld ? { call, row, token, approvedFingerprint: preview?.fingerprint ?? preview?.text } : undefined;
   }
 }
 

@@ -3,7 +3,7 @@ import { batchOf } from '../../db/columns.ts';
 import type { Queryable } from '../../db/database.ts';
 import type { StoredEnding } from '../ending.ts';
 import { CALL_COLUMNS, type CallRow } from '../row.ts';
-import { endCall } from './end.ts';
+import { ERASE_FINGERPRINT, endCall, VOID_GRANT } from './end.ts';
 
 export interface Claim {
   id: string;
@@ -21,7 +21,7 @@ const batch = batchOf<Claim>('given', {
 const CLAIM = `
   WITH given AS (SELECT * FROM ${batch.from}), claimed AS (
     UPDATE calls SET status = 'running', token = call_token, lease_expires_at = now() + lease * interval '1 second',
-      exact_arguments = NULL, orphaned_at = NULL
+      exact_arguments = NULL, orphaned_at = NULL, ${ERASE_FINGERPRINT}
     FROM given WHERE id = call_id AND id = ANY (ARRAY (
       SELECT id FROM calls WHERE id = ANY (ARRAY (SELECT call_id FROM given)) AND status || '' = 'queued' FOR UPDATE SKIP LOCKED
     ))
@@ -35,14 +35,14 @@ export async function claimCallsIfQueued(db: Queryable, claims: Claim[]): Promis
   return claims.map(({ token }) => rows.get(token));
 }
 
-/** queued → denied or failed, when the second check fails. */
+/** queued → denied or failed, when it is not admitted. */
 export function refuseCallIfQueued(db: Queryable, id: string, ending: StoredEnding): Promise<CallRow | undefined> {
-  return endCall(db, id, ending, `status = 'queued'`);
+  return endCall(db, id, ending, `status = 'queued'`, { furtherSteps: VOID_GRANT });
 }
 
 /** queued → denied or failed, when no replica has said for a while that it could run the call. */
 export function refuseCallIfOrphaned(db: Queryable, id: string, ending: StoredEnding): Promise<CallRow | undefined> {
-  return endCall(db, id, ending, `status = 'queued' AND orphaned_at <= now()`);
+  return endCall(db, id, ending, `status = 'queued' AND orphaned_at <= now()`, { furtherSteps: VOID_GRANT });
 }
 
 /** Says that this replica can run these calls, though it has not got to them yet. */

@@ -4,6 +4,7 @@ import { batchOf, type Columns } from '../../db/columns.ts';
 import { type Queryable, theRow } from '../../db/database.ts';
 import type { StoredEnding } from '../ending.ts';
 import type { Revision } from '../hold.ts';
+import type { Keyed } from '../repeats.ts';
 import { ENDING_COLUMNS } from './end.ts';
 
 /** JSON fields are text here. */
@@ -16,8 +17,9 @@ export interface NewCall {
   attributes: string;
   risk: Risk | null;
   arguments: string;
-  idempotencyKey: string | undefined;
-  requestDigest: string | undefined;
+  keyed: Keyed | undefined;
+  /** Present if an identical request is to join it. */
+  pendingDigest?: string;
   parent: { id: string; step: number } | undefined;
   /** For the `request` event. */
   redactedArguments: string;
@@ -64,8 +66,8 @@ const COMMON: Columns<NewCall> = {
   attributes: ['text', (call) => call.attributes],
   risk: ['text', (call) => call.risk],
   arguments: ['text', (call) => call.arguments],
-  idempotency_key: ['text', (call) => call.idempotencyKey],
-  request_digest: ['text', (call) => call.requestDigest],
+  idempotency_key: ['text', (call) => call.keyed?.key],
+  request_digest: ['text', (call) => call.keyed?.request],
   // Nearly always the same text, which need not travel twice.
   redacted: ['text', (call) => (call.redactedArguments === call.arguments ? null : call.redactedArguments)],
   request_metadata: ['text', (call) => call.requestMetadata],
@@ -87,13 +89,11 @@ const IN_OPEN_WORKFLOW = `
     SELECT FROM calls parent WHERE parent.id = given.parent_id AND flow IS NOT NULL AND cancel_requested_by IS NULL FOR SHARE
   ) AND NOT EXISTS (SELECT FROM calls sibling WHERE sibling.parent_id = given.parent_id AND error_code IS NOT NULL)`;
 
-type Keyed = NewCall & { pendingDigest?: string };
-
-const uniqueKey = (call: Keyed): string => call.idempotencyKey ?? call.pendingDigest ?? '';
+const uniqueKey = (call: NewCall): string => call.keyed?.key ?? call.pendingDigest ?? '';
 
 /** Which rows of `given` are inserted and in what order, where their events come from, and what the statement says of them. */
 interface Form {
-  order: <Item extends Keyed>(calls: Item[]) => Item[];
+  order: <Item extends NewCall>(calls: Item[]) => Item[];
   guard: string;
   created: string;
   ids: string;
@@ -109,7 +109,7 @@ const CONTESTED: Form = {
 };
 
 /** A batch pays for steps only if it has one, and for conflicts only if one of its calls can meet another. */
-function creation<Item extends Keyed>(kind: Kind<Item>): Create<Item> {
+function creation<Item extends NewCall>(kind: Kind<Item>): Create<Item> {
   const columns: Columns<Item> = {
     parent_id: ['uuid', (call) => call.parent?.id],
     place: ['integer', (call) => call.parent?.step],
@@ -130,7 +130,7 @@ function creation<Item extends Keyed>(kind: Kind<Item>): Create<Item> {
   };
 }
 
-function statement<Item extends Keyed>(kind: Kind<Item>, form: Form): Create<Item> {
+function statement<Item extends NewCall>(kind: Kind<Item>, form: Form): Create<Item> {
   const batch = batchOf<Item>('given', { ...COMMON, ...kind.columns });
   const events = [`'request', NULL, NULL, request_metadata`, ...kind.events].map((event, at) => `(${at}, ${event})`);
   const sql = `

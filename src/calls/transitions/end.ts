@@ -1,3 +1,4 @@
+import { revokingGrants } from '../../access/grants.ts';
 import { insertEvents } from '../../audit/events.ts';
 import { batchOf, type Columns } from '../../db/columns.ts';
 import type { Queryable } from '../../db/database.ts';
@@ -17,6 +18,16 @@ export const ENDING_COLUMNS: Columns<{ ending: StoredEnding }> = {
   end_metadata: ['text', ({ ending }) => ending.metadata],
 };
 
+/**
+ * For a statement that erases a call's secrets, which the fingerprint of its preview may be made of. It edits the text, since
+ * PostgreSQL's JSON functions refuse a NUL. A quotation mark inside a string is escaped, so only the member itself can match.
+ */
+export const ERASE_FINGERPRINT = `hold = CASE WHEN exact_arguments IS NULL THEN hold
+  ELSE regexp_replace(hold::text, '"preview_fingerprint":"[^"]*"', '"preview_fingerprint":null')::json END`;
+
+/** Further steps for an ending that shows the call's approval to have been void, so that nothing is remembered of it. */
+export const VOID_GRANT = `, ${revokingGrants(`call_id IN (SELECT id FROM ended)`, 'void')}`;
+
 const WHILE_OPEN = ['lease_expires_at', 'exact_arguments', 'pending_digest', 'orphaned_at', 'flow', 'look_at'];
 
 /**
@@ -30,7 +41,7 @@ export function endingSteps(from: string, guard: string, returning: string, clea
         status = end_status, error_code = end_code, outcome = end_outcome::json, finished_at = now(),
         duration_ms = end_ms, size = size + octet_length(end_outcome),
         approval_status = CASE WHEN approval_status = 'pending' THEN end_status ELSE approval_status END,
-        token = CASE WHEN end_status = 'unknown' THEN token END,
+        token = CASE WHEN end_status = 'unknown' THEN token END, ${ERASE_FINGERPRINT},
         ${[...WHILE_OPEN, ...clears].map((column) => `${column} = NULL`).join(', ')}
       FROM ${from} WHERE ${guard}
       RETURNING ${returning}, end_event, end_actor, end_decision, end_result, end_error, end_ms, end_metadata

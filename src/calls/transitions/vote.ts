@@ -19,6 +19,8 @@ export interface Assent extends Vote {
   /** The call's `votes_cast` when its tally was read. */
   votesCast: number;
   tally: string;
+  /** False for an edit alone, whose editor has yet to see what it would do. */
+  isVote: boolean;
   isFinal: boolean;
   orphanSeconds: number;
   decision: string;
@@ -41,6 +43,7 @@ const batch = batchOf<Assent>('given', {
   reason: ['text', (vote) => vote.reason],
   seen: ['integer', (vote) => vote.votesCast],
   new_tally: ['text', (vote) => vote.tally],
+  is_vote: ['boolean', (vote) => String(vote.isVote)],
   is_final: ['boolean', (vote) => String(vote.isFinal)],
   orphan_seconds: ['float8', (vote) => vote.orphanSeconds],
   decision: ['text', (vote) => vote.decision],
@@ -79,20 +82,20 @@ const APPROVE = `
     FROM given
     WHERE id = call_id AND id = ANY (ARRAY (${LOCK_IN_ORDER}))
       AND status || '' = 'pending' AND flow IS NULL AND expires_at > now() AND votes_cast = seen
-    RETURNING id, tool_name, principal, session_id, revision, tool_fingerprint, risk, given.*
+    RETURNING id, tool_name, principal, session_id, revision, tool_fingerprint, risk, credential, attributes, given.*
   ), voted AS (
     INSERT INTO votes (call_id, revision, principal, id, reason, decision)
-    SELECT id, revision, voter, vote_id, reason, 'approve' FROM approved
+    SELECT id, revision, voter, vote_id, reason, 'approve' FROM approved WHERE is_vote
   ), granted AS (
     INSERT INTO grants (id, created_by, expires_at, call_id, principal, session_id, tool_name, tool_fingerprint, risk,
-      arguments_digest, condition)
+      arguments_digest, condition, credential, attributes)
     SELECT grant_id, voter, now() + grant_seconds * interval '1 second', id, principal, session_id, tool_name,
-      tool_fingerprint, risk, grant_digest, grant_condition
+      tool_fingerprint, risk, grant_digest, grant_condition, credential, attributes
     FROM approved WHERE grant_id IS NOT NULL
   ), recorded AS (${insertEvents(
     `approved, LATERAL (VALUES
        (0, new_arguments IS NOT NULL, 'edited', new_redacted, new_decision, json_build_object('revision', revision, 'risk', risk)),
-       (1, true, 'approval', NULL, decision, json_build_object('revision', revision, 'final', is_final)),
+       (1, is_vote, 'approval', NULL, decision, json_build_object('revision', revision, 'final', is_final)),
        (2, grant_id IS NOT NULL, 'grant_created', NULL, NULL, grant_metadata::json)
      ) event (step, happened, type, shown, decided, metadata) WHERE happened ORDER BY id, step`,
     { event_type: 'type', actor: 'voter', arguments: 'shown::json', decision: 'decided::json', metadata: 'metadata' },

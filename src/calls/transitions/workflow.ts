@@ -35,7 +35,8 @@ export interface WorkflowRow extends QueuedCall {
   lineage: string[];
 }
 
-export interface StepRow extends EnvelopeRow {
+/** A step without its result. */
+export interface StepRow extends Pick<EnvelopeRow, 'id' | 'status' | 'error_code' | 'tool_name'> {
   step: number;
   is_workflow: boolean;
 }
@@ -81,9 +82,7 @@ export async function readWorkflow(db: Queryable, id: string): Promise<WorkflowR
 
 export function readSteps(db: Queryable, id: string): Promise<StepRow[]> {
   return db.query(
-    `SELECT id, step, status, error_code, tool_name, session_id, tool_call_id, created_at, outcome, revision,
-       CASE WHEN revision > 1 THEN arguments END AS arguments, looks IS NOT NULL AS is_workflow
-     FROM calls WHERE parent_id = $1 ORDER BY step`,
+    `SELECT id, step, status, error_code, tool_name, looks IS NOT NULL AS is_workflow FROM calls WHERE parent_id = $1 ORDER BY step`,
     [id],
   );
 }

@@ -1,4 +1,4 @@
-import { listApprovals, readApproval, readInbox } from '../../approvals/read.ts';
+import { listApprovals, readApprovalAs, readInbox } from '../../approvals/read.ts';
 import {
   ApprovalFilterSchema,
   ApprovalPageSchema,
@@ -12,14 +12,17 @@ import { callerOf, onlyFor } from '../callers.ts';
 import type { Door, Routes } from '../door.ts';
 import { answer, doneOrOpen, IdParams, waitOf } from '../envelope.ts';
 
-const reading = { tags: ['Approvals'], description: 'Role: approver or auditor.' };
+const reading = {
+  tags: ['Approvals'],
+  description: 'Role: auditor, or an approver for the calls that it may decide or has voted on.',
+};
 const deciding = {
   tags: ['Approvals'],
   description: "Role: approver, and not the call's owner. A call that is already decided gives 409, with its envelope.",
   params: IdParams,
 };
 
-export function approvalRoutes(routes: Routes, { services: { db }, decisions }: Door): void {
+export function approvalRoutes(routes: Routes, { services, decisions }: Door): void {
   const onRequest = onlyFor('approver', 'auditor');
   routes.get(
     '/approvals',
@@ -33,7 +36,7 @@ export function approvalRoutes(routes: Routes, { services: { db }, decisions }: 
         response: { 200: ApprovalPageSchema },
       },
     },
-    (request) => listApprovals(db, request.query),
+    (request) => listApprovals(services, callerOf(request).principal, request.query),
   );
 
   routes.get(
@@ -48,7 +51,7 @@ export function approvalRoutes(routes: Routes, { services: { db }, decisions }: 
         response: { 200: ApprovalSchema },
       },
     },
-    (request) => readApproval(db, request.params.id),
+    (request) => readApprovalAs(services, callerOf(request).principal, request.params.id),
   );
 
   routes.get(
@@ -62,7 +65,7 @@ export function approvalRoutes(routes: Routes, { services: { db }, decisions }: 
         response: { 200: InboxSchema },
       },
     },
-    () => readInbox(db),
+    (request) => readInbox(services, callerOf(request).principal),
   );
 
   // These two leave the role to `decisions`, which records a refused attempt.

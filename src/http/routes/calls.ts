@@ -32,7 +32,8 @@ export function callRoutes(routes: Routes, { services, pipeline }: Door): void {
         tags,
         operationId: 'getCall',
         summary: 'Read a call, or wait for it',
-        description: 'For its owner, an approver or an auditor. Anyone else gets 404.',
+        description:
+          'For its owner, an auditor, or an approver who may decide it or has voted on it. Anyone else gets 404.',
         params: IdParams,
         querystring: WaitSchema,
         response: doneOrOpen(CallSchema),
@@ -54,7 +55,10 @@ export function callRoutes(routes: Routes, { services, pipeline }: Door): void {
         response: { 200: TraceSchema },
       },
     },
-    async (request) => traceOf(db, await readCallAs(services, callerOf(request).principal, request.params.id)),
+    async (request) => {
+      const { principal } = callerOf(request);
+      return traceOf(services, principal, await readCallAs(services, principal, request.params.id));
+    },
   );
 
   routes.post(

@@ -21,7 +21,10 @@ export function turnRoutes(routes: Routes, { services: { limits }, turns }: Door
         description: 'Role: agent. An Idempotency-Key covers the whole turn.',
         headers: FramingHeaders,
         querystring: TurnQuerySchema,
-        body: Type.Unknown({ description: 'The response as it came from the provider, or just its message.' }),
+        body: Type.Unknown({
+          description:
+            'The response as it came from the provider. Its message alone is taken too, but cannot say that it was cut off.',
+        }),
       },
     },
     async (request, reply) => {

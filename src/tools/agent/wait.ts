@@ -1,10 +1,11 @@
 import { WAIT_TOOL } from '../../catalog/catalog.ts';
 import type { Envelope } from '../../contract/call.ts';
+import type { Conversation } from '../../tool/context.ts';
 import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
 
-/** Undefined unless the call is the principal's own. */
+/** Undefined unless the call is of the asker's own conversation. */
 export type AwaitCall = (
-  principal: string,
+  asker: Conversation,
   id: string,
   wait: { seconds: number; signal: AbortSignal },
 ) => Promise<Envelope | undefined>;
@@ -25,12 +26,13 @@ export function waitForCall(awaitCall: AwaitCall, maxSeconds: number): Tool {
     }),
     examples: [{ arguments: { id: '019b5a3c-7d10-7000-8000-3f2a9c4e1b77', seconds: 10 } }],
     timeoutSeconds,
-    async run({ id, seconds }, { principal, signal }) {
-      const call = await awaitCall(principal.name, id.trim(), {
+    async run({ id, seconds }, { principal, sessionId, attributes, signal }) {
+      const call = await awaitCall({ principal, sessionId, attributes }, id.trim(), {
         seconds: Math.min(seconds, 0.9 * timeoutSeconds),
         signal,
       });
-      if (call === undefined) throw new ToolError('You have made no call with this id. Give it exactly as you got it.');
+      if (call === undefined)
+        throw new ToolError('This conversation has no call with this id. Give it exactly as you got it.');
       return call;
     },
     present: ({ tool_name: name, status, output, content = [] }) => [

@@ -33,7 +33,7 @@ export function deletePath(family: FileFamily): Tool {
     }),
     async preview({ path, recursive }, { signal }): Promise<Preview> {
       const tree = await doomed(await target(path), recursive, signal);
-      return { text: `Delete:\n${describeTree(tree)}`, fingerprint: await fingerprintOf(tree, signal) };
+      return { text: `Delete:\n${describeTree(tree)}`, fingerprint: await fingerprintOf(tree, signal), replaces: true };
     },
     async run({ path, recursive }, { signal, approvedFingerprint }) {
       const place = await target(path);

@@ -1,12 +1,13 @@
 import { withFile } from '../../guards/workspace/anchor.ts';
 import { cut, quote } from '../../text/cut.ts';
 import { pace } from '../../timing/pace.ts';
-import type { WorkspacePath } from '../../tool/context.ts';
+import type { ToolContext, WorkspacePath } from '../../tool/context.ts';
 import { defineTool, type Preview, type Tool, ToolError, Type } from '../../tool/index.ts';
 import { shownPath, unifiedDiff } from './diff.ts';
 import { applyEdit, type Edit } from './edits.ts';
 import { decodeExactly, Encoding } from './encoding.ts';
 import { type FileFamily, FilePath, inFamily, riskOfChanging } from './family.ts';
+import { requireNoMaskForSecret } from './masks.ts';
 import { replaceFile } from './replace.ts';
 import { requireUnchanged } from './snapshot.ts';
 import { notText } from './text-stream.ts';
@@ -24,7 +25,7 @@ export function editFile(family: FileFamily): Tool {
   async function plan(
     place: WorkspacePath,
     { edits, encoding }: Request,
-    signal: AbortSignal,
+    ctx: ToolContext,
     wasApproved: boolean,
   ): Promise<{ bytes: Buffer; diff: string }> {
     workspace.requireContentShown(place);
@@ -39,7 +40,7 @@ export function editFile(family: FileFamily): Tool {
       if (decoded === undefined) throw await notText(file, place.relative, encoding ?? 'utf-8');
       return decoded;
     });
-    const giveWay = pace(signal);
+    const giveWay = pace(ctx.signal);
     let { text } = before;
     for (const [at, edit] of edits.entries()) {
       const result = applyEdit(text, edit);
@@ -51,6 +52,7 @@ export function editFile(family: FileFamily): Tool {
       text = result.text;
       await giveWay();
     }
+    requireNoMaskForSecret(place, before.text, text, ctx);
     return {
       bytes: before.encode(text),
       diff: text === before.text ? '' : unifiedDiff(place.relative, before.text, text),
@@ -79,19 +81,21 @@ export function editFile(family: FileFamily): Tool {
     risk: async ({ path }) => riskOfChanging(await workspace.resolve(path, 'write')),
     async preview(args, ctx): Promise<Preview> {
       const place = await workspace.resolve(args.path, 'write');
-      const { diff } = await plan(place, args, ctx.signal, false);
+      const { diff } = await plan(place, args, ctx, false);
       // A change elsewhere in the file leaves the approval good.
       return {
         text: diff || `These edits leave ${shownPath(place.relative)} as it is.`,
         fingerprint: place.relative,
+        replaces: true,
         kind: 'diff',
       };
     },
-    async run(args, { signal, approvedFingerprint, metadata }) {
+    async run(args, ctx) {
+      const { signal, approvedFingerprint, metadata } = ctx;
       const place = await workspace.resolve(args.path, 'write');
       const diff = await locks.hold([place.absolute], async () => {
         await requireUnchanged(approvedFingerprint, async () => place.relative);
-        const planned = await plan(place, args, signal, approvedFingerprint !== undefined);
+        const planned = await plan(place, args, ctx, approvedFingerprint !== undefined);
         signal.throwIfAborted();
         if (planned.diff !== '') await replaceFile(place, planned.bytes);
         return planned.diff;

@@ -1,4 +1,5 @@
 import { quote } from '../../text/cut.ts';
+import { MASK } from '../../text/scrubber.ts';
 
 export interface Edit {
   old_text: string;
@@ -28,6 +29,7 @@ function inLineEndingsOf(text: string, edit: Edit): Edit {
 
 function whyMissing(text: string, old: string): string {
   if (/^ *\d+\t/.test(old)) return "Leave out read_file's line numbers: they are not part of the file.";
+  if (old.includes(MASK)) return `${MASK} stands for a secret, and is not in the file. Match only the text beside it.`;
   const first = old.trim().split('\n', 1)[0]?.trim();
   const at = first ? text.indexOf(first) : -1;
   if (first === undefined || at === -1) return 'Read the file again, and copy the text exactly.';

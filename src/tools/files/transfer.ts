@@ -58,7 +58,11 @@ function transfer(
         describeTree(plan.placements),
         ...(plan.replaced.length > 0 ? ['This overwrites:', describeTree(plan.replaced)] : []),
       ];
-      return { text: lines.join('\n'), fingerprint: await fingerprint(ends, plan, signal) };
+      return {
+        text: lines.join('\n'),
+        fingerprint: await fingerprint(ends, plan, signal),
+        replaces: plan.replaced.length > 0,
+      };
     },
     async run(request, { signal, approvedFingerprint }): Promise<Transferred> {
       const ends = await locate(request);

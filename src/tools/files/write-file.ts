@@ -1,11 +1,13 @@
 import { counted } from '../../text/counted.ts';
 import { quote } from '../../text/cut.ts';
+import { MASK } from '../../text/scrubber.ts';
 import type { ToolContext, WorkspacePath } from '../../tool/context.ts';
 import { defineTool, type Preview, type Tool, ToolError, Type } from '../../tool/index.ts';
 import { appendTo, bytesToAppend, startOf } from './append.ts';
 import { marked, shownPath, unifiedDiff } from './diff.ts';
 import { decoderFor, Encoding, encode } from './encoding.ts';
 import { type FileFamily, FilePath, inFamily, riskOfChanging } from './family.ts';
+import { requireNoMaskForSecret } from './masks.ts';
 import { replaceFile } from './replace.ts';
 import { requireUnchanged, type Snapshot, takeSnapshot } from './snapshot.ts';
 
@@ -31,12 +33,19 @@ export function writeFile(family: FileFamily): Tool {
         bytesToAppend(start, content, encoding, path);
         const heading = `Add to the end of ${shownPath(place.relative)}${start ? '' : ', a new file'}:`;
         // It never goes stale for a change of content, but it must still be the same file.
-        return { text: `${heading}\n${marked('+', content).text}`, fingerprint: place.relative, kind: 'diff' };
+        return {
+          text: `${heading}\n${marked('+', content).text}`,
+          fingerprint: place.relative,
+          replaces: false,
+          kind: 'diff',
+        };
       }
+      await requireSecretsKept(family, place, content, encoding, ctx);
       const old = await takeSnapshot(place, family.files.diff_bytes, ctx.signal);
       return {
         text: describeOverwrite(place, old, bytes, content, encoding),
         fingerprint: fingerprintOf(place, old),
+        replaces: old !== undefined,
         kind: 'diff',
       };
     },
@@ -48,6 +57,7 @@ export function writeFile(family: FileFamily): Tool {
         );
         ctx.signal.throwIfAborted();
         if (append) return appendTo(place, bytesToAppend(await startOf(place), content, encoding, path));
+        await requireSecretsKept(family, place, content, encoding, ctx);
         const bytes = encode(content, encoding, true);
         await replaceFile(place, bytes);
         return bytes.length;
@@ -62,6 +72,20 @@ export function writeFile(family: FileFamily): Tool {
 async function target(path: string, ctx: ToolContext): Promise<WorkspacePath> {
   if (path.endsWith('/')) throw new ToolError(`${quote(path)} names a folder. Add the file's name.`);
   return ctx.workspace.resolve(path, 'write');
+}
+
+async function requireSecretsKept(
+  { files }: FileFamily,
+  place: WorkspacePath,
+  content: string,
+  encoding: string | undefined,
+  ctx: ToolContext,
+): Promise<void> {
+  const old = content.includes(MASK) ? await takeSnapshot(place, files.edit_bytes, ctx.signal) : undefined;
+  if (old === undefined) return;
+  if (old.bytes === undefined)
+    throw new ToolError(`The content has ${MASK} in it, and the file is too large to check that this hides no secret.`);
+  requireNoMaskForSecret(place, textIn(old.bytes, encoding) ?? old.bytes.toString('latin1'), content, ctx);
 }
 
 function fingerprintOf(place: WorkspacePath, file: Snapshot | undefined): string {
