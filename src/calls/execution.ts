@@ -1,8 +1,8 @@
-import type { LimitSettings } from '../contract/settings.ts';
 import { within } from '../timing/within.ts';
 import type { RunContext } from '../tool/context.ts';
 import type { RunOutcome } from '../tool/define-tool.ts';
 import { isToolError, ToolError } from '../tool/tool-error.ts';
+import type { Share } from './backlog.ts';
 import { CallContext } from './context.ts';
 import { type Deadline, describeStop, type Stop } from './deadline.ts';
 import { type Ending, failure } from './ending.ts';
@@ -23,7 +23,7 @@ const STOP_CODES = { timeout: 'timeout', crash: 'tool_error', cancel: 'cancelled
 /** One run of a tool: acquire, run, finalize, present. It throws only if the state cannot be stored. */
 export class Execution {
   readonly #call: Invocation;
-  readonly #limits: LimitSettings;
+  readonly #share: Share;
   readonly #deadline: Deadline;
   readonly #ctx: RunContext & { resource: unknown };
   readonly #startedAt = performance.now();
@@ -34,9 +34,9 @@ export class Execution {
   #holdsResource = false;
   #handlerStarted = false;
 
-  constructor(call: Invocation, limits: LimitSettings, states: States, approvedFingerprint: string | undefined) {
+  constructor(call: Invocation, share: Share, states: States, approvedFingerprint: string | undefined) {
     this.#call = call;
-    this.#limits = limits;
+    this.#share = share;
     this.#states = states;
     this.#deadline = call.deadline();
     const steps = (): Steps => (this.#steps ??= new Steps(call));
@@ -136,7 +136,7 @@ export class Execution {
     let ending: Ending;
     if (outcome.status !== 'succeeded') ending = this.#unsuccessful(outcome.status, outcome.error);
     else if (fault !== undefined) ending = this.#call.failed(fault.error);
-    else ending = await succeeded(this.#call, outcome.data, this.#ctx, this.#limits);
+    else ending = await succeeded(this.#call, outcome.data, this.#ctx, this.#share);
     ending.outcome.metadata = { ...metadataOf(this.#call, this.#ctx), ...ending.outcome.metadata };
     ending.outcome.execution_time_ms = Math.round(elapsed * 1000) / 1000;
     if (this.#steps !== undefined) ending.outcome.steps = this.#steps.taken();

@@ -1,13 +1,13 @@
 import { Type } from 'typebox';
 import { type ContentBlock, ContentBlockSchema } from '../contract/content.ts';
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
-import type { LimitSettings } from '../contract/settings.ts';
 import { validatorFor } from '../schema/validator.ts';
 import { cut } from '../text/cut.ts';
 import { parseJson } from '../text/json.ts';
 import { MASK } from '../text/scrubber.ts';
 import { within } from '../timing/within.ts';
 import type { ToolContext } from '../tool/context.ts';
+import type { Share } from './backlog.ts';
 import { type Ending, success } from './ending.ts';
 import type { Invocation } from './invocation.ts';
 
@@ -40,8 +40,12 @@ function keep(call: Invocation, value: unknown, maxBytes: number, setting: strin
   }
 }
 
+/** JSON would refuse a bigint, and would turn the others into null or `{}` without a word. */
 function wellFormed(_name: string, value: unknown): unknown {
-  return typeof value === 'bigint' ? String(value) : value;
+  if (typeof value === 'bigint' || (typeof value === 'number' && !Number.isFinite(value))) return String(value);
+  if (value instanceof Set) return [...value];
+  if (!(value instanceof Map)) return value;
+  return [...value.keys()].every((key) => typeof key === 'string') ? Object.fromEntries(value) : [...value];
 }
 
 export function metadataOf(call: Invocation, ctx: ToolContext): JsonObject {
@@ -51,13 +55,12 @@ export function metadataOf(call: Invocation, ctx: ToolContext): JsonObject {
 }
 
 /** The effect has happened, so nothing that is wrong with the result or its presentation makes the call fail. */
-export async function succeeded(
-  call: Invocation,
-  data: unknown,
-  ctx: ToolContext,
-  limits: LimitSettings,
-): Promise<Ending> {
-  const kept = keep(call, data, limits.data_bytes, 'limits.data_bytes');
+export async function succeeded(call: Invocation, data: unknown, ctx: ToolContext, share: Share): Promise<Ending> {
+  const { limits } = call.services;
+  const kept = await share.add(
+    () => keep(call, data, limits.data_bytes, 'limits.data_bytes'),
+    ({ json }) => json?.length ?? 0,
+  );
   const presented = await present(call, data, ctx);
   const notes = kept.fault === undefined ? [] : [`[The call succeeded, but its data is left out: it ${kept.fault}.]`];
   let content: ContentBlock[] | undefined;

@@ -2,6 +2,7 @@ import { GroupCommit } from '../db/group-commit.ts';
 import { persist } from '../db/persistence.ts';
 import { endSpan, inSpan, startSpan } from '../log/tracing.ts';
 import { Loop } from '../timing/loop.ts';
+import { Backlog } from './backlog.ts';
 import type { Stop } from './deadline.ts';
 import { type Ending, failure, storeEnding } from './ending.ts';
 import { Execution } from './execution.ts';
@@ -33,12 +34,14 @@ export class Runner {
   readonly #results: GroupCommit<Finish, boolean>;
   readonly #leases: Loop;
   readonly #states: States;
+  readonly #backlog: Backlog;
 
   constructor(services: Services, closed: AbortSignal, onEnded: (row: EnvelopeRow) => void) {
     const { db, log, settings } = services;
     this.#services = services;
     this.#closed = closed;
     this.#onEnded = onEnded;
+    this.#backlog = new Backlog(2 * services.limits.data_bytes);
     this.#states = new States(services, closed);
     this.#results = new GroupCommit((finishes) => finishCallsIfHeld(db.batches, finishes));
     const seconds = Math.min(settings.poll_seconds, settings.lease_seconds / 4);
@@ -73,8 +76,9 @@ export class Runner {
   async #see(job: Job, answer: (row: EnvelopeRow) => void): Promise<void> {
     const { call, token } = job;
     const lost = (error: unknown): void => call.log.error({ err: error }, 'The result could not be stored');
+    const share = this.#backlog.share(() => answer(job.row));
     try {
-      const execution = new Execution(call, this.#services.limits, this.#states, job.approvedFingerprint);
+      const execution = new Execution(call, share, this.#states, job.approvedFingerprint);
       this.#held.set(call.id, { token, execution });
       const traced = startSpan(`execute_tool ${call.tool.name}`, call.source);
       const { ending, late } = await inSpan(traced, () => execution.run());
@@ -84,14 +88,22 @@ export class Runner {
           { 'gen_ai.operation.name': 'execute_tool', 'gen_ai.tool.name': call.tool.name, 'toolbooth.call.id': call.id },
           ending.code,
         );
-      answer(await this.#commit(job, ending, () => answer(job.row)));
-      late?.then((lateEnding) => (this.#closed.aborted ? undefined : this.#commit(job, lateEnding))).catch(lost);
+      const onAway = (): void => {
+        answer(job.row);
+        this.#backlog.databaseIsAway();
+      };
+      answer(await this.#commit(job, ending, onAway));
+      late
+        ?.then((lateEnding) => (this.#closed.aborted ? undefined : this.#commit(job, lateEnding)))
+        .catch(lost)
+        .finally(() => share.release());
     } catch (error) {
       // The lease now lapses, and the call becomes unknown.
       lost(error);
       answer(job.row);
     } finally {
       this.#held.delete(call.id);
+      share.release();
       job.release();
     }
   }

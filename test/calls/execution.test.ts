@@ -45,6 +45,7 @@ const tools = [
   tool('finish', { endsTurn: true, run: () => undefined }),
   tool('circular', { run: () => circular }),
   tool('big', { run: () => ({ id: 2n ** 70n }) }),
+  tool('unusual', { run: () => [Number.NaN, new Set([1]), new Map([['a', 1]]), new Map([[1, 'a']])] }),
   tool('long', { inputSchema: Type.Object({ n: Type.Integer() }), run: ({ n }) => '😀'.repeat(n) }),
   tool('presented', { run: () => ({ n: 1 }), present: ({ n }) => `It is ${n}.` }),
   tool('pictured', { present: () => [{ type: 'text', text: 'A chart:' }, image] }),
@@ -154,6 +155,7 @@ describe('results', () => {
     ['pictured', { content: [{ type: 'text', text: 'A chart:\n[image image/png]' }, image] }],
     ['finish', { data: null, output: 'Done.', ends_turn: true }],
     ['big', { data: { id: '1180591620717411303424' } }],
+    ['unusual', { data: ['NaN', [1], { a: 1 }, [[1, 'a']]] }],
     ['circular', { data: null, output: expect.stringContaining('cannot be written as JSON') }],
   ])('%s succeeds, and reads back the same', async (name, expected) => {
     const call = await server.bot.call(name);
