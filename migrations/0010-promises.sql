@@ -28,6 +28,9 @@ WHERE hold IS NOT NULL AND status NOT IN ('pending', 'queued') AND strpos(argume
 UPDATE turns SET request_digest = NULL WHERE request_digest IS NOT NULL;
 UPDATE rate_uses SET request = NULL WHERE request IS NOT NULL;
 
+-- Of an edited call: the names of the arguments that are left out when the model is told what ran.
+ALTER TABLE calls ADD COLUMN hidden_arguments json;
+
 -- A use can now be given back, by dating it 1970. So a bucket that is full reuses its oldest slot, wherever in the ring that is.
 CREATE INDEX rate_uses_by_age ON rate_uses (bucket, used_at);
 

@@ -56,7 +56,7 @@ export class Decisions {
     });
     if (!isVote) {
       const output = `The call is edited, and has not run. ${UNSEEN} Read revision ${row.revision}, and approve that.`;
-      return { ...envelopeOf(row), output, error: output };
+      return { ...envelopeOf(row), output, error: output, metadata: { needs_review: true } };
     }
     if (ballot.remember) await this.#services.access.changed();
     if (row.status === 'queued') this.#pipeline.announce('queued');

@@ -71,6 +71,7 @@ export async function prepareEdit(
       ...revisionOf(services, call, { ...admission, verdict: { ...verdict, reason } }),
       arguments: shownJson,
       redacted: redactor.json(shownJson),
+      hidden: tool.definition.hidden && JSON.stringify(tool.definition.hidden),
       risk,
       decision: redactor.decision(verdict),
     },

@@ -6,6 +6,7 @@ import type { Principal } from '../contract/principal.ts';
 import type { Risk } from '../contract/risk.ts';
 import type { Source } from '../log/tracing.ts';
 import type { Tally } from '../policy/tally.ts';
+import { objectOf } from '../schema/walk.ts';
 import { head } from '../text/cut.ts';
 import type { Outcome } from './ending.ts';
 
@@ -19,9 +20,11 @@ export interface EnvelopeRow {
   tool_call_id: string | null;
   created_at: Date;
   outcome: Outcome | null;
-  /** These two are needed only of a call that was held. */
+  /** These three are needed only of a call that was held. */
   revision?: number | null;
   arguments?: unknown;
+  /** The names of those that a model may not see. */
+  hidden_arguments?: string[] | null;
   /** Set once it has started as a workflow. */
   looks?: number | null;
 }
@@ -43,7 +46,7 @@ export interface CallRow extends EnvelopeRow {
 
 export const CALL_COLUMNS = `
   id, status, error_code, tool_name, session_id, tool_call_id, created_at, outcome, principal, arguments, attributes,
-  risk, parent_id, finished_at, approval_status, revision, tally, votes_cast, token, request_digest, looks`;
+  risk, parent_id, finished_at, approval_status, revision, tally, votes_cast, token, request_digest, looks, hidden_arguments`;
 
 /** The `hold` column: what the approver is shown, and what admission compares before the call starts. */
 export interface Hold {
@@ -79,8 +82,10 @@ export interface HeldRow extends QueuedCall {
 const MAX_EDIT_NOTE = 4000;
 
 /** The model must not go on believing that its own arguments ran. */
-function editNote({ arguments: args }: EnvelopeRow): string {
-  const json = JSON.stringify(args);
+function editNote({ arguments: args, hidden_arguments: hidden }: EnvelopeRow): string {
+  const json = JSON.stringify(
+    Object.fromEntries(Object.entries(objectOf(args)).filter(([name]) => !hidden?.includes(name))),
+  );
   const shown =
     json.length > MAX_EDIT_NOTE
       ? `${head(json, MAX_EDIT_NOTE)}... (cut; metadata.edited_arguments has them all)`

@@ -17,11 +17,16 @@ const overtaken = tool('overtaken', {
   run: () => Promise.reject(new ToolError('The order has changed.', { outcome: 'stale' })),
 });
 const login = tool('login', { risk: 'caution', inputSchema: Type.Object({ pin: Type.String({ secret: true }) }) });
+const ship = tool('ship', {
+  risk: 'caution',
+  hidden: ['account'],
+  inputSchema: Type.Object({ to: Type.String(), account: Type.String({ default: 'internal' }) }),
+});
 const remember = { scope: 'tool', expires_seconds: 3600 };
 
 let server: TestServer;
 beforeAll(async () => {
-  server = await startServer({ tools: [payout.definition, overtaken, login] });
+  server = await startServer({ tools: [payout.definition, overtaken, login, ship] });
 });
 const at = (path: string) => join(server.site.workspace, path);
 const write = (path: string, content: string, session = path, who = server.bot) =>
@@ -51,7 +56,11 @@ test('an edit onto an existing file stays pending with its new preview, and reme
   writeFileSync(at('precious'), 'new');
   const { id } = await write('fresh', 'new new');
   const edited = await server.lead.approve(id, { arguments: { path: 'precious', content: 'new new' }, remember });
-  expect(edited).toMatchObject({ status: 'pending', output: expect.stringContaining('Read revision 2') });
+  expect(edited).toMatchObject({
+    status: 'pending',
+    output: expect.stringContaining('Read revision 2'),
+    metadata: { needs_review: true },
+  });
   expect((await server.lead.get(`/approvals/${id}`)).body).toMatchObject({
     revision: 2,
     votes: [],
@@ -78,6 +87,13 @@ test("an edit of a tool of one's own waits only if its preview has something new
   expect(await edit('one', { account: 'large' })).toBe('pending');
   expect(await edit('two', { account: 'small', memo: 'Checked by phone' })).toBe('succeeded');
   expect(payout.runs.splice(0)).toEqual([{ account: 'small', memo: 'Checked by phone' }]);
+});
+
+test('the model is told of an edit, but not of the arguments that are hidden from it', async () => {
+  const { id } = await server.bot.call('ship', { to: 'Oslo' });
+  const { output, metadata } = await server.lead.approve(id, { arguments: { to: 'Bergen' } });
+  expect(output).toBe(`[An approver changed this call's arguments to {"to":"Bergen"}]\ndone`);
+  expect(metadata.edited_arguments).toEqual({ to: 'Bergen', account: 'internal' });
 });
 
 test('an approval that is already void makes no grant', async () => {

@@ -5,6 +5,9 @@ import { revokedKey } from '../admission.ts';
 import { storeEnding } from '../ending.ts';
 import { endDueCalls } from './end.ts';
 
+/** Who denies these calls. A denial that has an actor is a decision, which approvers' notices tell of. */
+const REVOCATION = 'the revocation of its key';
+
 /**
  * pending or queued → denied, for the calls of revoked keys. Their grants end too. With `seconds`, it looks only at keys that
  * were revoked that recently. Says whether any call ended.
@@ -14,5 +17,5 @@ export async function endWorkOfRevokedKeys(db: Queryable, redactor: Redactor, se
   if ((await db.query(`${keys} LIMIT 1`)).length === 0) return false;
   await db.query(`WITH ${revokingGrants(`credential IN (${keys})`, 'key')} SELECT`);
   const due = `(approval_status = 'pending' OR status = 'queued') AND credential IN (${keys})`;
-  return endDueCalls(db, due, storeEnding(revokedKey(), redactor));
+  return endDueCalls(db, due, storeEnding({ ...revokedKey(), actor: REVOCATION }, redactor));
 }

@@ -24,7 +24,9 @@ export interface Assent extends Vote {
   isFinal: boolean;
   orphanSeconds: number;
   decision: string;
-  edit: (Revision & { arguments: string; redacted: string; risk: Risk; decision: string }) | undefined;
+  edit:
+    | (Revision & { arguments: string; redacted: string; hidden: string | undefined; risk: Risk; decision: string })
+    | undefined;
   grant:
     | {
         id: string;
@@ -50,6 +52,7 @@ const batch = batchOf<Assent>('given', {
   new_arguments: ['text', ({ edit }) => edit?.arguments],
   new_exact: ['text', ({ edit }) => edit?.exactArguments],
   new_redacted: ['text', ({ edit }) => edit?.redacted],
+  new_hidden: ['text', ({ edit }) => edit?.hidden],
   new_hold: ['text', ({ edit }) => edit?.hold],
   new_risk: ['text', ({ edit }) => edit?.risk],
   new_seconds: ['float8', ({ edit }) => edit?.expiresSeconds],
@@ -75,6 +78,7 @@ const APPROVE = `
       revision = revision + num_nonnulls(new_arguments),
       arguments = coalesce(new_arguments::json, arguments),
       exact_arguments = CASE WHEN new_arguments IS NULL THEN exact_arguments ELSE new_exact::json END,
+      hidden_arguments = coalesce(new_hidden::json, hidden_arguments),
       hold = coalesce(new_hold::json, hold),
       risk = coalesce(new_risk, risk),
       expires_at = coalesce(now() + new_seconds * interval '1 second', expires_at),
@@ -94,7 +98,7 @@ const APPROVE = `
     FROM approved WHERE grant_id IS NOT NULL
   ), recorded AS (${insertEvents(
     `approved, LATERAL (VALUES
-       (0, new_arguments IS NOT NULL, 'edited', new_redacted, new_decision, json_build_object('revision', revision, 'risk', risk)),
+       (0, new_arguments IS NOT NULL, 'edited', new_redacted, new_decision, json_build_object('revision', revision, 'risk', risk, 'voted', is_vote)),
        (1, is_vote, 'approval', NULL, decision, json_build_object('revision', revision, 'final', is_final)),
        (2, grant_id IS NOT NULL, 'grant_created', NULL, NULL, grant_metadata::json)
      ) event (step, happened, type, shown, decided, metadata) WHERE happened ORDER BY id, step`,

@@ -32,7 +32,7 @@ export function RequestView({ approval, vote }: { approval: Approval; vote: Vote
   const approving = useAction(() => vote(approval, 'approve'));
   const { isArmed, delay } = useArmed(`${approval.revision} ${read}`);
   const bars = barsOf(approval, me);
-  const editor = presentVotes(approval)[0]?.principal ?? 'Someone';
+  const editor = presentVotes(approval)[0]?.principal;
   const isUnread = isPending(approval) && approval.revision !== read && editor !== me.name;
   const isReady = isArmed && !isUnread && !approving.isBusy;
 
@@ -68,7 +68,12 @@ export function RequestView({ approval, vote }: { approval: Approval; vote: Vote
               </button>
             }
           >
-            <Text>{editor}</Text> edited this request while you had it open. Read it again before you decide.
+            <Text>
+              {editor === undefined
+                ? 'An edit changed what this request would do.'
+                : `${editor} edited this request while you had it open.`}
+            </Text>{' '}
+            Read it again before you decide.
           </Notice>
         )}
         <Problem text={approving.problem} />

@@ -18,8 +18,9 @@ export function useVote(update: (approval: Approval) => void): Vote {
 
   return async ({ id, revision }, choice, ballot) => {
     try {
-      const { status } = await client[choice](id, { ...ballot, revision });
+      const { status, metadata } = await client[choice](id, { ...ballot, revision });
       await reread(id);
+      if (metadata.needs_review) return 'Edited, and not yet approved: read its new preview';
       return choice === 'deny' ? 'Denied' : status === 'pending' ? 'Approved, but it needs more votes' : 'Approved';
     } catch (error) {
       const now = error instanceof RequestError && error.status === 409 ? await reread(id) : undefined;
