@@ -3,6 +3,7 @@ import type { Logger } from 'pino';
 import { createApp } from '../app.ts';
 import { standardKeys } from '../auth/key-files.ts';
 import { isLoopback } from '../auth/loopback.ts';
+import { returnStray } from '../calls/strays.ts';
 import { claimDataDir } from '../config/claim.ts';
 import { SHORTEST_CREDENTIAL } from '../config/credentials.ts';
 import { loadConfig } from '../config/load.ts';
@@ -107,8 +108,12 @@ function untilToldToStop(log: Logger, asked: AbortSignal): Promise<number> {
       setInterval(() => process.ppid !== shell && stop(0), PARENT_POLL_MS).unref();
     }
     // One tool's forgotten `await` must not leave every other running call unknown.
-    process.on('unhandledRejection', (error) => log.error({ err: error }, 'A promise was rejected with no handler'));
+    process.on('unhandledRejection', (error) => {
+      if (!returnStray(error, false, log)) log.error({ err: error }, 'A promise was rejected with no handler');
+    });
     process.on('uncaughtException', (error) => {
+      // An error of a tool's fails that call. After one of the server's own, its state cannot be trusted.
+      if (returnStray(error, true, log)) return;
       log.error({ err: error }, 'An error was thrown with no handler, so the server is shutting down');
       stop(1);
     });

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import type { Jiti } from 'jiti';
+import { owning, type StrayHandler } from '../calls/strays.ts';
 import type { Declaration } from '../catalog/declare.ts';
 import { messageOf, refuseToStart } from '../contract/errors.ts';
 import { child } from '../schema/walk.ts';
@@ -25,7 +26,10 @@ export async function loadModules(paths: readonly string[]): Promise<Declaration
   for (const [at, path] of paths.entries()) {
     try {
       if (!existsSync(path)) throw new Error('there is no such file');
-      const tools = [defaultExport(await loader.import(path))].flat();
+      // What a module starts for itself, such as a pool of connections, must not take the server down either.
+      const onStray: StrayHandler = (err, _isThrown, log) =>
+        log.error({ err, module: path }, 'A module let an error escape');
+      const tools = [defaultExport(await owning(onStray, () => loader.import(path)))].flat();
       declarations.push(...tools.map((tool) => ({ origin: path, tool })));
     } catch (error) {
       faults.push(

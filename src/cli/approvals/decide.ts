@@ -114,7 +114,9 @@ export async function approve(id: string, flags: ApproveFlags): Promise<void> {
     : voted;
   exitAs(call.status);
   out.show(call, () =>
-    call.status === 'pending' ? [['Your vote is counted. It needs more.']] : outcomeLines(call, out.columns),
+    call.status === 'pending'
+      ? [[call.metadata.needs_review ? call.output : 'Your vote is counted. It needs more.']]
+      : outcomeLines(call, out.columns),
   );
 }
 

@@ -12,7 +12,7 @@ import { bold, dim, fitted, styled } from '../terminal/text.ts';
 import { counted } from '../terminal/words.ts';
 import { briefOutcome } from '../tools/outcome.ts';
 import { settle, type Waiting } from './held.ts';
-import { type Endpoint, endpointOf, nextMessage } from './model.ts';
+import { type Endpoint, endpointOf, nextReply } from './model.ts';
 
 export interface ChatFlags extends ConnectFlags {
   model?: string;
@@ -92,9 +92,9 @@ async function deskOf(flags: ChatFlags, keyboard: Keyboard, out: Output): Promis
 async function answer(conversation: Conversation): Promise<boolean> {
   const { agent, out, endpoint, model, tools, messages, sessionId, maxSteps } = conversation;
   for (let step = 0; step < maxSteps; step++) {
-    const message = await out.during(
+    const { reply, message } = await out.during(
       () => `Asking ${model}`,
-      () => nextMessage(endpoint, { model, messages, ...(tools.length > 0 && { tools }) }),
+      () => nextReply(endpoint, { model, messages, ...(tools.length > 0 && { tools }) }),
     );
     const [text, asked] = [message.content ?? message.refusal, listOf(message.tool_calls)];
     if (typeof text === 'string' && text.trim() !== '')
@@ -110,7 +110,7 @@ async function answer(conversation: Conversation): Promise<boolean> {
       );
       out.print([[styled('cyan', '→ '), fitted(dim(shown.join(' ')), out.columns - 2)]]);
     }
-    const turn = await settle(conversation, await agent.turn(message, { format: 'openai', sessionId }));
+    const turn = await settle(conversation, await agent.turn(reply, { format: 'openai', sessionId }));
     for (const call of turn.calls) if (call) out.show({ type: 'call', call }, () => briefOutcome(call, out.columns, 3));
     messages.push(message, ...turn.messages);
     if (!turn.done || turn.ends_turn) return turn.done;

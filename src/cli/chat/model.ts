@@ -59,9 +59,11 @@ async function request({ url, key }: Endpoint, route: string, body?: object, sig
   }
 }
 
-export async function nextMessage(endpoint: Endpoint, body: object): Promise<JsonObject> {
-  const message = child(listOf(child(await request(endpoint, 'chat/completions', body), 'choices'))[0], 'message');
-  if (isJsonObject(message)) return message;
+/** Only the whole reply says whether its message was cut off. */
+export async function nextReply(endpoint: Endpoint, body: object): Promise<{ reply: JsonObject; message: JsonObject }> {
+  const reply = await request(endpoint, 'chat/completions', body);
+  const message = child(listOf(child(reply, 'choices'))[0], 'message');
+  if (isJsonObject(reply) && isJsonObject(message)) return { reply, message };
   throw new CommandError('server', `${endpoint.url} gave no chat completion. Its address usually ends in /v1.`);
 }
 
