@@ -12,9 +12,19 @@ export class Facts {
   readonly #question: Question;
   #variables: JsonObject | undefined;
   #bindings: Bindings | undefined;
+  #assumed: Facts | undefined;
 
   constructor(question: Question) {
     this.#question = question;
+  }
+
+  /** The same call as an upstream server takes it if it applies its defaults. It is this one if that changes nothing. */
+  get assumed(): Facts {
+    if (this.#assumed === undefined) {
+      const args = this.#question.tool.arguments.assumed(this.#question.args);
+      this.#assumed = args === this.#question.args ? this : new Facts({ ...this.#question, args });
+    }
+    return this.#assumed;
   }
 
   valueAt(path: Comparison['path']): unknown {
@@ -55,6 +65,9 @@ export async function compileCondition(source: string, tools?: readonly PolicyTo
     guards: conjunctsOf(expr).flatMap((part) => comparisonOf(part) ?? []),
     test(facts): boolean | Error {
       const result = evaluate(facts.bindings(cel));
+      // Nobody here knows whether the other server applies a default, so an answer counts only if it holds either way.
+      if (typeof result === 'boolean' && facts.assumed !== facts && evaluate(facts.assumed.bindings(cel)) !== result)
+        return new Error("it depends on an argument that was left out, for which the tool's server lists a default");
       return typeof result === 'boolean' || result instanceof Error
         ? result
         : new Error('it gives neither true nor false');

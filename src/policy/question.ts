@@ -15,6 +15,8 @@ export interface PolicyTool extends Selectable {
   readonly waits?: boolean;
   readonly arguments: {
     readonly shapes: readonly Shape[];
+    /** The arguments with the defaults that another server may apply, or the same object if there are none. */
+    assumed(args: unknown): unknown;
     read(
       given: unknown,
       maxDepth: number,
