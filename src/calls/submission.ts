@@ -4,8 +4,9 @@ import { messageOf, RequestError } from '../contract/errors.ts';
 import { anyObject, type JsonObject, label } from '../contract/fields.ts';
 import type { LimitSettings } from '../contract/settings.ts';
 import { type Source, sourceOf } from '../log/tracing.ts';
+import { OverLimit, parseInput } from '../schema/limits.ts';
 import { orRefuse, validatorFor } from '../schema/validator.ts';
-import { digest, JsonDepthError, parseJson } from '../text/json.ts';
+import { digest, JsonDepthError } from '../text/json.ts';
 import type { Progress } from '../tool/context.ts';
 
 /** A call as any door hands it to the pipeline. */
@@ -107,8 +108,9 @@ function agreed<Value>(what: string, beside: Value | undefined, inside: Value | 
 function readArguments(given: JsonObject | string, maxDepth: number): Pick<Submission, 'arguments' | 'unparsable'> {
   if (typeof given !== 'string') return { arguments: given, unparsable: undefined };
   try {
-    return { arguments: parseJson(given.trim() || '{}', maxDepth) ?? {}, unparsable: undefined };
+    return { arguments: parseInput(given.trim() || '{}', maxDepth) ?? {}, unparsable: undefined };
   } catch (error) {
+    if (error instanceof OverLimit) throw new RequestError('body_too_large', `The arguments' JSON ${error.message}.`);
     if (error instanceof JsonDepthError) throw new RequestError('json_too_deep', `The arguments' ${error.message}.`);
     return { arguments: given, unparsable: messageOf(error) };
   }

@@ -2,8 +2,9 @@ import type { FastifyInstance, FastifyRequest, FastifySchemaCompiler } from 'fas
 import type { TSchema } from 'typebox';
 import { messageOf, RequestError } from '../contract/errors.ts';
 import type { LimitSettings } from '../contract/settings.ts';
+import { OverLimit, parseInput } from '../schema/limits.ts';
 import { invalid, validatorFor } from '../schema/validator.ts';
-import { JsonDepthError, parseJson } from '../text/json.ts';
+import { JsonDepthError } from '../text/json.ts';
 import { receiveBodies } from './body.ts';
 import { unsupportedMediaType } from './problem.ts';
 
@@ -20,8 +21,9 @@ export function textOf(bytes: Uint8Array, what: string): string {
 
 export function jsonOf(text: string, what: string, maxDepth: number): unknown {
   try {
-    return parseJson(text, maxDepth);
+    return parseInput(text, maxDepth);
   } catch (error) {
+    if (error instanceof OverLimit) throw new RequestError('body_too_large', `${what} ${error.message}.`);
     if (error instanceof JsonDepthError) throw new RequestError('json_too_deep', `${what}'s ${error.message}.`);
     throw new RequestError('invalid_json', `${what} is not valid JSON: ${messageOf(error)}.`);
   }

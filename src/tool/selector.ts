@@ -9,6 +9,9 @@ export interface Selectable {
   readonly unlisted?: boolean;
 }
 
+/** Each is compiled, and compared with every tool. */
+const MAX_SELECTORS = 2000;
+
 function matcher(selector: string): (tool: Selectable) => boolean {
   const glob = selector.replace(/^!/, '');
   const matches = glob === '' ? (): boolean => false : picomatch(glob, { nonegate: true });
@@ -36,6 +39,7 @@ export function compileSelectors(selectors: readonly string[]): (tool: Selectabl
 
 /** A selector that matches nothing is a slip, and a slip in an exclusion leaves a tool open. */
 export function selectorFaults(path: string, selectors: readonly string[], tools: readonly Selectable[]): string[] {
+  if (selectors.length > MAX_SELECTORS) return [`${path}: has more than ${MAX_SELECTORS} selectors; use globs`];
   return selectors.flatMap((selector, at) => {
     if (tools.some(matcher(selector))) return [];
     const names = tools.flatMap((tool) => [tool.name, `${tool.category}.*`]);
