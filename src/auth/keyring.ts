@@ -1,7 +1,8 @@
 import { hash } from 'node:crypto';
 import { RequestError, refuseToStart } from '../contract/errors.ts';
 import { type Principal, PrincipalSchema } from '../contract/principal.ts';
-import { orRefuse, validatorFor } from '../schema/validator.ts';
+import { emptyFaults } from '../schema/empty.ts';
+import { invalid, orRefuse, validatorFor } from '../schema/validator.ts';
 import { quote } from '../text/cut.ts';
 import type { ReadToken } from './jwt.ts';
 import type { StandardKey } from './key-files.ts';
@@ -89,6 +90,9 @@ export class Keyring {
   /** A principal that the host application states, or names from among those that have keys. */
   vouchedFor(stated: unknown): Caller {
     if (typeof stated !== 'string') {
+      // Taken as absent, `tools: null` from a failed look-up would give every tool.
+      const empty = emptyFaults(stated, this.#principals.shapes);
+      if (empty.length > 0) throw invalid('principal', empty);
       return { principal: orRefuse(this.#principals.normalise(stated), 'principal'), credential: VOUCHED_BY_HOST };
     }
     const known = this.byName(stated);

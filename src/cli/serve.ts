@@ -58,9 +58,7 @@ export async function start(loaded: Config): Promise<Serving> {
     throw error;
   });
   if ([...keys, ...config.auth.keys].some(({ key }) => key.length < SHORTEST_CREDENTIAL)) {
-    log.warn(
-      `A key is shorter than ${SHORTEST_CREDENTIAL} characters, so it can be guessed, and is not scrubbed from logs`,
-    );
+    log.warn(`A key is shorter than ${SHORTEST_CREDENTIAL} characters, so it can be guessed`);
   }
   announce(config, server.url);
   // A sink on stdout has that to itself.

@@ -4,9 +4,10 @@ import { expect, test } from 'vitest';
 import { emptyLimits } from '../../src/config/empty-limits.ts';
 import { loadConfig } from '../../src/config/load.ts';
 import { formatPath } from '../../src/schema/faults.ts';
+import { client } from '../support/api.ts';
 import { scratchFolder } from '../support/cleanup.ts';
 import { startDesk } from '../support/desk.ts';
-import { toolboxOf } from '../support/server.ts';
+import { startServer, toolboxOf } from '../support/server.ts';
 
 function load(content: string, env = {}) {
   const cwd = scratchFolder();
@@ -129,4 +130,12 @@ test('an empty key is refused in a new key, a pause, a grant and a draft', async
     [],
     [],
   ]);
+});
+
+test("an empty key in a host's principal is refused, and not read as every right", async () => {
+  const stated = { all: { tools: undefined }, tools: { tools: null }, preset: { preset: '' }, roles: { roles: null } };
+  const authenticate = ({ headers }) => ({ name: 'user', ...stated[headers.authorization.replace('Bearer ', '')] });
+  const { url } = await startServer({ app: { authenticate } });
+  const answers = await Promise.all(Object.keys(stated).map((name) => client(url, name).get('/tools')));
+  expect(answers.map(({ status }) => status)).toEqual([200, 401, 401, 401]);
 });
