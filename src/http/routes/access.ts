@@ -1,9 +1,11 @@
+import type { FastifyRequest } from 'fastify';
 import { type TSchema, Type } from 'typebox';
 import { GRANTS } from '../../access/grants.ts';
 import { createKey, KEYS } from '../../access/keys.ts';
 import { createPause, PAUSES } from '../../access/pauses.ts';
 import { type Kind, listRecords, type RecordRow, revokeRecord } from '../../access/records.ts';
 import { isReservedName } from '../../auth/keyring.ts';
+import { toolsInSight } from '../../calls/sight.ts';
 import {
   GrantSchema,
   KeyRequestSchema,
@@ -33,7 +35,7 @@ function refusingEmpty(schema: TSchema): (request: { body: unknown }) => Promise
   };
 }
 
-export function accessRoutes(routes: Routes, { services }: Door): void {
+export function accessRoutes(routes: Routes, { services, pipeline }: Door): void {
   const { db, access, catalog, keyring, redactor, newId } = services;
 
   function listAndRevoke<Row extends RecordRow>(
@@ -45,6 +47,9 @@ export function accessRoutes(routes: Routes, { services }: Door): void {
     const { noun, table } = kind;
     const title = noun.replace(/^./, (first) => first.toUpperCase());
     const [onRequest, description] = [onlyFor(role), `Role: ${role}.`];
+    // Only grants are open to approvers, and a `tools` list narrows those as it does held calls.
+    const toolsOf = (request: FastifyRequest): string[] | undefined =>
+      toolsInSight(catalog, callerOf(request).principal);
     const page: TSchema = Type.Object({ [table]: Type.Array(shape), next: nullable(CallId) });
     routes.get(
       `/${table}`,
@@ -60,7 +65,7 @@ export function accessRoutes(routes: Routes, { services }: Door): void {
         },
       },
       async (request) => {
-        const { shown, next } = await listRecords(db, kind, request.query);
+        const { shown, next } = await listRecords(db, kind, request.query, toolsOf(request));
         return { [table]: shown, next };
       },
     );
@@ -77,8 +82,14 @@ export function accessRoutes(routes: Routes, { services }: Door): void {
           response: { 200: shape },
         },
       },
-      (request) =>
-        revokeRecord(db, kind, request.params.id, callerOf(request).principal.name).finally(() => access.changed()),
+      async (request) => {
+        const { name } = callerOf(request).principal;
+        const revoked = await revokeRecord(db, kind, request.params.id, name, toolsOf(request)).finally(() =>
+          access.changed(),
+        );
+        if (table === 'keys') await pipeline.afterRevoking();
+        return revoked;
+      },
     );
   }
   listAndRevoke(KEYS, KeySchema, 'admin', 'Revoke a key');
