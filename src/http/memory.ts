@@ -50,7 +50,7 @@ export function boundMemory(scope: FastifyInstance, { memory_bytes, stall_second
     }
     if (isWhole) budget.set(exchange.answer, bytes);
     exchange.setWorking(false);
-    if (isBodyUnread(request)) reply.raw.once('close', () => request.raw.socket.setTimeout(stall_seconds * 1000));
+    if (request.raw.complete === false) reply.raw.once('close', () => limitDraining(request, stall_seconds * 1000));
     if (isWhole && bytes <= PIECE_BYTES) return done(null, payload);
     reply.raw.on('drain', () => {
       exchange.idleLooks = 0;
@@ -66,10 +66,13 @@ function mayRefuse({ reply, answer }: Exchange): boolean {
   return reply.request.method === 'GET' && reply.statusCode === 200 && answer.bytes === 0;
 }
 
-/** Node reads such a body to its end after the answer, and a client could stall in that too. */
-function isBodyUnread({ raw, headers }: FastifyRequest): boolean {
-  const hasBody = headers['transfer-encoding'] !== undefined || Number(headers['content-length']) > 0;
-  return raw.complete === false && hasBody && raw.httpVersionMajor === 1;
+/** Node reads the rest of a refused body after the answer, and a client could stall in that too. */
+function limitDraining({ raw }: FastifyRequest, ms: number): void {
+  if (raw.complete || raw.httpVersionMajor !== 1) return;
+  const { socket } = raw;
+  const usual = socket.timeout ?? 0;
+  socket.setTimeout(ms);
+  raw.once('end', () => socket.timeout === ms && socket.setTimeout(usual));
 }
 
 export function piecesOf(whole: string | Uint8Array): Uint8Array[] {

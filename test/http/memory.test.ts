@@ -104,6 +104,22 @@ describe('the answer of a call that has run waits for room, and is never refused
     expect(runs.filter((bytes) => bytes === LARGE)).toHaveLength(4);
   });
 
+  test('when turns have large results', async () => {
+    const { url, bot, db } = await start();
+    const call = { id: 'call_1', type: 'function', function: { name: 'bulk', arguments: `{"bytes":${LARGE}}` } };
+    const json = { role: 'assistant', tool_calls: [call] };
+    await expectAllAnswered(
+      times(3, () => rawRequest(url, 'POST /turns', { key: KEYS.bot, json, headers: [CLOSE] })),
+      (rest) => expect([bodyOf(rest).messages.length, bodyOf(rest).calls[0].data.text.length]).toEqual([1, LARGE]),
+      async () => {
+        await eventually(async () =>
+          expect(await db.query(`SELECT 1 FROM turns WHERE slots::text ~ 'call_id'`)).toHaveLength(3),
+        );
+        expect((await bot.call('bulk', { bytes: 2 })).success).toBe(true);
+      },
+    );
+  });
+
   test('when many requests that wait wake together', async () => {
     const { url, bot, lead } = await start();
     const { id } = await bot.call('held', { bytes: LARGE });
