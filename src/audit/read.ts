@@ -1,6 +1,5 @@
 import type { AuditEvent, AuditFilter, AuditPage } from '../contract/audit.ts';
 import type { Queryable } from '../db/database.ts';
-import { MAX_PAGE_BYTES } from '../db/page.ts';
 import { EVENT_AT_POSITION, placeCommittedEvents } from './placing.ts';
 import { eventsIn, spanOf } from './search.ts';
 
@@ -34,6 +33,9 @@ export async function readAfter(
   return { events: rows.map(eventOf), reached, isEnd: reached === head };
 }
 
+/** A page ends early, with a cursor, rather than hold more than this. */
+const PAGE_BYTES = 4 * 1024 * 1024;
+
 export async function readEvents(db: Queryable, filter: AuditFilter): Promise<AuditPage> {
   // So that a reader sees what it has just done, sealed or not, and every page has a cursor.
   await placeCommittedEvents(db);
@@ -44,7 +46,7 @@ export async function readEvents(db: Queryable, filter: AuditFilter): Promise<Au
     for (const { filled, ...row } of batch) {
       bytes = before + filled;
       const last = events.at(-1);
-      if (last && (events.length === filter.limit || bytes > MAX_PAGE_BYTES)) return { events, next: last.position };
+      if (last && (events.length === filter.limit || bytes > PAGE_BYTES)) return { events, next: last.position };
       events.push(eventOf(row));
     }
   }

@@ -1,5 +1,5 @@
 /** A page ends early, with a cursor, rather than hold more JSON than this. Its first row may have any size. */
-export const MAX_PAGE_BYTES = 4 * 1024 * 1024;
+export const MAX_PAGE_BYTES = 16 * 1024 * 1024;
 
 /** The conditions of a query and their parameters. A condition whose value is undefined is left out. */
 export class Conditions {
