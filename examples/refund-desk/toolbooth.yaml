@@ -37,6 +37,8 @@ profiles:
       token: "${SLACK_TOKEN}"
       signing_secret: "${SLACK_SIGNING_SECRET}"
       channel: "${SLACK_CHANNEL}"
+      # Everyone in the channel may read the requests that only finance decides.
+      groups: [finance]
       api_url: "${SLACK_API_URL:-https://slack.com/api}"
       # Put in your own members' ids.
       users:

@@ -22,7 +22,7 @@ export class WorkerPool {
     module: string,
     input: Parameters<Task>[0],
     signal: AbortSignal,
-    principal: string = '',
+    principal: string,
   ): Promise<Awaited<ReturnType<Task>>> {
     this.#pool ??= import('piscina').then(
       ({ Piscina }) =>

@@ -49,7 +49,7 @@ export class CodeIndex {
   /** Shows `visit` every source file under `start`, in any order. The call's metadata gets the hit rate and what was skipped. */
   async visit(
     start: Start,
-    { signal, metadata }: ToolContext,
+    { signal, metadata, principal }: ToolContext,
     visit: (file: string, outline: Outline) => void,
   ): Promise<void> {
     const { workers, files, workspace } = this.#parts;
@@ -74,7 +74,7 @@ export class CodeIndex {
     const parseRest = async (): Promise<void> => {
       for (let batch = takeBatch(unparsed); batch.length > 0; batch = takeBatch(unparsed)) {
         const task = { files: batch, maxBytes: files.index_file_bytes };
-        const outlines = await workers.run<typeof parseFiles>('tools/code/worker.js', task, signal);
+        const outlines = await workers.run<typeof parseFiles>('tools/code/worker.js', task, signal, principal.name);
         for (const [at, { file, stamp }] of batch.entries()) {
           const outline = outlines[at];
           if (outline && stamp !== undefined) this.#cache.set(file, { stamp, outline });

@@ -38,7 +38,7 @@ export function readFile(family: FileFamily): Tool {
       workspace.requireContentShown(place);
       async function piecesOf(file: FileHandle): Promise<AsyncIterable<string> | string[]> {
         if (await isPdf(file, path)) {
-          const pdf = await readPdfPages(family, file, path, { first, last }, ctx.signal);
+          const pdf = await readPdfPages(family, file, path, { first, last }, ctx.signal, ctx.principal.name);
           Object.assign(
             ctx.metadata,
             { page_count: pdf.pageCount },

@@ -74,7 +74,7 @@ export async function readPdfPages(
   name: string,
   range: PageRange,
   signal: AbortSignal,
-  principal: string = '',
+  principal: string,
 ): Promise<PdfPages> {
   const load = async (): Promise<Source> => ({ name, bytes: await readWhole(file, name, pdfLimit(reader.files)) });
   return parsePdf(reader, load, range, 'text', signal, principal);

@@ -8,6 +8,7 @@ import {
   textOf,
 } from '../../guards/network/download.ts';
 import { within } from '../../timing/within.ts';
+import type { ToolContext } from '../../tool/context.ts';
 import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
 import type { ToolParts } from '../built-in.ts';
 import { longestOf, timeoutOf, Url } from './fields.ts';
@@ -18,7 +19,7 @@ const MAX_LINKS = 500;
 const EMPTY = '[The page has no text. It may need JavaScript, which this tool does not run.]';
 
 export function scrapeWebpage({ network, workers, limits }: ToolParts): Tool {
-  async function pageOf(got: Download, seconds: number, signal: AbortSignal): Promise<Page> {
+  async function pageOf(got: Download, seconds: number, { signal, principal }: ToolContext): Promise<Page> {
     const { type, bytes, charset, url } = got;
     if (!/html|^$/.test(type)) {
       if (isTextType(type)) return { title: '', text: textOf(got), links: [] };
@@ -28,7 +29,7 @@ export function scrapeWebpage({ network, workers, limits }: ToolParts): Tool {
     const task = { bytes, charset, url: url.href };
     const page = await within(
       seconds,
-      workers.run<typeof extract>('tools/web/worker.js', task, AbortSignal.any([signal, late.signal])),
+      workers.run<typeof extract>('tools/web/worker.js', task, AbortSignal.any([signal, late.signal]), principal.name),
     );
     if (page !== undefined) return page;
     late.abort();
@@ -53,7 +54,7 @@ export function scrapeWebpage({ network, workers, limits }: ToolParts): Tool {
       const got = requireSuccess(
         await download(network, { url, seconds, headers: { accept: 'text/html, */*;q=0.5' } }, ctx),
       );
-      const { title, text, links } = await pageOf(got, seconds, ctx.signal);
+      const { title, text, links } = await pageOf(got, seconds, ctx);
       if (wantsLinks && links.length > MAX_LINKS) ctx.metadata.truncated = true;
       const listed = wantsLinks ? links.slice(0, MAX_LINKS) : undefined;
       const notes = hasBadBytes(got, text) ? [BAD_BYTES] : undefined;
