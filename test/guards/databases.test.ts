@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, beforeEach, expect, test } from 'vitest';
@@ -41,11 +42,19 @@ test('its folder cannot be moved, and the other files there can be changed', asy
   expect((await run('echo x > data/notes')).data.success).toBe(true);
 });
 
-test('the connection works while a command runs', async () => {
-  const command = run('touch begun; until [ -e over ]; do sleep 0.02; done');
-  await expect.poll(() => readdirSync(server.site.workspace)).toContain('begun');
-  expect(await sql('INSERT INTO t VALUES (7)', true)).toMatchObject({ success: true });
-  plant(server.site.workspace, { over: '' });
-  expect((await command).data.stderr).toBe('');
-  expect((await sql('SELECT n FROM t')).output).toContain('7');
-});
+test.for(['delete', 'wal'])(
+  'in %s mode the connection writes while a command runs, which still cannot',
+  async (mode) => {
+    const { workspace } = server.site;
+    const setMode = `import sqlite3; sqlite3.connect("app.db").execute("PRAGMA journal_mode = ${mode}")`;
+    execFileSync('python3', ['-c', setMode], { cwd: folder });
+    const command = run(
+      `touch begun-${mode}; until [ -e over-${mode} ]; do sleep 0.02; done; tee data/app.db-{journal,wal,shm} < other`,
+    );
+    await expect.poll(() => readdirSync(workspace)).toContain(`begun-${mode}`);
+    expect(await sql(`INSERT INTO t VALUES ('${mode}')`, true)).toMatchObject({ success: true });
+    plant(workspace, { [`over-${mode}`]: '' });
+    expect((await command).data.stderr.match(/Read-only file system/g)).toHaveLength(3);
+    expect((await sql('SELECT n FROM t')).output).toContain(mode);
+  },
+);

@@ -60,6 +60,9 @@ def run(db):
     db.execute('PRAGMA hard_heap_limit = %d' % request['heapBytes'])
     db.execute('PRAGMA foreign_keys = ON')
     if not write: db.execute('PRAGMA query_only = ON')
+    # Removing the journal would take a running command's read-only mount off it, so it is emptied instead.
+    if write and db.execute('PRAGMA journal_mode').fetchone()[0] == 'delete' and os.path.exists(request['path'] + '-journal'):
+        db.execute('PRAGMA journal_mode = TRUNCATE')
     # With every lock taken now, the commit has nobody to wait for.
     if not vacuum: db.execute('BEGIN EXCLUSIVE' if write else 'BEGIN')
     try:
@@ -83,6 +86,22 @@ def run(db):
     db.commit()
     return changed
 
+def close(db):
+    # The last writer to close removes the log, with the same effect. A reader that outlasts it cannot.
+    reader = None
+    try:
+        db.set_authorizer(lambda *_: sqlite3.SQLITE_OK)
+        db.set_progress_handler(None, 0)
+        db.rollback()
+        if write and db.execute('PRAGMA journal_mode').fetchone()[0] == 'wal':
+            db.execute('PRAGMA wal_checkpoint(PASSIVE)')
+            reader = sqlite3.connect(uri.replace('?mode=rwc', '?mode=ro'), uri=True)
+            reader.execute('PRAGMA schema_version').fetchall()
+    except sqlite3.Error:
+        pass
+    db.close()
+    if reader is not None: reader.close()
+
 db = None
 try:
     uri = pathlib.Path(request['path']).as_uri() + ('?mode=rwc' if write else '?mode=ro')
@@ -94,7 +113,7 @@ except (sqlite3.Error, sqlite3.Warning, OverflowError, ValueError) as error:
     say('error', (refusals[0] if refusals else str(error))[:2000])
 finally:
     sys.stdout.buffer.flush()
-    if db is not None: db.close()
+    if db is not None: close(db)
 `;
 
 export type Message =
