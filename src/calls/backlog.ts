@@ -9,6 +9,14 @@ export interface Share {
   release(): void;
 }
 
+const SMALL = 64 * 1024;
+
+/** Only making a result tells its size. A large one is let go again here, so that nothing holds it during the wait. */
+function madeIfSmall<Made>(make: () => Made, sizeOf: (made: Made) => number): Made | undefined {
+  const made = make();
+  return sizeOf(made) <= SMALL ? made : undefined;
+}
+
 /**
  * Bounds the results that are on their way to the database. Each is copied several times on that way, so those beyond the
  * bound wait as their tools gave them.
@@ -28,6 +36,9 @@ export class Backlog {
     let own = 0;
     return {
       add: async (make, sizeOf) => {
+        // A small result must not wait behind other callers' large ones.
+        const small = this.#size >= this.#limit ? madeIfSmall(make, sizeOf) : undefined;
+        if (small !== undefined) return small;
         while (this.#size >= this.#limit) {
           if (this.#isAway) onAway();
           await new Promise<void>((go) => this.#waiting.add({ go, onAway }));

@@ -2,7 +2,10 @@ import type { Static } from 'typebox';
 import { count, days, seconds, section } from '../contract/settings.ts';
 
 export const CallSettingsSchema = section({
-  concurrency: count(256, 'The most calls running on one replica. One principal gets at most three quarters of them.'),
+  concurrency: count(
+    256,
+    'The most calls running on one replica. One principal gets at most three quarters of them, and the last eighth is kept for those with none.',
+  ),
   queue_size: count(1024, 'The most calls waiting for a turn (429). One principal gets at most three quarters.', 0),
   queue_bytes: count(256 * 1024 * 1024, 'The most JSON that the waiting calls may hold together (429).'),
   queue_seconds: seconds(30, 'How long a call waits for a turn (429).'),

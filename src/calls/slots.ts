@@ -11,8 +11,8 @@ interface Waiting {
   refuse(error: RequestError): void;
 }
 
-/** A count for each principal, of which none may take the whole. */
-class Shares {
+/** A count for each principal. None may take more than three quarters, and the last eighth is kept for those that hold none. */
+class Occupancy {
   total = 0;
   readonly #limit: number;
   readonly #counts = new Map<string, number>();
@@ -22,7 +22,8 @@ class Shares {
   }
 
   fits(principal: string): boolean {
-    return this.total < this.#limit && (this.#counts.get(principal) ?? 0) < Math.max(1, Math.floor(this.#limit * 0.75));
+    const [own, free] = [this.#counts.get(principal) ?? 0, this.#limit - this.total];
+    return own === 0 ? free > 0 : free > Math.floor(this.#limit / 8) && own < Math.floor(this.#limit * 0.75);
   }
 
   add(principal: string, change: 1 | -1): void {
@@ -44,8 +45,8 @@ function shuttingDown(): RequestError {
 /** Bounds the calls in progress. More wait their turn in a bounded queue, and the rest are refused at once. */
 export class Slots {
   readonly #settings: CallSettings;
-  readonly #taken: Shares;
-  readonly #queued: Shares;
+  readonly #taken: Occupancy;
+  readonly #queued: Occupancy;
   readonly #queue = new Set<Waiting>();
   readonly #whenIdle: (() => void)[] = [];
   #queuedSize = 0;
@@ -53,8 +54,8 @@ export class Slots {
 
   constructor(settings: CallSettings) {
     this.#settings = settings;
-    this.#taken = new Shares(settings.concurrency);
-    this.#queued = new Shares(settings.queue_size);
+    this.#taken = new Occupancy(settings.concurrency);
+    this.#queued = new Occupancy(settings.queue_size);
   }
 
   get load(): { running: number; waiting: number } {
