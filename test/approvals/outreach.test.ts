@@ -1,5 +1,8 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { Webhook } from 'standardwebhooks';
 import { describe, expect, test } from 'vitest';
+import { client } from '../support/api.ts';
 import { startDesk, vote } from '../support/desk.ts';
 import { mailServer, service } from '../support/services.ts';
 import { fakeSlack, SLACK } from '../support/slack.ts';
@@ -83,6 +86,19 @@ describe('a webhook', () => {
       type: 'call.finished',
       data: { status: 'succeeded', data: { amount: 1 } },
     });
+  });
+
+  test('hears of an edit that is no vote, and of a request that ends with its key', async () => {
+    const desks = await service();
+    const desk = await startDesk({ config: { webhooks: { desks: { url: desks.url, secret } } } });
+    const { body: made } = await desk.root.post('/keys', { name: 'temp' });
+    writeFileSync(join(desk.site.workspace, 'there'), 'Unseen');
+    const { id } = await client(desk.url, made.key).call('write_file', { path: 'new', content: '' });
+    await vote(desk.lead, id, { arguments: { path: 'there', content: '' } });
+    await desk.root.delete(`/keys/${made.id}`);
+    await expect
+      .poll(() => typesAbout(desks, id))
+      .toEqual(['approval.requested', 'approval.updated', 'approval.decided']);
   });
 
   test('that is down is tried again under the same id, after a restart too, and delays no other', async () => {

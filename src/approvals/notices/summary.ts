@@ -4,7 +4,8 @@ import { visible } from '../../contract/visible.ts';
 
 /** SQL for the events that open a revision, and for all that change how an approval stands. */
 export const ASKED = `event_type IN ('held', 'edited')`;
-export const CHANGED = `(event_type IN ('held', 'expired', 'cancelled') OR (event_type IN ('approval', 'denial') AND actor IS NOT NULL))`;
+export const CHANGED = `(event_type IN ('held', 'expired', 'cancelled') OR (event_type IN ('approval', 'denial') AND actor IS NOT NULL)
+  OR CASE WHEN event_type = 'edited' THEN metadata->>'voted' = 'false' END)`;
 
 /** On one line, so that what an agent wrote cannot pass for another of the server's. */
 const line = (text: string): string => visible(text).replaceAll('\n', '<U+000A>');

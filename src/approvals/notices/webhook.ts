@@ -62,6 +62,7 @@ function withheld(approval: Approval): object {
 
 function typesOf({ event_type: type, actor, metadata }: AuditEvent): NoticeType[] {
   if (type === 'held') return ['approval.requested'];
+  if (type === 'edited') return ['approval.updated'];
   if (type === 'approval') return [metadata.final === true ? 'approval.decided' : 'approval.updated'];
   const decides = type === 'expired' || type === 'cancelled' || (type === 'denial' && actor !== null);
   return decides ? ['approval.decided', 'call.finished'] : ['call.finished'];
