@@ -20,6 +20,7 @@ const BENCHMARKS: Record<string, Benchmark> = {
   cli: () => import('./cli.ts'),
   sql: () => import('./sql.ts'),
   sharing: () => import('./sharing.ts'),
+  large: () => import('./large.ts'),
   pdf: () => import('./pdf.ts'),
   workspace: () => import('./workspace.ts'),
 };

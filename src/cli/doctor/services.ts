@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { open } from 'node:fs/promises';
 import { connect } from 'node:net';
 import { dirname } from 'node:path';
-import pg from 'pg';
 import type { Config } from '../../config/schema.ts';
+import { connectPostgres } from '../../db/client.ts';
 import { openMailer } from '../../outbound/mail.ts';
 import { callSlack } from '../../outbound/slack.ts';
 import { child, listOf } from '../../schema/walk.ts';
@@ -49,8 +49,11 @@ function database(name: string, { url, writable }: Config['databases'][string]):
       if (bytesRead === 0 || buffer.toString('latin1').startsWith('SQLite format 3')) return `SQLite, in ${path}`;
       throw new Error(`${path} is not a SQLite file`);
     }
-    const client = new pg.Client({ connectionString: url, connectionTimeoutMillis: 10_000 });
-    await client.connect();
+    const client = await connectPostgres(url, {
+      name: 'toolbooth doctor',
+      seconds: 10,
+      signal: new AbortController().signal,
+    });
     const { rows } = await client.query('SHOW is_superuser').finally(() => client.end());
     const where = `PostgreSQL at ${client.host}:${client.port}/${client.database}`;
     if (child(rows[0], 'is_superuser') !== 'on') return where;
