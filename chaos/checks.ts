@@ -1,6 +1,7 @@
 import { sql } from '../bench/support/stage.ts';
 import type { Verification } from '../src/contract/proof.ts';
 import { isDenied, type Order } from './load.ts';
+import type { Outage } from './outages.ts';
 import type { Effect } from './witness.ts';
 
 export interface Stored {
@@ -69,5 +70,27 @@ export function breaches(
     ),
     'The log verifies, signed, against a checkpoint from the middle of the run':
       log.ok && log.signed ? [] : [String(log.problem)],
+  };
+}
+
+/** For each promise, the outages that broke it. */
+export function outageBreaches(
+  outages: Outage[],
+  effects: Effect[],
+  allowedSessions: number,
+): Record<string, string[]> {
+  // Behind PgBouncer the other replicas may hold every session for a time, but never to see one means a wrong count.
+  const isBlind = outages.every(({ mostSessions }) => mostSessions === 0);
+  const where = (isBad: (outage: Outage) => boolean): string[] => outages.filter(isBad).map(({ name }) => name);
+  return {
+    'The canary had no more sessions on the server than its bound': where(
+      ({ mostSessions }) => isBlind || mostSessions > allowedSessions,
+    ),
+    'Calls got 503 during an outage, and none of those ran': where(
+      ({ refused }) => refused.length === 0 || effects.some(({ memo }) => refused.includes(memo)),
+    ),
+    'Every /ready was 503 during an outage, and 200 after it': where(
+      ({ during, after }) => during.some((status) => status !== 503) || after.some((status) => status !== 200),
+    ),
   };
 }

@@ -4,11 +4,12 @@ import { parseArgs } from 'node:util';
 import { Stage, sql } from '../bench/support/stage.ts';
 import type { Checkpoint } from '../src/contract/proof.ts';
 import { within } from '../src/timing/within.ts';
-import { breaches, readCalls } from './checks.ts';
+import { breaches, outageBreaches, readCalls } from './checks.ts';
 import { faultsOf, LOST_ANSWERS } from './faults.ts';
-import { Fleet, REPLICAS } from './fleet.ts';
+import { CANARY, Fleet, REPLICAS } from './fleet.ts';
 import { openLink } from './link.ts';
 import { decide, type Order, orderAt, place } from './load.ts';
+import { type Outage, outagesOf } from './outages.ts';
 import { startPooler } from './pooler.ts';
 import { startWitness } from './witness.ts';
 
@@ -36,11 +37,15 @@ async function run(stage: Stage, restartCommand: string): Promise<boolean> {
   const link = await openLink(flags.pooler ? await startPooler(stage, database) : database);
   stage.later(() => link.close());
   const fleet = new Fleet(stage, link.url, witness.url);
-  await fleet.deploy();
+  const [canary] = await Promise.all([fleet.startCanary(), fleet.deploy()]);
   if (flags['break-guard']) await sql(database, 'DROP INDEX calls_once_per_key');
 
   const orders: Order[] = [];
-  const faults = Object.entries(faultsOf(fleet, link, restartCommand));
+  const outages: Outage[] = [];
+  const faults = Object.entries({
+    ...faultsOf(fleet, link, restartCommand),
+    ...outagesOf(fleet, canary, database, outages),
+  });
   // Repeated requests show the broken guard at once. Lost answers cause more of them, and other faults only take time.
   const kinds = flags['break-guard'] ? faults.filter(([name]) => name === LOST_ANSWERS) : faults;
   const shuffled = (_: unknown, round: number): typeof kinds =>
@@ -89,8 +94,12 @@ async function run(stage: Stage, restartCommand: string): Promise<boolean> {
   );
   console.log([...statuses].map(([status, total]) => `${total} ${status}`).join(', '));
 
+  for (const { name, mostSessions } of outages)
+    console.log(`During ${name}, the canary had up to ${mostSessions} sessions.`);
+
   const found = Object.entries({
     ...breaches(orders, witness.effects, calls, log),
+    ...outageBreaches(outages, witness.effects, CANARY.pool_size + 5),
     'The faults did strike, and a checkpoint was taken': link.answersLost() > 0 && checkpoint ? [] : ['no'],
   });
   for (const [promise, memos] of found)

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { breaches } from '../chaos/checks.ts';
+import { breaches, outageBreaches } from '../chaos/checks.ts';
 
 const PROMISE = 'Every success had its effect, and only an unknown call may have had one too';
 
@@ -26,4 +26,24 @@ test.for([
   ['an unknown call with none', ['unknown'], undefined, 0],
 ])('the chaos run judges %s', ([, statuses, author, expected]) => {
   expect(blamed(statuses, author)).toBe(expected);
+});
+
+test.for([
+  ['a sound one', {}, [0, 0, 0]],
+  ['one session too many', { mostSessions: 11 }, [1, 0, 0]],
+  ['no session counted', { mostSessions: 0 }, [1, 0, 0]],
+  ['a refused call that ran', { refused: ['ran'] }, [0, 1, 0]],
+  ['no refused call', { refused: [] }, [0, 1, 0]],
+  ['a replica that stayed ready', { during: [503, 200] }, [0, 0, 1]],
+  ['a replica that did not recover', { after: [200, 503] }, [0, 0, 1]],
+])('of outages, the chaos run judges %s', ([, changes, expected]) => {
+  const outage = {
+    name: 'a lock',
+    mostSessions: 10,
+    refused: ['m1'],
+    during: [503, 503],
+    after: [200, 200],
+    ...changes,
+  };
+  expect(Object.values(outageBreaches([outage], [{ memo: 'ran' }], 10)).map(({ length }) => length)).toEqual(expected);
 });
