@@ -1,3 +1,6 @@
+-- In the order in which an approval takes them, or a server that is still running could deadlock with this.
+LOCK TABLE calls, grants;
+
 -- A grant belongs to the key and the attributes of the call that was approved. Both are null if that call had been removed.
 ALTER TABLE grants ADD COLUMN credential text, ADD COLUMN attributes json;
 UPDATE grants SET credential = calls.credential, attributes = calls.attributes FROM calls WHERE calls.id = call_id;
@@ -24,8 +27,9 @@ UPDATE calls SET request_digest = NULL
 WHERE request_digest IS NOT NULL AND (error_code = 'unknown_tool' OR revision > 1 OR strpos(arguments::text, '[redacted]') > 0);
 UPDATE calls SET hold = regexp_replace(hold::text, '"preview_fingerprint":"[^"]*"', '"preview_fingerprint":null')::json
 WHERE hold IS NOT NULL AND status NOT IN ('pending', 'queued') AND strpos(arguments::text, '[redacted]') > 0;
--- A repeated turn is now compared through its calls. The column stays for the replicas that a rolling deploy has yet to replace.
+-- A repeated turn is now compared through its calls. Dropping a column leaves its values in the rows, so they are erased first.
 UPDATE turns SET request_digest = NULL WHERE request_digest IS NOT NULL;
+ALTER TABLE turns DROP COLUMN request_digest;
 UPDATE rate_uses SET request = NULL WHERE request IS NOT NULL;
 
 -- Of an edited call: the names of the arguments that are left out when the model is told what ran.

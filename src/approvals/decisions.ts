@@ -55,7 +55,7 @@ export class Decisions {
       return prepared && (await this.#assents.write(prepared.assent, size)) ? prepared.after : undefined;
     });
     if (!isVote) {
-      const output = `The call is edited, and has not run. ${UNSEEN} Read revision ${row.revision}, and approve that.`;
+      const output = `The call is edited, and has not run. ${UNSEEN} Someone who may decide it must read revision ${row.revision}, and approve that.`;
       return { ...envelopeOf(row), output, error: output, metadata: { needs_review: true } };
     }
     if (ballot.remember) await this.#services.access.changed();

@@ -17,8 +17,8 @@ import type { Services } from './services.ts';
 
 /** Why admission is asked for. Every occasion gets the same checks of the key, the tool and policy. */
 export type Occasion =
-  /** A grant may answer its ask. `within` names the workflows that it is a step of. A trial takes no preview. */
-  | { kind: 'new' | 'trial'; within?: readonly string[] | undefined }
+  /** A grant may answer its ask. A trial takes no preview. */
+  | { kind: 'new' | 'trial' }
   /** An approver's new arguments, which are always previewed. */
   | { kind: 'edit' }
   /** A held call must still be what its approver was shown. To start, it must also have its votes. */
@@ -60,7 +60,8 @@ export async function admit(services: Services, call: Invocation, occasion: Occa
   let isCurrent = false;
   for (;;) {
     if (access.isStale) await access.refresh();
-    const barrier = barrierTo(services, call.caller, tool, 'within' in occasion ? occasion.within : undefined);
+    // A workflow's pause stops it from making steps. One that it has made is a call like any other.
+    const barrier = barrierTo(services, call.caller, tool, occasion.kind === 'new' ? call.step?.within : undefined);
     // People may go on deciding during a pause, since their call then waits in the queue.
     const isDeciding = occasion.kind === 'edit' || occasion.kind === 'vote';
     if (barrier !== undefined && !(barrier.stop === 'paused' && isDeciding)) return barrier;
@@ -102,7 +103,8 @@ export async function admit(services: Services, call: Invocation, occasion: Occa
 
 /**
  * The part of admission that needs no arguments: the tool, the key, the caller's rights and pauses. It awaits nothing, so
- * it can also be asked early, to spare a call that is barred its wait and its hooks.
+ * it can also be asked early, to spare a call that is barred its wait and its hooks. `within` names the workflows that the
+ * call is a step of.
  */
 export function barrierTo(
   { catalog, keyring, access, scrubber }: Services,

@@ -75,7 +75,6 @@ export function identify(services: Services, id: string, caller: Caller, submiss
 
   const { args } = read;
   if (tool.waits && Number(args.seconds) > (longestWait ?? Number.POSITIVE_INFINITY)) args.seconds = longestWait;
-  const isStep = parent !== undefined;
   const call = new Invocation(services, {
     id,
     tool,
@@ -86,7 +85,7 @@ export function identify(services: Services, id: string, caller: Caller, submiss
     onProgress,
     turn,
     source,
-    isStep,
+    step: parent?.context,
     selection,
   });
   const { shownJson } = call;
@@ -107,14 +106,14 @@ export async function assess(
   if (tool !== undefined) {
     if (services.access.isStale) await services.access.refresh();
     // A model would gain nothing by reading the documentation of a tool that it cannot call, or by mending its arguments.
-    const barrier = barrierTo(services, caller, tool, parent?.within);
+    const barrier = barrierTo(services, caller, tool, parent?.context.within);
     if (barrier !== undefined) return barrier;
     const unread =
       subject.isGated && (await whyUnread(services, { principal: caller.principal.name, sessionId, turn }, tool));
     if (unread) return { stop: 'refused', ending: unread, documented: tool };
   }
   if (subject.call === undefined) return { stop: 'refused', ending: subject.answer };
-  const admission = await admit(services, subject.call, { kind, within: parent?.within });
+  const admission = await admit(services, subject.call, { kind });
   return admission.stop === undefined ? Object.assign(admission, { call: subject.call }) : admission;
 }
 

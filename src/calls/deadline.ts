@@ -1,3 +1,5 @@
+import { owning, type StrayHandler } from './strays.ts';
+
 /** Why a tool is told to stop. */
 export type Stop =
   | { cause: 'timeout'; seconds: number }
@@ -17,12 +19,23 @@ export class Deadline {
   stop: Stop | undefined;
   readonly seconds: number;
   readonly #graceSeconds: number;
+  readonly #onStray: StrayHandler;
   #timer: NodeJS.Timeout | undefined;
   #giveUp: (() => void) | undefined;
 
-  constructor(seconds: number, graceSeconds: number) {
+  /** `report` is told of each error that escapes from the tool's code. */
+  constructor(seconds: number, graceSeconds: number, report: (error: unknown, isThrown: boolean) => void) {
     this.seconds = seconds;
     this.#graceSeconds = graceSeconds;
+    this.#onStray = (error, isThrown): void => {
+      report(error, isThrown);
+      if (isThrown) this.interrupt({ cause: 'crash', error });
+    };
+  }
+
+  /** Runs the tool's code. An error that escapes from it stops this work, and nothing else. */
+  owning<Result>(work: () => Result): Result {
+    return owning(this.#onStray, work);
   }
 
   /** Starts the clock. Gives what `work` gives, or undefined if it was told to stop and has not. */
@@ -43,8 +56,8 @@ export class Deadline {
     this.stop = stop;
     clearTimeout(this.#timer);
     this.#timer = setTimeout(this.#giveUp, this.#graceSeconds * 1000);
-    this.controller.abort(
-      new DOMException(describeStop(stop), stop.cause === 'timeout' ? 'TimeoutError' : 'AbortError'),
-    );
+    const reason = new DOMException(describeStop(stop), stop.cause === 'timeout' ? 'TimeoutError' : 'AbortError');
+    // The signal's listeners are the tool's code too, whoever aborts it.
+    this.owning(() => this.controller.abort(reason));
   }
 }

@@ -1,3 +1,4 @@
+import { isAlwaysSafe } from '../catalog/entry.ts';
 import { within } from '../timing/within.ts';
 import type { RunContext } from '../tool/context.ts';
 import type { RunOutcome } from '../tool/define-tool.ts';
@@ -59,15 +60,15 @@ export class Execution {
   }
 
   run(): Promise<Executed> {
-    return this.#call.owning(this.#deadline, () => this.#run());
+    return this.#deadline.owning(() => this.#run());
   }
 
   async #run(): Promise<Executed> {
     let work: Promise<RunOutcome> | undefined;
     const outcome = await this.#deadline.watch(() => (work = this.#attempt()));
     const { stop } = this.#deadline;
-    // The error has most likely cut the handler off from what it awaits, so its silence is no sign that it goes on.
-    if (stop?.cause === 'crash' && outcome?.status !== 'unknown' && this.#handlerStarted)
+    // A tool that has effects may still be having them, so it ends as any other that was told to stop.
+    if (stop?.cause === 'crash' && this.#handlerStarted && isAlwaysSafe(this.#call.tool))
       return { ending: await this.#conclude({ status: 'failed', error: stop.error }) };
     if (outcome !== undefined) return { ending: await this.#conclude(outcome) };
 
@@ -136,7 +137,14 @@ export class Execution {
     let ending: Ending;
     if (outcome.status !== 'succeeded') ending = this.#unsuccessful(outcome.status, outcome.error);
     else if (fault !== undefined) ending = this.#call.failed(fault.error);
-    else ending = await succeeded(this.#call, outcome.data, this.#ctx, this.#share);
+    else
+      ending = await succeeded(
+        this.#call,
+        outcome.data,
+        this.#ctx,
+        this.#share,
+        this.#deadline.stop?.cause === 'crash',
+      );
     ending.outcome.metadata = { ...metadataOf(this.#call, this.#ctx), ...ending.outcome.metadata };
     ending.outcome.execution_time_ms = Math.round(elapsed * 1000) / 1000;
     if (this.#steps !== undefined) ending.outcome.steps = this.#steps.taken();

@@ -20,6 +20,7 @@ export function revisionOf({ approvals }: Services, call: Invocation, { verdict,
     preview_fingerprint: storedFingerprint(call, preview),
     principal: call.principal,
     source: call.source,
+    step: call.step,
   };
   return {
     hold: JSON.stringify(hold),

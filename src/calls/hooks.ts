@@ -67,7 +67,7 @@ async function ask<Value extends object>(
   let thrown: unknown;
   try {
     const value = await deadline.watch(() =>
-      call.owning(deadline, () => hook(call.arguments(), new CallContext(call, deadline))),
+      deadline.owning(() => hook(call.arguments(), new CallContext(call, deadline))),
     );
     if (value !== undefined && deadline.stop?.cause !== 'crash') return { ok: true, value };
   } catch (error) {

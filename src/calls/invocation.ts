@@ -17,7 +17,7 @@ import { type Ending, failure } from './ending.ts';
 import type { Reader } from './gate.ts';
 import type { HeldRow } from './row.ts';
 import type { Services } from './services.ts';
-import { owning } from './strays.ts';
+import type { StepContext } from './submission.ts';
 
 const TOOL_ERROR_CODES: Record<string, ErrorCode> = {
   unknown: 'outcome_unknown',
@@ -35,7 +35,8 @@ export interface Invoked {
   attributes: JsonObject;
   onProgress?: ((progress: Progress) => void) | undefined;
   turn?: string | undefined;
-  isStep?: boolean;
+  /** Present for a workflow's step. */
+  step?: StepContext | undefined;
   source?: Source | undefined;
   /** The caller's tools at the door that it came through. */
   selection?: Selection;
@@ -92,8 +93,8 @@ export class Invocation {
     return this.#invoked.source;
   }
 
-  get isStep(): boolean {
-    return this.#invoked.isStep === true;
+  get step(): StepContext | undefined {
+    return this.#invoked.step;
   }
 
   get reader(): Reader {
@@ -119,18 +120,13 @@ export class Invocation {
 
   deadline(): Deadline {
     const { limits, settings } = this.services;
-    return new Deadline(this.tool.definition.timeoutSeconds ?? limits.tool_seconds, settings.abort_grace_seconds);
-  }
-
-  /** Runs the tool's own code. An error that escapes from it stops this work, and nothing else. */
-  owning<Result>(deadline: Deadline, work: () => Result): Result {
-    return owning((error, isThrown) => {
+    const seconds = this.tool.definition.timeoutSeconds ?? limits.tool_seconds;
+    return new Deadline(seconds, settings.abort_grace_seconds, (err, isThrown) =>
       this.log.error(
-        { err: error },
+        { err },
         isThrown ? 'The tool threw an error that nothing caught' : 'A promise of the tool was rejected with no handler',
-      );
-      if (isThrown) deadline.interrupt({ cause: 'crash', error });
-    }, work);
+      ),
+    );
   }
 
   fetch(url: string | URL, options: FetchOptions, stop: AbortSignal): Promise<Response> {
@@ -166,5 +162,14 @@ export function resumed(services: Services, held: HeldRow): Invocation | undefin
   const tool = services.catalog.all.find(held.tool_name);
   if (tool?.fingerprint !== held.tool_fingerprint) return undefined;
   const caller = { credential, principal: hold.principal };
-  return new Invocation(services, { id, tool, args, caller, sessionId, attributes, source: hold.source });
+  return new Invocation(services, {
+    id,
+    tool,
+    args,
+    caller,
+    sessionId,
+    attributes,
+    source: hold.source,
+    step: hold.step,
+  });
 }

@@ -40,12 +40,12 @@ function placesOf(part: string, text: string): { start: number; end: number }[] 
   return places;
 }
 
-/** Null if the tool gives none. It may be made of secret arguments, so it is erased with them. */
+/** Null if there is no preview. It may be made of secret arguments, so it is erased with them. */
 export function storedFingerprint(call: Invocation, preview: Preview | undefined): string | null {
-  return preview?.fingerprint === undefined ? null : digest([call.id, preview.fingerprint]);
+  return preview === undefined ? null : digest([call.id, preview.fingerprint ?? preview.text]);
 }
 
-/** Whether a preview describes the state that was shown. Where the tool gave no fingerprint, the text itself is compared. */
+/** Whether a preview describes the state that was shown. A call that release 0.1.0 held may have only its text to compare. */
 export function showsTheSame(call: Invocation, preview: Preview | undefined, shown: Hold): boolean {
   if (shown.preview_fingerprint !== null) return storedFingerprint(call, preview) === shown.preview_fingerprint;
   return shown.preview === null || (preview !== undefined && shownPreview(call, preview).text === shown.preview.text);
@@ -58,7 +58,8 @@ export function showsTheSame(call: Invocation, preview: Preview | undefined, sho
 export function showsMore(edited: Invocation, preview: Preview | undefined, shown: Hold): boolean {
   if (preview === undefined || showsTheSame(edited, preview, shown)) return false;
   if (preview.replaces !== undefined) return preview.replaces;
-  const wordsOf = (text: string): string[] => text.toLowerCase().match(/\p{N}+(?:[.,]\p{N}+)*|\p{L}+/gu) ?? [];
+  const wordsOf = (text: string): string[] =>
+    text.toLowerCase().match(/[-−]?\p{N}+(?:[.,]\p{N}+)*|\p{L}+|[\p{Sc}%]/gu) ?? [];
   const known = new Set([shown.preview?.text ?? '', ...textsIn(JSON.parse(edited.shownJson))].flatMap(wordsOf));
   return wordsOf(shownPreview(edited, preview).text).some((word) => !known.has(word));
 }

@@ -23,6 +23,8 @@ type Kept = { isScrubbed: boolean } & (
 );
 
 const REDACTED = `[Secrets in this result are shown as ${MASK}. That is not their real text, so do not write it anywhere in their place.]`;
+const CRASHED =
+  '[The tool ended, but first threw an error that nothing caught, so part of its work may be missing. Check it.]';
 const UNPRESENTED =
   "[The call succeeded, but its result could not be shown. The server's log says why. Do not repeat the call.]";
 
@@ -55,7 +57,13 @@ export function metadataOf(call: Invocation, ctx: ToolContext): JsonObject {
 }
 
 /** The effect has happened, so nothing that is wrong with the result or its presentation makes the call fail. */
-export async function succeeded(call: Invocation, data: unknown, ctx: ToolContext, share: Share): Promise<Ending> {
+export async function succeeded(
+  call: Invocation,
+  data: unknown,
+  ctx: ToolContext,
+  share: Share,
+  hasCrashed: boolean,
+): Promise<Ending> {
   const { limits } = call.services;
   const kept = await share.add(
     () => keep(call, data, limits.data_bytes, 'limits.data_bytes'),
@@ -63,6 +71,7 @@ export async function succeeded(call: Invocation, data: unknown, ctx: ToolContex
   );
   const presented = await present(call, data, ctx);
   const notes = kept.fault === undefined ? [] : [`[The call succeeded, but its data is left out: it ${kept.fault}.]`];
+  if (hasCrashed) notes.push(CRASHED);
   let content: ContentBlock[] | undefined;
   if (Array.isArray(presented) && presented.some((block) => block.type !== 'text')) {
     const blocks = keep(
@@ -77,16 +86,19 @@ export async function succeeded(call: Invocation, data: unknown, ctx: ToolContex
   }
   const text = typeof presented === 'string' ? presented : (presented?.map(textOf).join('\n') ?? plainText(data, kept));
   const shown = call.scrubber.text(text);
-  const isMasked = shown !== text || (kept.isScrubbed && shown.includes(MASK));
+  // A step that hands on the mask which it was given must not pass it off as real text.
+  const isScrubbed = kept.isScrubbed || (call.step && call.exactJson.includes(MASK) && kept.json?.includes(MASK));
+  const isMasked = shown !== text || (isScrubbed && shown.includes(MASK));
   // The notes go first, where a cut cannot take them.
   const whole = [...notes, ...(isMasked ? [REDACTED] : []), shown].join('\n');
   const output = cut(whole, limits.output_characters, 'limits.output_characters');
   const ending = success(output);
-  if (isMasked || kept.isScrubbed) ending.outcome.metadata.redacted = true;
+  if (isMasked || isScrubbed) ending.outcome.metadata.redacted = true;
   Object.assign(ending.outcome, { data: kept.value, ends_turn: endsTurn(call, data) });
-  if (ctx.metadata.truncated === true) ending.outcome.is_partial = true;
+  if (ctx.metadata.truncated === true || call.step?.hasPartialInput) ending.outcome.is_partial = true;
   if (content !== undefined) ending.outcome.content = [{ type: 'text', text: output }, ...content];
-  if (notes.length > 0 || whole.length > limits.output_characters) ending.outcome.metadata.truncated = true;
+  if (notes.some((note) => note !== CRASHED) || whole.length > limits.output_characters)
+    ending.outcome.metadata.truncated = true;
   return ending;
 }
 

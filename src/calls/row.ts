@@ -9,6 +9,7 @@ import type { Tally } from '../policy/tally.ts';
 import { objectOf } from '../schema/walk.ts';
 import { head } from '../text/cut.ts';
 import type { Outcome } from './ending.ts';
+import type { StepContext } from './submission.ts';
 
 /** As much of a row as an envelope needs. */
 export interface EnvelopeRow {
@@ -56,6 +57,7 @@ export interface Hold {
   preview_fingerprint: string | null;
   principal: Principal;
   source?: Source | undefined;
+  step?: StepContext | undefined;
 }
 
 /** Enough of a held call to tell whether this replica could run it. */

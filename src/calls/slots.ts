@@ -21,6 +21,10 @@ class Occupancy {
     this.#limit = limit;
   }
 
+  get isFull(): boolean {
+    return this.total >= this.#limit;
+  }
+
   fits(principal: string): boolean {
     const [own, free] = [this.#counts.get(principal) ?? 0, this.#limit - this.total];
     return own === 0 ? free > 0 : free > Math.floor(this.#limit / 8) && own < Math.floor(this.#limit * 0.75);
@@ -102,7 +106,8 @@ export class Slots {
     return () => {
       this.#taken.add(principal, -1);
       for (const waiting of this.#queue) {
-        if (this.#taken.fits(waiting.principal)) return this.#dequeue(waiting).admit(this.#occupy(waiting.principal));
+        if (this.#taken.isFull) break;
+        if (this.#taken.fits(waiting.principal)) this.#dequeue(waiting).admit(this.#occupy(waiting.principal));
       }
       if (this.#taken.total === 0) for (const resolve of this.#whenIdle.splice(0)) resolve();
     };

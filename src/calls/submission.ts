@@ -9,6 +9,14 @@ import { orRefuse, validatorFor } from '../schema/validator.ts';
 import { digest, JsonDepthError } from '../text/json.ts';
 import type { Progress } from '../tool/context.ts';
 
+/** What a step keeps of its workflow until it has run. */
+export interface StepContext {
+  /** The names of its workflow, and of those that this is a part of. */
+  within: readonly string[];
+  /** Its arguments come from data that was cut short, so its own result counts as cut short too. */
+  hasPartialInput: boolean;
+}
+
 /** A call as any door hands it to the pipeline. */
 export interface Submission {
   name: string;
@@ -28,8 +36,8 @@ export interface Submission {
   turn: string | undefined;
   /** Why the model's reply that it came in is not whole, if it is not. */
   unfinished: string | undefined;
-  /** Present for a workflow's step. `within` names that workflow, and those that it is a part of. */
-  parent: { id: string; step: number; within: readonly string[] } | undefined;
+  /** Present for a workflow's step. */
+  parent: { id: string; step: number; context: StepContext } | undefined;
   source: Source | undefined;
   /** Hears from the tool, if this request starts it. */
   onProgress: ((progress: Progress) => void) | undefined;
@@ -78,7 +86,12 @@ export function stepSubmission(
     lineage: readonly string[];
     flow: { source?: Source | undefined } | null;
   },
-  { step, tool, arguments: args }: { step: number; tool: string; arguments: JsonObject },
+  {
+    step,
+    tool,
+    arguments: args,
+    hasPartialInput,
+  }: { step: number; tool: string; arguments: JsonObject; hasPartialInput: boolean },
 ): Submission {
   return {
     name: tool,
@@ -94,7 +107,7 @@ export function stepSubmission(
     longestWait: undefined,
     turn: undefined,
     unfinished: undefined,
-    parent: { id: workflow.id, step, within: workflow.lineage },
+    parent: { id: workflow.id, step, context: { within: workflow.lineage, hasPartialInput } },
     source: workflow.flow?.source,
     onProgress: undefined,
   };

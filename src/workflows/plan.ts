@@ -32,6 +32,8 @@ export interface PlannedStep {
   outputKey: string | undefined;
   /** The names that its expressions read. */
   uses: string[];
+  /** Those that it may be given cut short without accepting that, so that its own result is no more whole. */
+  carries: string[];
 }
 
 /** A workflow, checked against the tools and ready to follow. */
@@ -104,6 +106,7 @@ function planStep(
   // An upstream server that has not answered has no schemas yet. Its steps are checked when they are made.
   const known = target && !target.isStandIn ? target.arguments : undefined;
   const uses: string[] = [];
+  const carries: string[] = [];
 
   /** `into` has the shapes of the argument that it gives. A condition gives none. */
   function compile(source: string, where: string, into?: readonly Shape[]): Expression {
@@ -117,6 +120,7 @@ function planStep(
         throw new Error(`this is secret, so "${open}" must be marked secret too`);
       const evaluate = cel.evaluatorOf(expr);
       uses.push(...used);
+      if (into !== undefined && !step.acceptsTruncated) carries.push(...used);
       const needsWhole = into !== undefined && !step.acceptsTruncated && !(target && isAlwaysSafe(target));
       return (values) => {
         const missing = used.find((name) => values.get(name) === undefined);
@@ -179,6 +183,7 @@ function planStep(
     when: step.when === undefined ? undefined : compile(step.when, 'when'),
     outputKey: step.outputKey,
     uses: [...new Set(uses)],
+    carries,
   };
 }
 

@@ -9,6 +9,7 @@ export interface Due {
   step: number;
   tool: string;
   arguments: JsonObject;
+  hasPartialInput: boolean;
 }
 
 /** Reads a step with its result. Results can be large, so a look reads only those that it uses. */
@@ -48,7 +49,8 @@ export async function nextOf(
       return { ending: failure('tool_error', fault + alreadyDone(made)) };
     }
     if (given === undefined) continue;
-    due.push({ step: at, tool: step.tool, arguments: given });
+    const hasPartialInput = step.carries.some((name) => values.get(name)?.isPartial);
+    due.push({ step: at, tool: step.tool, arguments: given, hasPartialInput });
     if (!isParallel) break;
   }
   return due.length > 0 || isWaiting ? { due } : { ending: await succeededWith(plan, made, read, maxSize) };

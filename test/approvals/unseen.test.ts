@@ -44,6 +44,13 @@ test('a preview with no fingerprint goes stale when its text changes', async () 
   expect(payout.runs.splice(0)).toEqual([{ account: 'still' }]);
 });
 
+test('so does one whose change lies past the part that is shown', async () => {
+  balances.far = `${' '.repeat(200_000)}1000`;
+  const { id } = await server.bot.call('payout', { account: 'far' });
+  balances.far = `${' '.repeat(200_000)}9999`;
+  expect((await server.lead.approve(id)).error_code).toBe('stale_approval');
+});
+
 test('an edit of a stale call is refused as stale', async () => {
   const [first, second] = [await write('twice', 'first'), await write('twice', 'second')];
   await server.lead.approve(first.id);
@@ -58,7 +65,7 @@ test('an edit onto an existing file stays pending with its new preview, and reme
   const edited = await server.lead.approve(id, { arguments: { path: 'precious', content: 'new new' }, remember });
   expect(edited).toMatchObject({
     status: 'pending',
-    output: expect.stringContaining('Read revision 2'),
+    output: expect.stringContaining('read revision 2'),
     metadata: { needs_review: true },
   });
   expect((await server.lead.get(`/approvals/${id}`)).body).toMatchObject({
@@ -80,11 +87,12 @@ test('an edit that replaces nothing unseen runs at once', async () => {
 });
 
 test("an edit of a tool of one's own waits only if its preview has something new to say", async () => {
-  Object.assign(balances, { small: 10, large: 10_000 });
+  Object.assign(balances, { small: 10, large: 10_000, owing: -10 });
   const edit = async (memo: string, args: object) =>
     (await server.lead.approve((await server.bot.call('payout', { account: 'small', memo })).id, { arguments: args }))
       .status;
   expect(await edit('one', { account: 'large' })).toBe('pending');
+  expect(await edit('three', { account: 'owing' })).toBe('pending');
   expect(await edit('two', { account: 'small', memo: 'Checked by phone' })).toBe('succeeded');
   expect(payout.runs.splice(0)).toEqual([{ account: 'small', memo: 'Checked by phone' }]);
 });

@@ -100,6 +100,21 @@ test('identical requests that join one held call count once', async () => {
   expect(later.join(' ')).toBe('pending pending pending pending denied');
 });
 
+test('a step that has waited for its slot is not made if its workflow was paused meanwhile', async () => {
+  const note = echoTool('note', schema);
+  const workflows = [{ name: 'settle', description: 'Settle.', steps: [{ tool: 'note' }] }];
+  const server = await withOneSlot([note.definition], { workflows });
+  await server.fill();
+  const { id } = (await server.bot.post('/execute?wait=0', { name: 'settle' })).body;
+  await server.untilWaiting();
+  const { body: pause } = await server.root.post('/pauses', { tool_name: 'settle' });
+  server.slow.open();
+  await expect.poll(() => server.app.pipeline.load).toEqual({ running: 0, waiting: 0 });
+  expect(note.runs).toEqual([]);
+  await server.root.delete(`/pauses/${pause.id}`);
+  expect([(await server.bot.outcome(id)).success, note.runs]).toEqual([true, [{}]]);
+});
+
 describe('policy sees where a path leads', () => {
   let server: TestServer;
   beforeAll(async () => {

@@ -100,7 +100,9 @@ test('a remembered approval lets the next call through, until it is revoked', as
 });
 
 test('several are shown, confirmed and reported one by one', async (context) => {
-  const calls = [await desk.refund(61), await desk.refund(62), await desk.refund(2000), await desk.refund(64)];
+  const calls = [await desk.refund(61), await desk.refund(62), await desk.refund(63), await desk.refund(64)];
+  // An approver sees another group's request only if it has voted on it.
+  await desk.lead.post(`/approvals/${calls[2].id}/approve`, { arguments: { order: 'raised', amount: 2000 } });
   const { page, dialog, ready, button } = await open(context);
   await ready();
   for (const key of 'xjxjxb') await page.keyboard.press(key);

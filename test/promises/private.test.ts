@@ -16,6 +16,7 @@ const tools = [
     risk: 'caution',
     preview: ({ pin }) => ({ text: 'Open', fingerprint: pin }),
   }),
+  tool('shout', { inputSchema: Type.Object({ text: Type.String() }), run: ({ text }) => `${text}!` }),
   tool('settings', { run: () => ({ host: 'db.internal', password: KEYS.root }) }),
 ];
 const path = { type: 'object', properties: { path: { type: 'string' } }, required: ['path'] };
@@ -28,6 +29,11 @@ const save = (field: string) => [
 const workflows = Object.entries({
   add_line: [read, append],
   add_line_anyway: [read, { ...append, accepts_truncated: true }],
+  add_line_safely: [
+    read,
+    { tool: 'shout', input_mapping: { text: 'text' }, output_key: 'loud' },
+    { tool: 'write_file', input_mapping: { path: "path + '.copy'", content: 'loud' } },
+  ],
   save_host: save('host'),
   save_password: save('password'),
 })
@@ -174,6 +180,7 @@ describe('a masked secret', () => {
 
   test.for([
     ['add_line', 'is masked, and this step does not set accepts_truncated'],
+    ['add_line_safely', 'a secret in "loud" is masked'],
     ['add_line_anyway', 'would put that mask in its place'],
   ])('is not written back by the workflow %s', async ([name, why]) => {
     const now = file(name);
@@ -196,4 +203,9 @@ describe('a masked secret', () => {
     await desk.bot.call('write_file', { path: 'plain.md', content: 'Secrets show as [redacted].' });
     expect(plain()).toBe('Secrets show as [redacted].');
   });
+});
+
+test('data that was cut short is still guarded after a safe step has passed it on', async () => {
+  writeFileSync(join(desk.site.workspace, 'long.txt'), 'line\n'.repeat(5000));
+  expect((await desk.bot.call('add_line_safely', { path: 'long.txt' })).output).toContain('"loud" was cut short');
 });

@@ -35,7 +35,7 @@ export function searchTools(limits: LimitSettings): Tool {
       const note = rest.length > 0 ? [`[Truncated. These match too: ${rest.join(', ')}.]`] : [];
       outputs.set(ctx, [...whole, ...note].join('\n\n') || 'No tool matches. Try other words.');
       // The model may never see what a workflow's step was shown.
-      if (!call.isStep) await noteRead(call.services, call.reader, found.slice(0, whole.length));
+      if (!call.step) await noteRead(call.services, call.reader, found.slice(0, whole.length));
       return found.map((tool) => ({
         name: tool.name,
         description: tool.definition.description,

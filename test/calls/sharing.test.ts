@@ -32,3 +32,12 @@ test('two principals that flood the server leave slots for the others', () => {
   const taken = (principal) => Array.from({ length: 16 }, () => slots.takeIfFree(principal)).filter(Boolean).length;
   expect(['first', 'second', 'third', 'fourth', 'fifth'].map(taken)).toEqual([12, 2, 1, 1, 0]);
 });
+
+test('a slot that comes free lets in every waiting call that then fits', async () => {
+  const slots = new Slots({ concurrency: 8, queue_size: 8, queue_bytes: 1, queue_seconds: 60 });
+  const held = 'x x x x x z p'.split(' ').map((principal) => slots.takeIfFree(principal));
+  const waiting = ['x', 'p'].map((principal) => slots.take(principal, () => 0));
+  held.at(-1)();
+  expect(slots.load).toEqual({ running: 8, waiting: 0 });
+  await Promise.all(waiting);
+});
