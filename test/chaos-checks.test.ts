@@ -37,13 +37,7 @@ test.for([
   ['a replica that stayed ready', { during: [503, 200] }, [0, 0, 1]],
   ['a replica that did not recover', { after: [200, 503] }, [0, 0, 1]],
 ])('of outages, the chaos run judges %s', ([, changes, expected]) => {
-  const outage = {
-    name: 'a lock',
-    mostSessions: 10,
-    refused: ['m1'],
-    during: [503, 503],
-    after: [200, 200],
-    ...changes,
-  };
+  const sound = { name: 'a lock', mostSessions: 10, refused: ['m1'], during: [503, 503], after: [200, 200] };
+  const outage = Object.assign(sound, changes);
   expect(Object.values(outageBreaches([outage], [{ memo: 'ran' }], 10)).map(({ length }) => length)).toEqual(expected);
 });

@@ -36,6 +36,8 @@ async function open(dataDir: string, logged: string[] = []) {
 test('a commit survives a power cut, which loses every write that was not flushed', async (context) => {
   context.skip(process.platform !== 'linux', 'needs /proc');
   const [{ dataDir }, disk] = [await newSite({ embedded: true }), scratchFolder()];
+  // The tests' template has settings that make it quicker, and this is about the defaults.
+  writeFileSync(join(dataDir, 'postgres/postgresql.auto.conf'), `shared_buffers = '8MB'`);
   cpSync(dataDir, disk, { recursive: true });
   const undo = replace('fsyncSync', (_, path) => {
     if (statSync(path).isFile()) cpSync(path, path.replace(dataDir, disk));

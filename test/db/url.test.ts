@@ -1,11 +1,14 @@
 // A URL means what it does to psql, which is asked too.
 import { spawnSync } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { messageOf } from '../../src/contract/errors.ts';
 import { adviceFor, connectPostgres } from '../../src/db/client.ts';
 import { readUrl } from '../../src/db/url.ts';
 import { privatePostgres } from '../support/private-postgres.ts';
-import { needsPostgres, postgresUrl, sql } from '../support/storage.ts';
+import { toolbooth } from '../support/process.ts';
+import { needsPostgres, newSite, postgresUrl, sql } from '../support/storage.ts';
 
 const NO_HOME = { HOME: '/nonexistent' };
 const read = (url: string, env = {}) => readUrl(url, { ...NO_HOME, ...env });
@@ -64,6 +67,23 @@ describe('on a server with a private authority', () => {
       server.adminUrl,
       `CREATE USER managed PASSWORD 'p#s?s+'; CREATE USER clear; CREATE USER holder; CREATE USER either`,
     );
+  });
+
+  test('the commands read the password file, and give advice that fits', async (context) => {
+    needsPostgres(context);
+    const [{ root, dataDir }, url] = [
+      await newSite({ embedded: true }),
+      `postgres://managed@localhost:${server.port}/postgres`,
+    ];
+    writeFileSync(join(root, '.pgpass'), 'localhost:*:*:managed:p#s?s+\n', { mode: 0o600 });
+    writeFileSync(join(root, 'toolbooth.yaml'), 'search: { wikipedia: { url: "http://127.0.0.1:9" } }');
+    const [doctor, copy] = await Promise.all([
+      toolbooth(['doctor'], root, { HOME: root, DATABASE_URL: url, PORT: '0' }).exited,
+      toolbooth(['db', 'copy', '--data-dir', dataDir, '--to', `${url}?sslrootcert=system`], root).exited,
+    ]);
+    expect(doctor.stdout).toContain('may not create tables');
+    expect(copy.stderr).toContain('Set sslrootcert');
+    expect(copy.stderr).not.toContain('DATABASE_URL');
   });
 
   const managed = 'managed:p#s?s+@';
