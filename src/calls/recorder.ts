@@ -79,9 +79,18 @@ export class Recorder<Item extends NewCall> {
   /** The caller gets a 503, which promises that nothing ran. So a row that did commit must never run or be approved. */
   #withdraw({ id, parent }: Item): void {
     const { db, log, redactor } = this.#services;
-    persist(() => withdrawUnstartedCall(db, { id, parent }, redactor), this.#closed).catch((error: unknown) => {
-      log.warn({ err: error, call_id: id }, 'A call that was answered with 503 may be on record as open. It never ran');
-    });
+    const withdraw = (): Promise<void> =>
+      persist(() => withdrawUnstartedCall(db, { id, parent }, redactor), this.#closed);
+    // A stalled session may still commit the row after the first try has found none.
+    withdraw()
+      .then(() => db.settled())
+      .then(withdraw)
+      .catch((error: unknown) => {
+        log.warn(
+          { err: error, call_id: id },
+          'A call that was answered with 503 may be on record as open. It never ran',
+        );
+      });
   }
 }
 

@@ -1,6 +1,8 @@
 // Nothing runs unrecorded, no result leaves uncommitted, and a 503 means that nothing ran.
+import pg from 'pg';
 import { beforeEach, expect, test } from 'vitest';
 import { KEYS } from '../support/api.ts';
+import { later } from '../support/cleanup.ts';
 import { flakyLink } from '../support/flaky-link.ts';
 import { ledger, release } from '../support/ledger.ts';
 import { startProcess } from '../support/process.ts';
@@ -137,4 +139,20 @@ test('an approval that may have counted is never answered with 503', async () =>
   await mend();
   expect(await server.bot.outcome(id)).toMatchObject({ success: true });
   expect(ledger(site)).toHaveLength(1);
+});
+
+test('a held call that got 503, and whose commit ends only afterwards, is still withdrawn', async () => {
+  const site = await newSite();
+  const server = await startProcess(site, { database: { timeout_seconds: 1 } });
+  // A deferred trigger stalls the commit itself, which no statement timeout ends.
+  const owner = await new pg.Client(site.url).connect();
+  later(() => owner.end());
+  await owner.query(`
+    CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END $$;
+    CREATE CONSTRAINT TRIGGER stall AFTER INSERT ON calls INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION stall();
+    SELECT pg_advisory_lock(1)`);
+  expect(await server.bot.call('pay', { memo: 'a' })).toMatchObject({ status: 503 });
+  expect((await server.bot.get('/calls')).body.calls).toEqual([]);
+  await owner.query('SELECT pg_advisory_unlock(1)');
+  await expect.poll(() => sql(site.url, 'SELECT status FROM calls')).toEqual([{ status: 'cancelled' }]);
 });
