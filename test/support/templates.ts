@@ -50,6 +50,7 @@ export async function embeddedTemplate() {
   // Setting up the usual 128 MB of buffers is half of the time that a start takes.
   await db.query(`ALTER SYSTEM SET shared_buffers = '8MB'`);
   await db.query('ALTER SYSTEM SET max_connections = 2');
+  await db.query('ALTER SYSTEM SET fsync = off');
   await db.close();
   // Another run may have made it meanwhile.
   if (existsSync(folder)) rmSync(draft, { recursive: true });

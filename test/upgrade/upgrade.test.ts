@@ -78,6 +78,9 @@ describe.for(fixtures)('what release $release stored ($storage)', ({ release, st
   test('a held call runs once with its secret, which nothing shows', async () => {
     const { id, body } = work.secret;
     expect((await repeat(work.secret)).body).toMatchObject({ id, status: 'pending' });
+    // Nothing stored tells a right guess at the secret from a wrong one any more.
+    const guess = { ...work.secret, body: { ...body, arguments: { ...body.arguments, pin: 'a guess' } } };
+    expect((await repeat(guess)).body.id).toBe(id);
     expect((await server.lead.approve(id)).status).toBe('succeeded');
     expect((await repeat(work.secret)).body).toMatchObject({ id, status: 'succeeded' });
     expect(effects('secret')).toEqual([{ id, ...body.arguments }]);
