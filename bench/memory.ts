@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { connect, type Socket } from 'node:net';
 import { join } from 'node:path';
@@ -6,7 +7,7 @@ import { PACKAGE_ROOT } from '../src/install/package.ts';
 import { addition, Connection, expectAnswer } from './support/load.ts';
 import { memoryOf } from './support/memory.ts';
 import { table, target } from './support/report.ts';
-import { KEYS, type Stage } from './support/stage.ts';
+import { KEYS, type Stage, sql } from './support/stage.ts';
 import { quantile } from './support/statistics.ts';
 
 const BYTES = 8_000_000;
@@ -14,6 +15,7 @@ const BYTES = 8_000_000;
 const [STALL_SECONDS, SECONDS] = [5, 14];
 /** A server that passes this is killed, so that a fault cannot take the machine with it. */
 const CAP_MB = 2500;
+const OTHER_KEY = randomBytes(24).toString('hex');
 const PADDING = Buffer.alloc(BYTES, ' ');
 
 interface Request {
@@ -37,16 +39,21 @@ async function call(own: Connection, name: string, bytes: number, padding = ''):
   return JSON.parse(answer.text).id;
 }
 
+/** These calls have a key of their own, or the small ones would queue behind them for a slot. */
 function posting(path: string, json: object, ...headers: string[]): Request {
   const body = JSON.stringify(json);
-  return { line: `POST ${path}`, headers: [`Content-Length: ${body.length}`, ...headers], body };
+  return { line: `POST ${path}`, headers: [`Content-Length: ${body.length}`, ...headers], body, key: OTHER_KEY };
 }
 
 const upload = { line: 'POST /execute', headers: [`Content-Length: ${BYTES + 1}`], body: PADDING };
 const bulk = { name: 'bulk', arguments: { bytes: BYTES } };
 
 /** Results that are being made are bounded by `calls.concurrency`. These cases measure those that wait for their clients. */
-const FEW_AT_ONCE = { calls: { concurrency: 8, queue_seconds: 600 }, server: { stall_seconds: 600 } };
+const FEW_AT_ONCE = {
+  auth: { keys: [{ name: 'other', key: OTHER_KEY, roles: ['agent'] }] },
+  calls: { concurrency: 8, queue_seconds: 600 },
+  server: { stall_seconds: 600 },
+};
 
 const CASES: Case[] = [
   {
@@ -142,8 +149,9 @@ function connectionsOf(port: number): number {
 
 async function measure(stage: Stage, { name, settings, prepare }: Case, clients: number): Promise<(string | number)[]> {
   const modules = ['tools', 'bulk'].map((file) => join(PACKAGE_ROOT, `bench/support/${file}.ts`));
+  const database = await stage.database();
   const { url, pid, stop } = await stage.toolbooth(
-    await stage.database(),
+    database,
     { modules, server: { stall_seconds: STALL_SECONDS }, ...settings },
     { NODE_OPTIONS: '--max-old-space-size=1024' },
   );
@@ -165,9 +173,18 @@ async function measure(stage: Stage, { name, settings, prepare }: Case, clients:
     const answer = await own.send(path);
     expectAnswer(answer.status === 200, answer);
   };
+  const hasCallsToRun = async (): Promise<boolean> =>
+    request.key === OTHER_KEY &&
+    connectionsOf(port) > 1 &&
+    (await sql(database, `SELECT FROM calls WHERE principal = 'other' AND finished_at IS NOT NULL`)).length <
+      clients - refused;
   await sleep(1000);
   await request.afterwards?.().catch(() => failed++);
-  for (const start = performance.now(); performance.now() - start < SECONDS * 1000; await sleep(50)) {
+  for (
+    const start = performance.now();
+    performance.now() - start < SECONDS * 1000 || (await hasCallsToRun());
+    await sleep(50)
+  ) {
     const before = performance.now();
     await addition(own, times.length).catch(() => failed++);
     times.push(performance.now() - before);

@@ -23,6 +23,7 @@ export function receiveBodies(scope: FastifyInstance, read: (bytes: Buffer, requ
         return done(fault instanceof Error ? fault : new Error(String(fault)));
       }
       const weight = Math.max(bytes.length, body === bytes ? 0 : weigh(body));
+      exchange.setWorking(true);
       // It has arrived, so it goes ahead of the bodies that have not.
       if (exchange.budget.take(exchange.request, REQUEST_BYTES + weight, true)) done(null, body);
       else done(noRoom());
@@ -39,11 +40,12 @@ function receive(exchange: Exchange, payload: Readable, done: (error: Error | nu
 
   function finish(error: Error | null): void {
     if (isOver) return;
-    const bytes = error ? undefined : buffer.subarray(0, length);
+    const bytes = length === buffer.length ? buffer : buffer.subarray(0, length);
     [isOver, buffer, exchange.giveUpOnBody] = [true, EMPTY, undefined];
+    if (error === null) return done(null, bytes);
     // The rest of a refused body is thrown away as it comes, so that the client gets as far as reading the refusal.
     payload.off('data', onData).off('end', onEnd).resume();
-    done(error, bytes);
+    done(error);
   }
   const onEnd = (): void => finish(null);
   const giveUp = (): void =>

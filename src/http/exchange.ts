@@ -22,18 +22,23 @@ export class Exchange {
   unsent: number | undefined;
   /** Set while the server waits for more of the body. It ends that wait. */
   giveUpOnBody: (() => void) | undefined;
-  readonly #open: Set<Exchange>;
+  readonly #open: Exchange[];
+  #place: number;
   #gone: AbortController | undefined;
   #isWorking = false;
   #isClosed = false;
 
-  /** It stays in `open` until it has given everything back. */
-  constructor(budget: Budget, holder: Holder, reply: FastifyReply, open: Set<Exchange>) {
+  /**
+   * It stays in `open` until it has given everything back. That is a list, because a busy Set keeps what has left it
+   * alive for long enough to reach V8's old space, which made each call a tenth dearer.
+   */
+  constructor(budget: Budget, holder: Holder, reply: FastifyReply, open: Exchange[]) {
     this.budget = budget;
     this.reply = reply;
-    this.request = { holder, bytes: 0 };
-    this.answer = { holder, bytes: 0 };
-    this.#open = open.add(this);
+    this.request = { holder, bytes: 0, isEnded: false };
+    this.answer = { holder, bytes: 0, isEnded: false };
+    this.#open = open;
+    this.#place = open.push(this) - 1;
     reply.raw.on('close', () => this.close());
   }
 
@@ -62,11 +67,14 @@ export class Exchange {
     this.#isClosed = true;
     this.#gone?.abort(clientGone());
     this.giveUpOnBody?.();
-    if (this.#isWorking && !this.reply.sent) return;
+    if (this.request.isEnded || (this.#isWorking && !this.reply.sent)) return;
     this.request.isEnded = this.answer.isEnded = true;
     this.budget.set(this.request, 0);
     this.budget.set(this.answer, 0);
-    this.#open.delete(this);
+    const last = this.#open.pop();
+    if (last === undefined || last === this) return;
+    this.#open[this.#place] = last;
+    last.#place = this.#place;
   }
 }
 

@@ -15,7 +15,8 @@ const OF_THE_ANSWER = ['etag', 'cache-control', 'last-modified'];
 
 /** Counts every request of the scope, and every answer, against one budget. */
 export function boundMemory(scope: FastifyInstance, { memory_bytes, stall_seconds }: ServerSettings): void {
-  const [budget, open] = [new Budget(memory_bytes), new Set<Exchange>()];
+  const budget = new Budget(memory_bytes);
+  const open: Exchange[] = [];
   const probes = new Set(['/health', '/ready'].map((path) => prefixOf(scope) + path));
   const stop = dropStalledClients(open, stall_seconds);
   scope.addHook('onClose', async () => stop());
@@ -32,12 +33,6 @@ export function boundMemory(scope: FastifyInstance, { memory_bytes, stall_second
     const exchange = begin(request, reply);
     const isLetIn = budget.take(exchange.request, REQUEST_BYTES) || probes.has(request.routeOptions.url ?? '');
     done(isLetIn ? null : noRoom(), payload);
-  });
-
-  scope.addHook('preHandler', (request, _reply, done) => {
-    // Only a body is worth counting once its client has gone, and every route that takes one answers.
-    if (request.body !== undefined) request.getDecorator<Exchange>(EXCHANGE).setWorking(true);
-    done();
   });
 
   scope.addHook('onSend', (request, reply, payload, done) => {

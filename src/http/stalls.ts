@@ -7,7 +7,7 @@ import type { Exchange } from './exchange.ts';
 const LOOKS = 15;
 
 /** Drops each client that sends none of its body, or takes none of its answer, for this long. Gives a way to stop. */
-export function dropStalledClients(open: ReadonlySet<Exchange>, seconds: number): () => void {
+export function dropStalledClients(open: readonly Exchange[], seconds: number): () => void {
   let isAsking = false;
   const timer = setInterval(
     () => {
@@ -16,7 +16,7 @@ export function dropStalledClients(open: ReadonlySet<Exchange>, seconds: number)
       isAsking = true;
       void unsentBytes().then((unsent) => {
         isAsking = false;
-        for (const exchange of blocked) if (open.has(exchange)) judge(exchange, unsent);
+        for (const exchange of blocked) if (!exchange.request.isEnded) judge(exchange, unsent);
       });
     },
     (seconds * 1000) / LOOKS,

@@ -77,7 +77,7 @@ export function budgetStoredCalls(scope: FastifyInstance, { services: { db, limi
     route.handler = function (request, reply): Promise<unknown> {
       return whenThereIsRoom(
         exchangeOf(request),
-        async () => handler.call(this, request, reply),
+        () => Promise.resolve(handler.call(this, request, reply)),
         (stub) => readAgain(gives, stub, reply),
       );
     };
@@ -95,17 +95,23 @@ interface Stub {
  * Gives what `run` gives: a call or a turn, which cannot be refused any more. If there is no room for it, it is let go
  * of, and read from the database again when there is. So answers that wait take no memory.
  */
-export async function whenThereIsRoom<Answer>(
+export function whenThereIsRoom<Answer>(
   exchange: Exchange,
   run: () => Promise<Answer>,
   readAgain: (stub: Stub) => Promise<Answer>,
 ): Promise<Answer> {
-  // The answer must not be a variable of this function, which would keep it alive during the wait.
-  const { kept, stub } = await run().then((answer) => {
-    const left = isJsonObject(answer) ? keepOrLeave(exchange, answer) : undefined;
-    return left === undefined ? { kept: answer, stub: undefined } : { kept: undefined, stub: left };
+  return run().then((answer) => {
+    const stub = isJsonObject(answer) ? keepOrLeave(exchange, answer) : undefined;
+    return stub === undefined ? answer : readInTurn(exchange, stub, readAgain);
   });
-  if (stub === undefined) return kept;
+}
+
+/** This is a function of its own, so that nothing in it keeps the answer alive during the wait. */
+async function readInTurn<Answer>(
+  exchange: Exchange,
+  stub: Stub,
+  readAgain: (stub: Stub) => Promise<Answer>,
+): Promise<Answer> {
   const { budget, request, answer, gone, reply } = exchange;
   // Answers that waited with their bodies could fill the budget, and then wait for each other.
   reply.request.body = undefined;
