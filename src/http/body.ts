@@ -1,7 +1,8 @@
 import type { Readable } from 'node:stream';
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { RequestError } from '../contract/errors.ts';
-import { noRoom, REQUEST_BYTES, SMALL_BYTES, weigh } from './budget.ts';
+import { noRoom, REQUEST_BYTES, SMALL_BYTES, TINY_BYTES, weigh } from './budget.ts';
+import { discard } from './discard.ts';
 import { type Exchange, exchangeOf } from './exchange.ts';
 
 const EMPTY = Buffer.alloc(0);
@@ -22,8 +23,9 @@ export function receiveBodies(scope: FastifyInstance, read: (bytes: Buffer, requ
       } catch (fault) {
         return done(fault instanceof Error ? fault : new Error(String(fault)));
       }
-      const weight = Math.max(bytes.length, body === bytes ? 0 : weigh(body));
       exchange.setWorking(true);
+      if (bytes.length <= TINY_BYTES) return done(null, body);
+      const weight = Math.max(bytes.length, body === bytes ? 0 : weigh(body));
       // It has arrived, so it goes ahead of the bodies that have not.
       if (exchange.budget.take(exchange.request, REQUEST_BYTES + weight, true)) done(null, body);
       else done(noRoom());
@@ -43,8 +45,7 @@ function receive(exchange: Exchange, payload: Readable, done: (error: Error | nu
     const bytes = length === buffer.length ? buffer : buffer.subarray(0, length);
     [isOver, buffer, exchange.giveUpOnBody] = [true, EMPTY, undefined];
     if (error === null) return done(null, bytes);
-    // The rest of a refused body is thrown away as it comes, so that the client gets as far as reading the refusal.
-    payload.off('data', onData).off('end', onEnd).resume();
+    discard(payload.off('data', onData).off('end', onEnd));
     done(error);
   }
   const onEnd = (): void => finish(null);
@@ -60,7 +61,7 @@ function receive(exchange: Exchange, payload: Readable, done: (error: Error | nu
       [buffer, exchange.giveUpOnBody] = [larger, giveUp];
       next();
     };
-    if (budget.take(claim, REQUEST_BYTES + size)) return go();
+    if (size <= TINY_BYTES || budget.take(claim, REQUEST_BYTES + size)) return go();
     exchange.giveUpOnBody = undefined;
     // A paused stream still ends if its last piece has been read, so the end must wait too.
     payload.pause().off('end', onEnd);

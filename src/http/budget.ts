@@ -5,6 +5,8 @@ export const SMALL_BYTES = 32 * 1024;
 const MEDIUM_BYTES = 1024 * 1024;
 /** What a request counts as before its body, for Node's and Fastify's own objects. */
 export const REQUEST_BYTES = 4096;
+/** That also covers a body or an answer of up to this size, so the usual call is counted only once. */
+export const TINY_BYTES = 512;
 
 /**
  * How much a principal may hold of what the others leave free. The shares rise as claims get smaller, so there is

@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
-import { Budget, noRoom, REQUEST_BYTES, SMALL_BYTES } from './budget.ts';
+import { Budget, noRoom, REQUEST_BYTES, SMALL_BYTES, TINY_BYTES } from './budget.ts';
 import { nameOfCaller } from './callers.ts';
 import { prefixOf } from './envelope.ts';
 import { EXCHANGE, Exchange } from './exchange.ts';
@@ -43,7 +43,7 @@ export function boundMemory(scope: FastifyInstance, { memory_bytes, stall_second
       for (const name of OF_THE_ANSWER) reply.removeHeader(name);
       return done(noRoom());
     }
-    if (isWhole) budget.set(exchange.answer, bytes);
+    if (isWhole) budget.set(exchange.answer, bytes > TINY_BYTES ? bytes : 0);
     exchange.setWorking(false);
     if (request.raw.complete === false) reply.raw.once('close', () => limitDraining(request, stall_seconds * 1000));
     if (isWhole && bytes <= PIECE_BYTES) return done(null, payload);
