@@ -34,7 +34,7 @@ export function conditionsOf(filter: EventFilter): Conditions {
 }
 
 /** A batch of events ends early once it holds this much. One event may be a hundred times as large as another. */
-export const BATCH_BYTES = 512 * 1024;
+export const BATCH_BYTES = 1024 * 1024;
 
 /** The columns that can be long, and about as much as the others take in a line. */
 const EVENT_BYTES = `400 + ${['arguments', 'decision', 'result', 'error', 'metadata']

@@ -30,8 +30,8 @@ const textIn = (...types: string[]): object => ({
 /** A token is checked only when the stream opens, so the client must come back with one now and then. */
 const LONGEST_STREAM_MS = 15 * 60_000;
 
-/** A batch is held as rows, as text and as bytes, and an export reads the next one meanwhile. */
-const [STREAM_BYTES, EXPORT_BYTES] = [2 * BATCH_BYTES, 4 * BATCH_BYTES];
+/** An export holds its batch as rows, as text and as bytes, and reads the next one meanwhile. */
+const [STREAM_BYTES, EXPORT_BYTES] = [BATCH_BYTES, 4 * BATCH_BYTES];
 
 export function auditRoutes(routes: Routes, { services, pipeline, sealer }: Door): void {
   const { db, keyring } = services;
