@@ -4,7 +4,7 @@ import type { Pipeline } from '../calls/pipeline.ts';
 import type { Services } from '../calls/services.ts';
 import { type Framing, readSubmission } from '../calls/submission.ts';
 import { WAIT_TOOL } from '../catalog/catalog.ts';
-import { CallRequestSchema } from '../contract/call.ts';
+import { CallRequestSchema, type Envelope } from '../contract/call.ts';
 import type { View } from '../contract/catalog.ts';
 import { RequestError } from '../contract/errors.ts';
 import { orRefuse, validatorFor } from '../schema/validator.ts';
@@ -23,12 +23,15 @@ export interface McpVisit {
   caller: Caller;
   framing: Framing;
   view: View | undefined;
+  /** Gives what `run` gives, once there is memory to send it. */
+  whenThereIsRoom: (run: () => Promise<Envelope>) => Promise<Envelope>;
 }
 
 const requests = validatorFor(CallRequestSchema);
 
 /** The pipeline, as one caller sees it over MCP. */
-export function toolsOf({ services, pipeline, settings }: McpParts, { caller, framing, view }: McpVisit): McpTools {
+export function toolsOf({ services, pipeline, settings }: McpParts, visit: McpVisit): McpTools {
+  const { caller, framing, view, whenThereIsRoom } = visit;
   const { catalog, exporter, limits, log } = services;
   const selection = catalog.selectionOf(caller.principal).overMcp;
   const canWait = selection.find(WAIT_TOOL)?.waits;
@@ -41,8 +44,10 @@ export function toolsOf({ services, pipeline, settings }: McpParts, { caller, fr
     submission.onProgress = onProgress;
     // An id is no use to a caller that cannot wait for it.
     const wait = canWait ? { seconds: hold, signal } : undefined;
-    let envelope = await pipeline.execute(caller, submission, wait);
-    if (!envelope.done && !wait) envelope = await pipeline.get(caller, envelope.id, { seconds: hold, signal });
+    const envelope = await whenThereIsRoom(async () => {
+      const first = await pipeline.execute(caller, submission, wait);
+      return first.done || wait ? first : pipeline.get(caller, first.id, { seconds: hold, signal });
+    });
     if (!envelope.done && canWait) envelope.output += `\nTo get it, call ${WAIT_TOOL} with {"id": "${envelope.id}"}.`;
     if (envelope.error_code === 'unknown_tool' && !selection.find(name) && !selection.hasGroup(name))
       throw new ProtocolError(ProtocolErrorCode.InvalidParams, envelope.output);

@@ -120,6 +120,24 @@ describe('the answer of a call that has run waits for room, and is never refused
     );
   });
 
+  test.each([
+    ['plainly', {}],
+    ['with progress', { _meta: { progressToken: 1 } }],
+  ])('when MCP clients call %s', async (_how, more) => {
+    const { url, db } = await start();
+    const params = { name: 'bulk', arguments: { bytes: LARGE }, ...more };
+    const json = { jsonrpc: '2.0', id: 1, method: 'tools/call', params };
+    const headers = [CLOSE, 'Accept: application/json, text/event-stream', 'MCP-Protocol-Version: 2025-11-25'];
+    const clients = times(3, () => rawRequest(url, 'POST /mcp', { key: KEYS.bot, json, headers }));
+    await eventually(async () =>
+      expect(await db.query(`SELECT 1 FROM calls WHERE status = 'succeeded'`)).toHaveLength(3),
+    );
+    // Had all three been let in, they would have taken the principal past the share of its small calls.
+    expect(await rawRequest(url, 'GET /me', { key: KEYS.bot }).begun).toBe(200);
+    for (const rest of await Promise.all(clients.map((client) => client.rest())))
+      expect([rest.length > LARGE, rest.includes('"status":"succeeded"')]).toEqual([true, true]);
+  });
+
   test('when many requests that wait wake together', async () => {
     const { url, bot, lead } = await start();
     const { id } = await bot.call('held', { bytes: LARGE });

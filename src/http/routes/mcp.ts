@@ -7,6 +7,7 @@ import type { Door, Routes } from '../door.ts';
 import { untilGone } from '../envelope.ts';
 import { exchangeOf } from '../exchange.ts';
 import { FramingHeaders, framingOf } from '../framing.ts';
+import { whenThereIsRoom } from '../stored.ts';
 import { streamOf } from '../streams.ts';
 
 const answers: Record<number, TSchema> = {
@@ -24,7 +25,7 @@ const schema = {
   response: answers,
 };
 
-export function mcpRoutes(routes: Routes, { services: { limits }, openMcp }: Door): void {
+export function mcpRoutes(routes: Routes, { services: { limits }, pipeline, openMcp }: Door): void {
   const onRequest = onlyFor('agent');
   let handler: Promise<McpHandler> | undefined;
 
@@ -36,6 +37,8 @@ export function mcpRoutes(routes: Routes, { services: { limits }, openMcp }: Doo
       view: request.query.view,
       body: request.body,
       signal: untilGone(reply),
+      whenThereIsRoom: (run) =>
+        whenThereIsRoom(exchangeOf(request), run, ({ id }) => pipeline.get(callerOf(request), id)),
     });
     if (typeof response === 'string') return reply.type('application/json').send(response);
     // The SDK would keep a connection open that the client has asked to close.
