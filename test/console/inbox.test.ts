@@ -142,6 +142,14 @@ test('neither an arrival nor a decision by someone else moves a row or the selec
   expect(await statusOf(calls[2])).toBe('pending');
 });
 
+test('requests that lie past a page of large ones are listed too', async (context) => {
+  await desk.refund(61);
+  for (const n of [1, 2, 3]) await desk.refund(100, { order: String(n).repeat(6_000_000) });
+  expect((await desk.lead.get('/approvals')).body.next).not.toBeNull();
+  const { rows } = await open(context);
+  await expect.poll(() => rows.count()).toBe(4);
+});
+
 test('an arrival in an empty inbox waits to be chosen', async (context) => {
   const { page, main, request } = await open(context);
   await shows(main, 'Nothing is waiting');

@@ -19,7 +19,7 @@ function Requests({ inbox, heading }: Props & { heading: ReactNode }): ReactNode
   const { client } = useSession();
   const queue = useQueue<Approval>(
     {
-      list: async (limit) => (await client.approvals({ limit })).approvals,
+      list: (range) => client.approvals(range).then(({ approvals: items, next }) => ({ items, next })),
       get: (id) => client.getApproval(id),
       isOpen: isPending,
       progress: (approval) => approval.votes.length + (isPending(approval) ? 0 : 1),

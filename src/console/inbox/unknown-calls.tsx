@@ -19,7 +19,8 @@ export function UnknownCalls({ inbox, heading }: { inbox: Load<Inbox | undefined
   const [resolving, setResolving] = useState<Call>();
   const { items, problem, update, showMore } = useQueue<Call>(
     {
-      list: async (limit) => (await client.calls({ status: 'unknown', limit })).calls,
+      list: (range) =>
+        client.calls({ status: 'unknown', ...range }).then(({ calls: items, next }) => ({ items, next })),
       get: (id) => client.getCall(id),
       isOpen: isUnknown,
       progress: (call) => (isUnknown(call) ? 0 : 1),

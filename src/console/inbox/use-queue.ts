@@ -3,8 +3,8 @@ import type { Inbox } from '../../contract/approval.ts';
 import { explain } from '../ui/explain.ts';
 
 export interface Source<Item> {
-  /** The first `limit` of those that are open. */
-  list: (limit: number) => Promise<Item[]>;
+  /** A page of those that are open. It ends early if they are large. */
+  list: (range: { limit: number; after?: string }) => Promise<{ items: Item[]; next: string | null }>;
   get: (id: string) => Promise<Item>;
   isOpen: (item: Item) => boolean;
   /** It rises with each change to an item, so that a slow answer cannot undo a quick one. */
@@ -23,6 +23,16 @@ export interface Queue<Item> {
 
 const WINDOW = 50;
 const MAX_ITEMS = 1000;
+
+async function firstOf<Item>({ list }: Source<Item>, limit: number): Promise<Item[]> {
+  let page = await list({ limit });
+  const { items } = page;
+  while (page.next !== null && items.length < limit) {
+    page = await list({ limit: limit - items.length, after: page.next });
+    items.push(...page.items);
+  }
+  return items;
+}
 
 /** A live window on a list, in which each item keeps its place. A new one goes last, and one that closes stays. */
 export function useQueue<Item extends { id: string }>(source: Source<Item>, inbox: Inbox | undefined): Queue<Item> {
@@ -45,7 +55,7 @@ export function useQueue<Item extends { id: string }>(source: Source<Item>, inbo
   const refresh = useEffectEvent(async (version: string) => {
     sync.current = { isBusy: true };
     try {
-      const open = await source.list(view.limit);
+      const open = await firstOf(source, view.limit);
       const listed = new Set(open.map(({ id }) => id));
       const gone = (items ?? []).filter((item) => source.isOpen(item) && !listed.has(item.id));
       merge(open);
