@@ -19,6 +19,10 @@ export const ServerSettingsSchema = section({
     2 ** 40,
   ),
   stall_seconds: seconds(30, 'How long a client may send none of its body, or take none of its answer.', 0.1),
-  shutdown_seconds: seconds(25, 'How long running calls have to end at shutdown, before they are told to stop.', 0),
+  shutdown_seconds: seconds(
+    25,
+    'The most time that a shutdown takes. Running calls are told to stop shortly before its end.',
+    0,
+  ),
 });
 export type ServerSettings = Static<typeof ServerSettingsSchema>;

@@ -56,6 +56,8 @@ export async function mailServer({ refuse = (_to: string): number | undefined =>
     },
     ...options,
   });
+  // A client that hangs up with a reply unread resets its connection, which a mail server only logs.
+  server.on('error', () => {});
   await once(server.listen(0, '127.0.0.1'), 'listening');
   later(() => server.close());
   return { url: `smtp://sender:the-mail-password@127.0.0.1:${server.server.address().port}`, mails };
