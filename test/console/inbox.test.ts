@@ -19,7 +19,11 @@ const open = (context, key = KEYS.lead, options = {}) =>
 const statusOf = async ({ id }) => (await desk.approval(id)).status;
 
 afterEach(async () => {
-  for (const { id } of (await desk.root.get('/approvals')).body.approvals) await desk.root.post(`/calls/${id}/cancel`);
+  let page;
+  do {
+    page = (await desk.root.get('/approvals')).body;
+    for (const { id } of page.approvals) await desk.root.post(`/calls/${id}/cancel`);
+  } while (page.next);
 });
 
 test('one key approves a write, after its diff has been shown', async (context) => {
