@@ -2,6 +2,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { attachDataDir } from '../../src/config/claim.ts';
 import { Type } from '../../src/tool/index.ts';
 import { keySettings } from '../support/api.ts';
 import { ledger } from '../support/ledger.ts';
@@ -39,6 +40,8 @@ test('a write is stale if its file changed while the server was down, or the wor
 
   const elsewhere = join(site.root, 'elsewhere');
   mkdirSync(elsewhere);
+  // The embedded database opens in another workspace only once a person has attached it there.
+  await attachDataDir(site.dataDir, elsewhere);
   const third = await startProcess({ ...site, workspace: elsewhere }, { calls });
   expect(await third.lead.approve(moved.id)).toMatchObject({ error_code: 'stale_approval' });
   expect([elsewhere, site.workspace].some((folder) => existsSync(join(folder, 'b')))).toBe(false);
