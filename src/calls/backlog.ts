@@ -2,19 +2,11 @@
 export interface Share {
   /**
    * Runs `make` once there is room, and counts what it adds. `make` must not await, so that a crowd of results which end
-   * together cannot all find the same room.
+   * together cannot all find the same room. A small result does not wait behind other callers' large ones.
    */
-  add<Made>(make: () => Made, sizeOf: (made: Made) => number): Promise<Made>;
+  add<Made>(make: () => Made, sizeOf: (made: Made) => number, isSmall: () => boolean): Promise<Made>;
   /** The result is stored, or lost. */
   release(): void;
-}
-
-const SMALL = 64 * 1024;
-
-/** Only making a result tells its size. A large one is let go again here, so that nothing holds it during the wait. */
-function madeIfSmall<Made>(make: () => Made, sizeOf: (made: Made) => number): Made | undefined {
-  const made = make();
-  return sizeOf(made) <= SMALL ? made : undefined;
 }
 
 /**
@@ -35,10 +27,8 @@ export class Backlog {
   share(onAway: () => void): Share {
     let own = 0;
     return {
-      add: async (make, sizeOf) => {
-        // A small result must not wait behind other callers' large ones.
-        const small = this.#size >= this.#limit ? madeIfSmall(make, sizeOf) : undefined;
-        if (small !== undefined) return small;
+      add: async (make, sizeOf, isSmall) => {
+        if (this.#size >= this.#limit && isSmall()) return make();
         while (this.#size >= this.#limit) {
           if (this.#isAway) onAway();
           await new Promise<void>((go) => this.#waiting.add({ go, onAway }));

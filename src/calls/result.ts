@@ -14,6 +14,7 @@ import type { Invocation } from './invocation.ts';
 const PRESENT_SECONDS = 10;
 const MAX_DEPTH = 512;
 const MAX_METADATA_BYTES = 64 * 1024;
+const SMALL_CHARACTERS = 64 * 1024;
 
 const blockLists = validatorFor(Type.Array(ContentBlockSchema));
 
@@ -50,6 +51,21 @@ function wellFormed(_name: string, value: unknown): unknown {
   return [...value.keys()].every((key) => typeof key === 'string') ? Object.fromEntries(value) : [...value];
 }
 
+/** Stops reading at the bound, so a crowd of large results costs little while it waits. */
+export function isSmall(data: unknown): boolean {
+  let left = SMALL_CHARACTERS;
+  try {
+    JSON.stringify(data, (name, value: unknown) => {
+      left -= name.length + (typeof value === 'string' ? value.length : 0) + 4;
+      if (left < 0) throw new RangeError('The result is large.');
+      return wellFormed(name, value);
+    });
+  } catch {
+    // A value that JSON cannot hold is left out, which makes it small.
+  }
+  return left >= 0;
+}
+
 export function metadataOf(call: Invocation, ctx: ToolContext): JsonObject {
   if (Object.keys(ctx.metadata).length === 0) return {};
   const { value } = keep(call, ctx.metadata, MAX_METADATA_BYTES, 'the most metadata');
@@ -68,6 +84,7 @@ export async function succeeded(
   const kept = await share.add(
     () => keep(call, data, limits.data_bytes, 'limits.data_bytes'),
     ({ json }) => json?.length ?? 0,
+    () => isSmall(data),
   );
   const presented = await present(call, data, ctx);
   const notes = kept.fault === undefined ? [] : [`[The call succeeded, but its data is left out: it ${kept.fault}.]`];

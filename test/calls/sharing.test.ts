@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { Backlog } from '../../src/calls/backlog.ts';
+import { isSmall } from '../../src/calls/result.ts';
 import { Slots } from '../../src/calls/slots.ts';
 
 test('large results past the bound wait until earlier ones are stored, and hear of an outage meanwhile', async () => {
@@ -12,6 +13,7 @@ test('large results past the bound wait until earlier ones are stored, and hear 
       .add(
         () => at,
         () => sizes[at],
+        () => sizes[at] < 100,
       )
       .then((made) => passed.push(made)),
   );
@@ -25,6 +27,20 @@ test('large results past the bound wait until earlier ones are stored, and hear 
   shares[1].release();
   await adding[3];
   expect(passed).toEqual([0, 1, 4, 2, 3]);
+});
+
+test('a result is told to be large from its start alone', () => {
+  let read = 0;
+  const row = { toJSON: () => `${read++}`.padEnd(1000) };
+  expect(isSmall({ rows: Array.from({ length: 8000 }, () => row) })).toBe(false);
+  expect(read).toBeLessThan(100);
+  const long = 'x'.repeat(100_000);
+  const large = [long, { [long]: 1 }, new Map([['a', long]]), new Set([long]), Buffer.from(long)];
+  expect(large.map(isSmall)).toEqual(large.map(() => false));
+  const cycle = [];
+  cycle.push(cycle);
+  const small = [undefined, 1n, { text: 'x'.repeat(60_000) }, cycle];
+  expect(small.map(isSmall)).toEqual(small.map(() => true));
 });
 
 test('two principals that flood the server leave slots for the others', () => {
