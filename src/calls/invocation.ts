@@ -9,13 +9,14 @@ import { isReading } from '../guards/network/guard.ts';
 import { scrubbedLog } from '../log/logger.ts';
 import type { Source } from '../log/tracing.ts';
 import { cut } from '../text/cut.ts';
+import { writeExactly } from '../text/numbers.ts';
 import type { Scrubber } from '../text/scrubber.ts';
 import type { FetchOptions, Progress, ToolLog } from '../tool/context.ts';
 import { isToolError } from '../tool/tool-error.ts';
 import { Deadline } from './deadline.ts';
 import { type Ending, failure } from './ending.ts';
 import type { Reader } from './gate.ts';
-import type { HeldRow } from './row.ts';
+import { type HeldRow, readArguments } from './row.ts';
 import type { Services } from './services.ts';
 import type { StepContext } from './submission.ts';
 
@@ -56,7 +57,7 @@ export class Invocation {
   readonly sessionId: string | null;
   readonly onProgress: Invoked['onProgress'];
   readonly exactJson: string;
-  /** The arguments as anyone may see them. */
+  /** The arguments as anyone may see them. A long number is a string here, which no reader rounds. */
   readonly shownJson: string;
   /** Knows this call's secret arguments too. */
   readonly scrubber: Scrubber;
@@ -76,9 +77,10 @@ export class Invocation {
     this.attributes = call.attributes;
     this.sessionId = call.sessionId;
     this.onProgress = call.onProgress;
-    this.exactJson = JSON.stringify(call.args);
+    this.exactJson = call.tool.isForeign ? writeExactly(call.args) : JSON.stringify(call.args);
     // Not with the call's own secrets: an agent could hide an argument from the approver by repeating it as a secret.
-    this.shownJson = services.scrubber.json(shown === call.args ? this.exactJson : JSON.stringify(shown));
+    const isSame = shown === call.args && !call.tool.isForeign;
+    this.shownJson = services.scrubber.json(isSame ? this.exactJson : JSON.stringify(shown));
     this.scrubber = services.scrubber.with(secrets);
     this.redactor = services.redactor.with(this.scrubber);
     this.services = services;
@@ -115,7 +117,7 @@ export class Invocation {
 
   /** A copy each time, so that no hook can change what a later one sees, or what runs. */
   arguments(): JsonObject {
-    return JSON.parse(this.exactJson);
+    return this.tool.isForeign ? readArguments(this.exactJson) : JSON.parse(this.exactJson);
   }
 
   deadline(): Deadline {

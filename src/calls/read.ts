@@ -6,7 +6,7 @@ import { batchedReads } from '../db/batched-reads.ts';
 import type { Database, Queryable } from '../db/database.ts';
 import { Conditions, nextAfter, pageOf } from '../db/page.ts';
 import { quote } from '../text/cut.ts';
-import { CALL_COLUMNS, type CallRow, callOf, type HeldRow } from './row.ts';
+import { CALL_COLUMNS, type CallRow, callOf, type HeldRow, readArguments } from './row.ts';
 import type { Services } from './services.ts';
 import { inSightOf } from './sight.ts';
 
@@ -29,9 +29,9 @@ export interface CallReads {
 
 export function callReads(db: Database): CallReads {
   const any = batchedReads<CallRow>(db, `SELECT ${CALL_COLUMNS} FROM calls WHERE id = ANY ($1::uuid[])`);
-  const held = batchedReads<HeldRow>(
+  const held = batchedReads<Omit<HeldRow, 'args'> & { args: string }>(
     db,
-    `SELECT id, principal, tool_name, tool_fingerprint, credential, coalesce(exact_arguments, arguments) AS args,
+    `SELECT id, principal, tool_name, tool_fingerprint, credential, coalesce(exact_arguments, arguments)::text AS args,
        session_id, attributes, risk, hold, tally, revision
      FROM calls WHERE id = ANY ($1::uuid[]) AND finished_at IS NULL AND token IS NULL AND flow IS NULL`,
   );
@@ -42,7 +42,7 @@ export function callReads(db: Database): CallReads {
   return {
     readCall: async (id) => (isUuid(id) ? any(id.toLowerCase()) : undefined),
     readKeyed: (key) => keys(key).then((found) => found && any(found.call_id)),
-    readHeld: held,
+    readHeld: (id) => held(id).then((row) => row && { ...row, args: readArguments(row.args) }),
   };
 }
 

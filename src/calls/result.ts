@@ -1,5 +1,5 @@
 import { Type } from 'typebox';
-import { type ContentBlock, ContentBlockSchema } from '../contract/content.ts';
+import { type ContentBlock, ContentBlockSchema, textOf } from '../contract/content.ts';
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
 import { validatorFor } from '../schema/validator.ts';
 import { cut } from '../text/cut.ts';
@@ -133,13 +133,6 @@ function endsTurn(call: Invocation, data: unknown): boolean {
 function plainText(data: unknown, kept: Kept): string {
   if (typeof data === 'string') return data;
   return data === undefined ? 'Done.' : (kept.json ?? '');
-}
-
-function textOf(block: ContentBlock): string {
-  if (block.type === 'text') return block.text;
-  if (block.type !== 'resource') return `[${block.type} ${block.mimeType}]`;
-  const { uri, text } = block.resource;
-  return text === undefined ? `[resource ${uri}]` : `[resource ${uri}]\n${text}`;
 }
 
 async function present(

@@ -3,6 +3,7 @@ import type { CatalogTool } from '../catalog/entry.ts';
 import { type Child, follow, GROUP_ARGUMENTS } from '../catalog/hierarchy.ts';
 import type { Selection } from '../catalog/selection.ts';
 import { isJsonObject } from '../contract/fields.ts';
+import { formatFault } from '../schema/faults.ts';
 import { mapValues } from '../schema/walk.ts';
 import { cut } from '../text/cut.ts';
 import { MASK } from '../text/scrubber.ts';
@@ -24,14 +25,14 @@ export function routeThroughGroup(
     ending,
     shown: catalog.hasSecrets ? { command_path: path, arguments: ending.code === null ? undefined : MASK } : given,
   });
-  const read = GROUP_ARGUMENTS.read(given, limits.json_depth + 1, false, false);
+  const read = GROUP_ARGUMENTS.normalise(given, { maxDepth: limits.json_depth + 1, keepsLongNumbers: true });
   if (!read.ok) {
-    const faults = scrubber.text(read.faults.map((fault) => `- ${fault}`).join('\n'));
+    const faults = scrubber.text(read.faults.map((fault) => `- ${formatFault(fault, () => false)}`).join('\n'));
     return answer(
       failure('invalid_arguments', `${name} takes a JSON object with command_path and arguments:\n${faults}`),
     );
   }
-  const { command_path: stated, arguments: inner = {} } = read.args;
+  const { command_path: stated, arguments: inner = {} } = read.value;
   const path = scrubber.text(typeof stated === 'string' ? stated : '');
   const reached = follow(selection, name, path);
   if ('tool' in reached) return { tool: reached.tool, arguments: inner };

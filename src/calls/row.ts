@@ -8,6 +8,7 @@ import type { Source } from '../log/tracing.ts';
 import type { Tally } from '../policy/tally.ts';
 import { objectOf } from '../schema/walk.ts';
 import { head } from '../text/cut.ts';
+import { readExactly } from '../text/numbers.ts';
 import type { Outcome } from './ending.ts';
 import type { StepContext } from './submission.ts';
 
@@ -79,6 +80,11 @@ export interface HeldRow extends QueuedCall {
   hold: Hold;
   tally: Tally;
   revision: number;
+}
+
+/** Reads arguments that this server wrote itself, so their depth has been checked. */
+export function readArguments(json: string): JsonObject {
+  return objectOf(readExactly(json, Number.POSITIVE_INFINITY));
 }
 
 const MAX_EDIT_NOTE = 4000;

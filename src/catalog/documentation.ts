@@ -1,5 +1,5 @@
 import { digest } from '../text/json.ts';
-import type { CatalogTool } from './entry.ts';
+import { type CatalogTool, instructionsFor } from './entry.ts';
 
 export interface Documentation {
   text: string;
@@ -17,7 +17,7 @@ export function documentationOf(tool: CatalogTool): Documentation {
       `# ${tool.name}`,
       description,
       `Arguments, as JSON Schema: ${JSON.stringify(tool.arguments.exported)}`,
-      ...[documents].flat(),
+      ...[documents, instructionsFor([tool]) ?? []].flat(),
       ...examples.map((example) => `${example.description ?? 'Example'}: ${JSON.stringify(example.arguments)}`),
     ].join('\n\n');
     documentation = { text, digest: digest(text) };

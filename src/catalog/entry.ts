@@ -23,6 +23,8 @@ export interface CatalogTool {
   readonly origin: string;
   /** It is an upstream server's. */
   readonly isForeign?: boolean;
+  /** What that server tells a model about using its tools. */
+  readonly instructions?: string | undefined;
   /** It stands for all the tools of an upstream server that has not listed them. */
   readonly unlisted?: boolean;
   /** It stands for one such tool, by the name that was asked for. */
@@ -32,13 +34,22 @@ export interface CatalogTool {
   readonly workflow?: Outline | undefined;
 }
 
-export function catalogTool(definition: Tool, inputSchema: JsonObject, origin: string, isForeign = false): CatalogTool {
+/** What only an upstream server's tool has. */
+interface Foreign {
+  instructions?: string | undefined;
+  /** Gives what stands for the schema in the fingerprint. */
+  fingerprinted?: () => JsonObject;
+}
+
+export function catalogTool(definition: Tool, inputSchema: JsonObject, origin: string, foreign?: Foreign): CatalogTool {
+  const isForeign = foreign !== undefined;
   const { name, category = 'general', aliases = [], risk, usualRisk = 'caution', version, target } = definition;
   let fingerprint: string | undefined;
   return {
     definition,
     origin,
     isForeign,
+    instructions: foreign?.instructions,
     name,
     category,
     aliases,
@@ -46,7 +57,12 @@ export function catalogTool(definition: Tool, inputSchema: JsonObject, origin: s
     arguments: new ArgumentSchema(inputSchema, definition.hidden, isForeign),
     // Of a large catalog, few tools are ever held.
     get fingerprint(): string {
-      return (fingerprint ??= digest({ name, inputSchema, version, target }));
+      return (fingerprint ??= digest({
+        name,
+        inputSchema: foreign?.fingerprinted?.() ?? inputSchema,
+        version,
+        target,
+      }));
     },
   };
 }
@@ -54,6 +70,17 @@ export function catalogTool(definition: Tool, inputSchema: JsonObject, origin: s
 /** A tool that rates each call apart promises nothing about the next one, and a workflow nothing about its steps. */
 export function isAlwaysSafe({ definition, workflow }: CatalogTool): boolean {
   return definition.risk === 'safe' && workflow === undefined;
+}
+
+/** What the servers of these tools tell a model, for its system prompt. Undefined if none of them says anything. */
+export function instructionsFor(tools: readonly CatalogTool[]): string | undefined {
+  const byServer = new Map(
+    tools.flatMap(({ category, instructions }) => (instructions ? [[category, instructions]] : [])),
+  );
+  const parts = [...byServer].map(
+    ([server, text]) => `The server ${server}, whose tools' names start with ${server}_ here, says:\n${text}`,
+  );
+  return parts.join('\n\n') || undefined;
 }
 
 /** Why the tool cannot be used now, or undefined if it can. */

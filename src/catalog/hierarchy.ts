@@ -1,8 +1,8 @@
 import type { JsonObject } from '../contract/fields.ts';
+import { Validator } from '../schema/validator.ts';
 import { counted } from '../text/counted.ts';
 import { head, quote } from '../text/cut.ts';
 import { nearest } from '../text/suggest.ts';
-import { ArgumentSchema } from '../tool/arguments.ts';
 import { type CatalogTool, catalogTool, isAlwaysSafe } from './entry.ts';
 import type { Selection } from './selection.ts';
 
@@ -18,7 +18,7 @@ const GROUP_SCHEMA: JsonObject = {
   },
 };
 
-export const GROUP_ARGUMENTS = new ArgumentSchema(GROUP_SCHEMA);
+export const GROUP_ARGUMENTS = new Validator<JsonObject>(GROUP_SCHEMA);
 
 const [MAX_NAMED, MAX_SUMMARY] = [700, 200];
 

@@ -1,7 +1,7 @@
 import type { ToolFilter } from '../contract/catalog.ts';
 import { quote } from '../text/cut.ts';
 import { suggest } from '../text/suggest.ts';
-import { type CatalogTool, whyUnavailable } from './entry.ts';
+import { type CatalogTool, instructionsFor, whyUnavailable } from './entry.ts';
 
 /** The tools that a server offers at one moment. */
 export interface Shelf {
@@ -15,6 +15,7 @@ export class Selection {
   readonly #shelf: Shelf;
   readonly #includes: (tool: CatalogTool) => boolean;
   #overMcp: Selection | undefined;
+  #instructions: string | undefined;
   #groups: Map<string, CatalogTool[]> | undefined;
   #index: Promise<(query: string) => CatalogTool[]> | undefined;
 
@@ -27,6 +28,11 @@ export class Selection {
   get overMcp(): Selection {
     this.#overMcp ??= new Selection(this.#shelf, (tool) => tool.definition.mcp !== false && this.#includes(tool));
     return this.#overMcp;
+  }
+
+  /** What upstream servers say about using these tools. */
+  get instructions(): string | undefined {
+    return (this.#instructions ??= instructionsFor(this.#under('')) ?? '') || undefined;
   }
 
   /** By name or alias, whether available or not. */

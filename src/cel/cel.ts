@@ -4,6 +4,7 @@ import {
   CelScalar,
   celEnv,
   celFunc,
+  celUint,
   isCelError,
   isCelList,
   isCelMap,
@@ -14,6 +15,7 @@ import {
 import { strings } from '@bufbuild/cel/ext';
 import { timestampFromDate } from '@bufbuild/protobuf/wkt';
 import { messageOf } from '../contract/errors.ts';
+import { LongNumber } from '../contract/long-number.ts';
 import { suggest } from '../text/suggest.ts';
 import { type Expr, literalOf, walk } from './syntax.ts';
 
@@ -90,10 +92,19 @@ export function evaluatorOf(expr: Expr): (bindings: Bindings) => unknown {
 export function toCel(value: unknown): CelInput {
   if (typeof value === 'string' || typeof value === 'number' || typeof value === 'boolean') return value;
   if (typeof value !== 'object' || value === null) return null;
+  if (value instanceof LongNumber) return ofLongNumber(value);
   if (value instanceof Date) return timestampFromDate(value);
   return Array.isArray(value)
     ? value.map(toCel)
     : new Map(Object.entries(value).map(([key, item]) => [key, toCel(item)]));
+}
+
+/** An id of up to 64 bits is compared exactly. CEL has only doubles for any other number. */
+function ofLongNumber({ digits }: LongNumber): CelInput {
+  if (!/^-?\d{1,20}$/.test(digits)) return Number(digits);
+  const whole = BigInt(digits);
+  if (BigInt.asIntN(64, whole) === whole) return whole;
+  return BigInt.asUintN(64, whole) === whole ? celUint(whole) : Number(digits);
 }
 
 function fromCel(value: unknown): unknown {

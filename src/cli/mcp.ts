@@ -1,5 +1,5 @@
 import { finished } from 'node:stream/promises';
-import { Writable } from 'node:stream';
+import { Readable, Writable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { StdioServerTransport, serveStdio } from '@modelcontextprotocol/server/stdio';
 import { standardKeys } from '../auth/key-files.ts';
@@ -9,6 +9,8 @@ import type { Config } from '../config/schema.ts';
 import { StartupError } from '../contract/errors.ts';
 import { Bridge, type Remote } from '../mcp/bridge.ts';
 import { mcpServers } from '../mcp/server.ts';
+import { withMarks } from '../outbound/mcp.ts';
+import { unmarkText } from '../text/numbers.ts';
 import { findLocal, isDataDirInUse, type Local, neighbourOnPort, overLoopback } from './local.ts';
 import type { Serving } from './serve.ts';
 import { namesWorkspace, runningConfig } from './settings.ts';
@@ -95,11 +97,12 @@ export async function speakMcp(flags: McpFlags): Promise<void> {
     throw error;
   });
   const serverFor = mcpServers();
+  const stdin = Readable.from(withMarks(process.stdin, 'lines'), { objectMode: false });
   serveStdio(() => serverFor(bridge), {
-    transport: new StdioServerTransport(process.stdin, stdout, { maxBufferSize: MAX_MESSAGE_BYTES }),
+    transport: new StdioServerTransport(stdin, stdout, { maxBufferSize: MAX_MESSAGE_BYTES }),
   });
   // The client has gone if either direction has closed.
-  await Promise.race([finished(process.stdin), finished(stdout)]).then(leave, leave);
+  await Promise.race([finished(stdin), finished(stdout)]).then(leave, leave);
 }
 
 function headersOf(key: string | undefined, session: string | undefined): Record<string, string> {
@@ -113,5 +116,5 @@ function headersOf(key: string | undefined, session: string | undefined): Record
 function takeStdout(): Writable {
   const write = process.stdout.write.bind(process.stdout);
   process.stdout.write = process.stderr.write.bind(process.stderr);
-  return new Writable({ write: (chunk: Buffer, _encoding, done) => void write(chunk, done) });
+  return new Writable({ write: (chunk: Buffer, _encoding, done) => void write(unmarkText(chunk.toString()), done) });
 }

@@ -49,14 +49,14 @@ export function transportOf({
       value === undefined ? [] : [[name, String(value)]],
     );
     const address = new URL(`${url.replace(/\/$/, '')}${path}?${new URLSearchParams(search).toString()}`);
-    const json = body === undefined ? undefined : JSON.stringify(body);
+    const { json, type } = written(body);
     const isRepeatable = method === 'GET' || 'idempotency-key' in headers;
     for (let attempt = 0; ; attempt++) {
       const bearer = typeof key === 'function' ? await key() : key;
       const all = new Headers({
         ...headers,
         ...(bearer && { authorization: `Bearer ${bearer}` }),
-        ...(json && { 'content-type': 'application/json' }),
+        ...(json && { 'content-type': type }),
       });
       let askedMs = 0;
       try {
@@ -87,6 +87,17 @@ export function transportOf({
     send: (request) => exchange(request, async (response) => JSON.parse(await response.text())),
     open: (request) => exchange(request, async (response) => response),
   };
+}
+
+/** A bigint goes as its digits. A number beyond 2^53 may have been rounded already, and the server must know that. */
+function written(body: unknown): { json: string | undefined; type: string } {
+  let type = 'application/json';
+  const json = JSON.stringify(body, (_name, value: unknown) => {
+    if (typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER)
+      type = 'application/json; numbers=doubles';
+    return typeof value === 'bigint' ? String(value) : value;
+  });
+  return { json, type };
 }
 
 function refusalOf({ status, headers }: Response, text: string): Error {

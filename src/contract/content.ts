@@ -20,3 +20,11 @@ export const ContentBlockSchema = Type.Union([
   }),
 ]);
 export type ContentBlock = Static<typeof ContentBlockSchema>;
+
+/** How a block stands in `output`. */
+export function textOf(block: ContentBlock): string {
+  if (block.type === 'text') return block.text;
+  if (block.type !== 'resource') return `[${block.type} ${block.mimeType}]`;
+  const { uri, text } = block.resource;
+  return text === undefined ? `[resource ${uri}]` : `[resource ${uri}]\n${text}`;
+}

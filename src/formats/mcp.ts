@@ -1,11 +1,11 @@
 import { type CatalogTool, isAlwaysSafe } from '../catalog/entry.ts';
 import type { McpTool } from '../contract/catalog.ts';
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
+import { standardise } from '../schema/dialects.ts';
 import { Validator } from '../schema/validator.ts';
-import { mapValues, objectOf } from '../schema/walk.ts';
 import { plain } from '../tool/declaration.ts';
 import type { ToolFormat } from './format.ts';
-import { type Changes, portable } from './portable.ts';
+import { portable } from './portable.ts';
 
 interface OfferedOutput {
   schema: JsonObject;
@@ -25,17 +25,11 @@ export function offeredOutputOf(tool: CatalogTool): OfferedOutput | undefined {
   if (!isJsonObject(outputSchema) || outputSchema.type !== 'object') return undefined;
   let output = outputs.get(tool);
   if (output === undefined) {
-    const schema = forClients(plain(outputSchema), new Set());
+    const schema = portable(standardise(plain(outputSchema)).schema, new Set());
     output = { schema, validator: new Validator(schema) };
     outputs.set(tool, output);
   }
   return output;
-}
-
-/** A client hands it on to some provider, and older ones refuse `true` as a property's schema. */
-function forClients(original: JsonObject, changes: Changes): JsonObject {
-  const schema = portable(original, changes);
-  return { ...schema, properties: mapValues(objectOf(schema.properties), objectOf) };
 }
 
 export const mcpTools: ToolFormat<McpTool, { tools: McpTool[] }> = {
@@ -46,7 +40,7 @@ export const mcpTools: ToolFormat<McpTool, { tools: McpTool[] }> = {
     return {
       name: tool.name,
       description,
-      inputSchema: forClients(tool.arguments.exported, changes),
+      inputSchema: portable(tool.arguments.exported, changes),
       ...(output && { outputSchema: output.schema }),
       annotations: { readOnlyHint: isAlwaysSafe(tool), destructiveHint: !isAlwaysSafe(tool) },
     };

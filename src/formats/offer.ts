@@ -1,10 +1,7 @@
 import type { CatalogTool } from '../catalog/entry.ts';
 import type { JsonObject } from '../contract/fields.ts';
-import { head } from '../text/cut.ts';
 import { type Changes, portable, renamed } from './portable.ts';
 import { NotStrict, refuseAmbiguousNull, type StrictRules, strictSchema } from './strict.ts';
-
-const MAX_DESCRIPTION = 1024;
 
 /** A tool as every model provider takes it. */
 export interface Offer {
@@ -16,10 +13,7 @@ export interface Offer {
 
 /** With `rules` it is strict if it can be, and otherwise says why not. */
 export function offerOf(tool: CatalogTool, changes: Changes, rules?: StrictRules): Offer {
-  const { name, definition } = tool;
-  const isLong = definition.description.length > MAX_DESCRIPTION;
-  if (isLong) changes.add(`has its description cut to ${MAX_DESCRIPTION} characters`);
-  const description = isLong ? `${head(definition.description, MAX_DESCRIPTION - 3)}...` : definition.description;
+  const [{ name }, { description }] = [tool, tool.definition];
   const schema = renamed(portable(tool.arguments.exported, changes), tool.arguments.portableNames, changes);
   try {
     const more: Changes = new Set();

@@ -1,35 +1,35 @@
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
 import { shapesOf } from '../schema/shapes.ts';
-import { child, listOf, mapSchema, mapValues, namesOf, nodesOf, objectOf, resolveRef } from '../schema/walk.ts';
+import { child, listOf, mapSchema, mapValues, namesOf, nodesOf, objectOf } from '../schema/walk.ts';
 
 /** What an export had to change, to follow a tool's name in a sentence. */
 export type Changes = Set<string>;
 
 /** The changes that every provider needs. The result accepts whatever the original does, and calls are checked against that. */
 export function portable(original: JsonObject, changes: Changes): JsonObject {
-  return mapSchema(withPlainRoot(withPlainReferences(original), changes), (node) => {
-    const { items, additionalItems, ...rest } = node;
-    if (Array.isArray(items)) return { ...rest, prefixItems: items, items: additionalItems || { anyOf: items } };
+  return mapSchema(withPlainRoot(withRootInDefs(original), changes), (given) => {
+    const node = withoutBooleans(given);
+    const { items, ...rest } = node;
     if (isJsonObject(items) || ![node.type].flat().includes('array')) return node;
     if (node.prefixItems === undefined) changes.add('has an array with no items, which now takes any');
     return { ...rest, items: items === false && node.prefixItems ? { anyOf: node.prefixItems } : {} };
   });
 }
 
-/** Every `$ref` comes to name an entry of `$defs`, which no later change moves. */
-function withPlainReferences(root: JsonObject): JsonObject {
-  const refs = [...new Set(nodesOf(root).flatMap(({ $ref }) => (typeof $ref === 'string' ? $ref : [])))];
-  const nameOf = (ref: string): string => /^#\/\$defs\/([a-z]\w*)$/i.exec(ref)?.[1] ?? `_${refs.indexOf(ref)}`;
-  const rewrite = (schema: unknown): unknown =>
-    isJsonObject(schema)
-      ? mapSchema(
-          schema,
-          ({ $id: _id, $anchor: _anchor, $schema: _dialect, $defs: _defs, definitions: _old, ...node }) =>
-            typeof node.$ref === 'string' ? { ...node, $ref: `#/$defs/${nameOf(node.$ref)}` } : node,
-        )
-      : schema;
-  const $defs = Object.fromEntries(refs.map((ref) => [nameOf(ref), rewrite(resolveRef(root, ref) ?? {})]));
-  return { ...objectOf(rewrite(root)), ...(refs.length > 0 && { $defs }) };
+/** Providers and older MCP clients take only an object as a property's schema. */
+function withoutBooleans(node: JsonObject): JsonObject {
+  if (node.properties === undefined) return node;
+  const possible = Object.entries(objectOf(node.properties)).filter(([, inner]) => inner !== false);
+  return { ...node, properties: mapValues(Object.fromEntries(possible), objectOf) };
+}
+
+/** A reference to the root comes to name a copy of it, which no later change moves. */
+function withRootInDefs(original: JsonObject): JsonObject {
+  if (!nodesOf(original).some(({ $ref }) => $ref === '#')) return original;
+  const { $defs, ...root } = mapSchema(original, (node) =>
+    node.$ref === '#' ? { ...node, $ref: '#/$defs/_0' } : node,
+  );
+  return { ...root, $defs: { ...objectOf($defs), _0: root } };
 }
 
 const NOT_AT_THE_ROOT = ['oneOf', 'anyOf', 'allOf', '$ref', 'not', 'enum', 'if'];

@@ -5,6 +5,7 @@ import type { LimitSettings } from '../contract/settings.ts';
 import { OverLimit, parseInput } from '../schema/limits.ts';
 import { invalid, validatorFor } from '../schema/validator.ts';
 import { JsonDepthError } from '../text/json.ts';
+import { approximate } from '../text/numbers.ts';
 import { receiveBodies } from './body.ts';
 import { unsupportedMediaType } from './problem.ts';
 
@@ -36,7 +37,9 @@ function readBody({ headers }: FastifyRequest, bytes: Buffer, maxDepth: number):
   if (!/^(?:identity)?$/i.test(headers['content-encoding'] ?? '')) {
     throw new RequestError('unsupported_media_type', 'The body must not be compressed. Remove Content-Encoding.');
   }
-  return jsonOf(textOf(bytes, 'The body'), 'The body', maxDepth);
+  const body = jsonOf(textOf(bytes, 'The body'), 'The body', maxDepth);
+  // Such a client has rounded its long numbers already. As doubles they are refused, where they would pass for exact.
+  return /;\s*numbers=doubles\b/i.test(headers['content-type'] ?? '') ? approximate(body) : body;
 }
 
 /** A query is text, so it is normalised. A body is only checked: a tool's arguments are in it, and no route may touch them. */

@@ -1,6 +1,6 @@
 import { type CallToolResult, Client, SdkHttpError } from '@modelcontextprotocol/client';
 import { codeOf, messageOf } from '../contract/errors.ts';
-import { HttpTransport, isAnswer, NO_TIMEOUT_MS } from '../outbound/mcp.ts';
+import { HttpTransport, isAnswer, NO_TIMEOUT_MS, withLongNumbers } from '../outbound/mcp.ts';
 import { child } from '../schema/walk.ts';
 import { errorResult } from './result.ts';
 import { IDENTITY, type McpCall, type McpTools } from './server.ts';
@@ -16,6 +16,7 @@ export class Bridge implements McpTools {
   readonly #locate: () => Promise<Remote>;
   readonly #view: string;
   #client: Promise<Client> | undefined;
+  #instructions: string | undefined;
 
   constructor(locate: () => Promise<Remote>, view = 'flat') {
     this.#view = view;
@@ -28,6 +29,10 @@ export class Bridge implements McpTools {
     } catch (error) {
       throw new Error(explain(error), { cause: error });
     }
+  }
+
+  instructions(): string | undefined {
+    return this.#instructions;
   }
 
   async call({ name, arguments: args, signal, onProgress }: McpCall): Promise<CallToolResult> {
@@ -67,8 +72,10 @@ export class Bridge implements McpTools {
     await client.connect(
       new HttpTransport(new URL(`${url.replace(/\/(?:mcp\/?)?$/, '')}/mcp?view=${this.#view}`), {
         requestInit: { headers },
+        fetch: withLongNumbers(fetch),
       }),
     );
+    this.#instructions = client.getInstructions();
     return client;
   }
 }

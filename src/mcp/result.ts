@@ -2,7 +2,12 @@ import { type CallToolResult, isCallToolResult } from '@modelcontextprotocol/ser
 import type { CatalogTool } from '../catalog/entry.ts';
 import type { Envelope } from '../contract/call.ts';
 import type { ContentBlock } from '../contract/content.ts';
+import { isJsonObject } from '../contract/fields.ts';
+import { LongNumber } from '../contract/long-number.ts';
 import { offeredOutputOf } from '../formats/mcp.ts';
+import { itemShapes, memberShapes, type Shape } from '../schema/shapes.ts';
+import { mapValues } from '../schema/walk.ts';
+import { approximate, markValue, numberOf } from '../text/numbers.ts';
 
 /** Text alone: a client checks anything else against the tool's output schema, and throws. */
 export function errorResult(text: string): CallToolResult {
@@ -22,12 +27,23 @@ function bodyOf(envelope: Envelope, tool: CatalogTool | undefined): CallToolResu
   const content = envelope.content?.flatMap(sendable) ?? [{ type: 'text', text: output }];
   const expected = tool && offeredOutputOf(tool);
   if (expected === undefined) return { content };
-  if (!expected.validator.check(data).ok) {
+  const structured = tool?.isForeign ? withLongNumbers(data, expected.validator.shapes) : data;
+  if (!expected.validator.check(approximate(structured)).ok) {
     return errorResult(
       `[The call succeeded, so do not repeat it. Its result does not fit its output schema.]\n${output}`,
     );
   }
-  return { content, structuredContent: data };
+  return { content, structuredContent: markValue(structured) };
+}
+
+/** `data` holds an upstream server's long numbers as strings. Where the schema takes no string, they are numbers again. */
+function withLongNumbers(value: unknown, shapes: readonly Shape[]): unknown {
+  if (Array.isArray(value)) return value.map((item, at) => withLongNumbers(item, itemShapes(shapes, at)));
+  if (isJsonObject(value))
+    return mapValues(value, (item, name) => withLongNumbers(item, memberShapes(shapes, name) ?? []));
+  if (typeof value !== 'string' || shapes.length === 0 || shapes.some(({ types }) => types.has('string'))) return value;
+  const number = numberOf(value);
+  return number instanceof LongNumber ? number : value;
 }
 
 /** The SDK would turn a block that it does not take into a protocol error, though the call has had its effect. */

@@ -16,6 +16,8 @@ export interface McpCall {
 /** One caller's tools. */
 export interface McpTools {
   list(): Promise<ListToolsResult['tools']> | ListToolsResult['tools'];
+  /** What upstream servers say about using them. */
+  instructions(): string | undefined;
   call(call: McpCall): Promise<CallToolResult>;
 }
 
@@ -30,7 +32,7 @@ export function mcpServers(): (tools: McpTools) => Server {
     jsonSchemaValidator: new AjvJsonSchemaValidator(),
   };
   return (tools) => {
-    const server = new Server(IDENTITY, options);
+    const server = new Server(IDENTITY, { ...options, instructions: tools.instructions() });
     server.setRequestHandler('tools/list', async () => ({ tools: await tools.list() }));
     server.setRequestHandler('tools/call', async ({ params }, { mcpReq }) => {
       const progressToken = params._meta?.progressToken;

@@ -56,6 +56,7 @@ export function toolsOf({ services, pipeline, settings }: McpParts, visit: McpVi
 
   return {
     list: () => JSON.parse(exporter.export('mcp', selection, { view }).json).tools,
+    instructions: () => selection.instructions,
     call: (call) =>
       execute(call).catch((error: unknown) => {
         if (error instanceof RequestError) return errorResult(error.message);

@@ -1,10 +1,12 @@
 import {
+  type FetchLike,
   isJSONRPCNotification,
   isJSONRPCRequest,
   type JSONRPCMessage,
   ProtocolError,
   StreamableHTTPClientTransport,
 } from '@modelcontextprotocol/client';
+import { markText, unmarkText } from '../text/numbers.ts';
 
 // The codes of errors that this side gives in the place of an answer. The client ignores a second answer to a request.
 const [LOST, TOO_LARGE] = [-32_097, -32_096];
@@ -50,6 +52,39 @@ export class HttpTransport extends StreamableHTTPClientTransport {
       throw error;
     }
   }
+}
+
+/** A `fetch` for the SDK that sends marked numbers as numbers, and marks the long ones that come back. */
+export function withLongNumbers(send: FetchLike): FetchLike {
+  return async (address, init) => {
+    const response = await send(
+      address,
+      typeof init?.body === 'string' ? { ...init, body: unmarkText(init.body) } : init,
+    );
+    if (response.body === null || !response.ok) return response;
+    const isStream = /^text\/event-stream/i.test(response.headers.get('content-type') ?? '');
+    return new Response(withMarks(response.body, isStream ? 'lines' : 'whole'), response);
+  };
+}
+
+/** JSON with its long numbers marked. A stream of messages or events is passed on a whole line at a time. */
+export async function* withMarks(body: AsyncIterable<Uint8Array>, unit: 'lines' | 'whole'): AsyncGenerator<Uint8Array> {
+  const isStream = unit === 'lines';
+  let held: Uint8Array[] = [];
+  const release = (): Uint8Array => {
+    const bytes = Buffer.concat(held);
+    held = [];
+    // Latin-1 gives back the same bytes, whatever they are, and JSON's own marks are all ASCII.
+    const text = bytes.toString('latin1');
+    const changed = isStream ? text.replace(/^(?:data:| *[[{]).*/gm, markText) : markText(text);
+    return changed === text ? bytes : Buffer.from(changed, 'latin1');
+  };
+  for await (const chunk of body) {
+    const end = isStream ? chunk.lastIndexOf(10) + 1 : 0;
+    if (end > 0 && held.push(chunk.subarray(0, end))) yield release();
+    held.push(chunk.subarray(end));
+  }
+  if (held.some(({ length }) => length > 0)) yield release();
 }
 
 export function tooLargeError(maxBytes: number): ProtocolError {

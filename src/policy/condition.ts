@@ -18,7 +18,7 @@ export class Facts {
     this.#question = question;
   }
 
-  /** The same call as an upstream server takes it if it applies its defaults. It is this one if that changes nothing. */
+  /** The same call as an upstream server takes it if it applies its defaults and reads names loosely. It is this one if that changes nothing. */
   get assumed(): Facts {
     if (this.#assumed === undefined) {
       const args = this.#question.tool.arguments.assumed(this.#question.args);
@@ -65,9 +65,11 @@ export async function compileCondition(source: string, tools?: readonly PolicyTo
     guards: conjunctsOf(expr).flatMap((part) => comparisonOf(part) ?? []),
     test(facts): boolean | Error {
       const result = evaluate(facts.bindings(cel));
-      // Nobody here knows whether the other server applies a default, so an answer counts only if it holds either way.
+      // Nobody here knows how the other server reads the call, so an answer counts only if it holds either way.
       if (typeof result === 'boolean' && facts.assumed !== facts && evaluate(facts.assumed.bindings(cel)) !== result)
-        return new Error("it depends on an argument that was left out, for which the tool's server lists a default");
+        return new Error(
+          "it depends on an argument that was left out, for which the tool's server lists a default, or that was spelt another way",
+        );
       return typeof result === 'boolean' || result instanceof Error
         ? result
         : new Error('it gives neither true nor false');

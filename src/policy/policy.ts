@@ -94,7 +94,8 @@ function matchesOf({ candidates }: Concerning, question: Question): Match[] {
   const matches: Match[] = [];
   if (candidates === undefined) return matches;
   const each = factsOf(question);
-  for (const rule of new Set(each.flatMap(candidates))) {
+  const readings = new Set(each.flatMap((facts) => [facts, facts.assumed]));
+  for (const rule of new Set([...readings].flatMap(candidates))) {
     const results = each.map((facts) => rule.condition?.test(facts) ?? true);
     const failure = results.includes(true) ? undefined : results.find((result) => result instanceof Error);
     const isMatch =

@@ -1,7 +1,7 @@
+import { LongNumber } from '../contract/long-number.ts';
+import { numberOf } from '../text/numbers.ts';
 import { Budget, OverLimit, parseInput } from './limits.ts';
 import { type Shape, typeOf } from './shapes.ts';
-
-const DECIMAL = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?$/i;
 
 /** What a string stands for, if the shapes ask for another type and nothing is lost. Otherwise the string. */
 export function decode(
@@ -9,20 +9,20 @@ export function decode(
   shapes: readonly Shape[],
   maxDepth: number,
   budget: Budget = new Budget(),
+  keepsLongNumbers = false,
 ): unknown {
-  if (shapes.some((shape) => shape.suits(text))) return text;
+  if (shapes.length === 0 || shapes.some((shape) => shape.suits(text))) return text;
   const value = read(text.trim(), maxDepth, budget);
-  return value !== undefined && shapes.some((shape) => shape.types.has(typeOf(value))) ? value : text;
+  if (value === undefined || (value instanceof LongNumber && !keepsLongNumbers)) return text;
+  return shapes.some((shape) => shape.types.has(typeOf(value))) ? value : text;
 }
 
 function read(text: string, maxDepth: number, budget: Budget): unknown {
   if (/^(?:true|false)$/i.test(text)) return text.toLowerCase() === 'true';
-  if (text.length < 400 && DECIMAL.test(text)) {
+  if (!text.startsWith('[') && !text.startsWith('{')) {
     budget.spend(10);
-    const number = Number(text);
-    return digitsOf(number.toExponential()) === digitsOf(text) ? number : undefined;
+    return text.length < 400 ? numberOf(text) : undefined;
   }
-  if (!text.startsWith('[') && !text.startsWith('{')) return undefined;
   budget.spend(20);
   try {
     return parseInput(text, maxDepth);
@@ -32,9 +32,4 @@ function read(text: string, maxDepth: number, budget: Budget): unknown {
     budget.spend(1000);
     return undefined;
   }
-}
-
-/** The significant digits. They survive the trip through a double exactly when the number was not rounded. */
-function digitsOf(decimal: string): string {
-  return decimal.replace(/e.*|[-.]/gi, '').replace(/^0+|0+$/g, '');
 }

@@ -1,4 +1,5 @@
-import { parseJson } from '../text/json.ts';
+import { endOfString } from '../text/json.ts';
+import { readExactly } from '../text/numbers.ts';
 
 // A body's size in bytes says little about the time that it takes, during which the server answers nobody else.
 const MAX_VALUES = 1_000_000;
@@ -43,7 +44,7 @@ export class Budget {
 /** Parses JSON that a caller sent. Text that is past a limit is refused before any of it is built. */
 export function parseInput(text: string, maxDepth: number): unknown {
   if (text.length > MAX_NAME_LENGTH) measure(text, maxDepth);
-  return parseJson(text, maxDepth);
+  return readExactly(text, maxDepth);
 }
 
 function measure(text: string, maxDepth: number): void {
@@ -67,13 +68,4 @@ function measure(text: string, maxDepth: number): void {
       names = 0;
     } else if (character === '}' || character === ']') names = outerNames.pop() ?? 0;
   }
-}
-
-function endOfString(text: string, start: number): number {
-  for (let end = text.indexOf('"', start + 1); end >= 0; end = text.indexOf('"', end + 1)) {
-    let slashes = 0;
-    while (text[end - slashes - 1] === '\\') slashes++;
-    if (slashes % 2 === 0) return end;
-  }
-  return text.length;
 }

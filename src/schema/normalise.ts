@@ -1,10 +1,12 @@
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
+import { LongNumber } from '../contract/long-number.ts';
+import { WRITTEN_AS_FLOAT } from '../text/numbers.ts';
 import { suggest } from '../text/suggest.ts';
 import { decode } from './decode.ts';
 import { describeShapes, type Fault, MAX_FAULTS } from './faults.ts';
 import { Budget, limitNameLength, limitNames, limitValues, OverLimit } from './limits.ts';
 import { itemShapes, keywordOf, memberShapes, type Shape } from './shapes.ts';
-import { child, namesOf } from './walk.ts';
+import { child, mapValues, namesOf } from './walk.ts';
 
 export interface NormaliseOptions {
   maxDepth: number;
@@ -17,12 +19,12 @@ export interface NormaliseOptions {
   /**
    * The schema is another server's. Its defaults are only notes, and that server may give its own meaning to `""` or to a
    * name that is left out. So nothing is filled in, and the only value dropped is the null that a strict model must write.
+   * Which names it takes is left to the validator.
    */
   isForeign?: boolean;
+  /** The value goes on as JSON text, so a number need not fit a double. */
+  keepsLongNumbers?: boolean;
 }
-
-/** From here up a number is written with an exponent, so nobody takes it for an exact count or id. */
-const WRITTEN_AS_FLOAT = 1e21;
 
 /** Thrown to end the pass, once it has as many faults as can be told. */
 class EnoughFaults extends Error {}
@@ -35,6 +37,8 @@ export class Normaliser {
   readonly faults: Fault[] = [];
   /** How many values it met. */
   size = 0;
+  /** Whether it gave a property its own name in place of another. */
+  hasRenamed = false;
   readonly #options: NormaliseOptions;
   readonly #path: (string | number)[] = [];
   readonly #budget = new Budget();
@@ -60,8 +64,10 @@ export class Normaliser {
     limitValues(++this.size);
     this.#budget.spend(shapes.length + this.#pathCost);
     const depthLeft = this.#options.maxDepth - this.#path.length;
-    const value = typeof given === 'string' ? decode(given, shapes, depthLeft, this.#budget) : given;
+    const { keepsLongNumbers } = this.#options;
+    const value = typeof given === 'string' ? decode(given, shapes, depthLeft, this.#budget, keepsLongNumbers) : given;
     if (typeof value === 'number') return this.#number(value, shapes);
+    if (value instanceof LongNumber) return keepsLongNumbers ? value : this.#number(Number(value.digits), shapes);
     if (typeof value === 'string' && this.#options.anyCase) {
       return asListed(
         value,
@@ -78,7 +84,8 @@ export class Normaliser {
     for (const { names } of shapes) this.#budget.spend(passes * (1 + keys.length) + names.size);
     const named = this.#withOwnNames(value, shapes);
     const candidates = narrow(shapes, named);
-    if (candidates.length === 0) return value;
+    // No shape describes it, but it may still hold a number that has been rounded.
+    if (candidates.length === 0) return mapValues(value, (item, key) => this.#inside(key, item, []));
     // A strict model gives null for the arguments of a union's other branches.
     const isOfOtherBranch = (key: string): boolean =>
       named[key] === null && !memberShapes(candidates, key) && !!memberShapes(shapes, key);
@@ -93,6 +100,7 @@ export class Normaliser {
         Object.hasOwn(value, other) && !Object.hasOwn(value, own) && shapes.some(({ names }) => names.has(own)),
     );
     if (applicable.length === 0) return value;
+    this.hasRenamed = true;
     const ownName = (key: string): string => applicable.find(([, other]) => other === key)?.[0] ?? key;
     return Object.fromEntries(Object.entries(value).map(([key, item]) => [ownName(key), item]));
   }
@@ -114,9 +122,11 @@ export class Normaliser {
   #number(value: number, shapes: readonly Shape[]): number {
     const size = Math.abs(value);
     if (size <= Number.MAX_SAFE_INTEGER) return value;
+    const { keepsLongNumbers } = this.#options;
     const asksForFloat = shapes.some((shape) => shape.types.has('number') && shape.keyword('type') !== undefined);
-    if (asksForFloat && size >= WRITTEN_AS_FLOAT && Number.isFinite(value)) return value;
-    const hint = shapes.some((shape) => shape.types.has('string')) ? '; send it as a string' : '';
+    if ((asksForFloat || keepsLongNumbers) && size >= WRITTEN_AS_FLOAT && Number.isFinite(value)) return value;
+    // Where long numbers are kept, this one came as a double, so it may have been rounded already.
+    const hint = keepsLongNumbers || shapes.some((shape) => shape.types.has('string')) ? '; send it as a string' : '';
     this.#fault(`a number beyond 2^53 - 1 (${Number.MAX_SAFE_INTEGER}) would be rounded${hint}`);
     return 0;
   }
@@ -135,7 +145,8 @@ export class Normaliser {
           )
         : key;
       const name = realName(spelt, shapes);
-      const member = name === '__proto__' || hidden.includes(name) ? undefined : memberShapes(shapes, name);
+      const isBarred = name === '__proto__' || hidden.includes(name);
+      const member = isBarred ? undefined : (memberShapes(shapes, name) ?? (isForeign ? [] : undefined));
       if (member === undefined) this.#fault(unknownName(key, shapes, hidden), key);
       else if (value === undefined || isAbsent(value, member, name, shapes)) continue;
       else if (Object.hasOwn(result, name)) this.#fault('is given twice, once under another name', name);
@@ -143,11 +154,11 @@ export class Normaliser {
     }
     // Among several possible shapes, one shape's defaults could make the value invalid under the one that was meant.
     const [shape] = shapes;
-    if (shape === undefined || shapes.length > 1) return result;
+    if (shape === undefined || shapes.length > 1 || isForeign) return result;
     for (const name of shape.names) {
       if (Object.hasOwn(result, name)) continue;
       const member = shape.member(name) ?? [];
-      const fallback = isForeign ? undefined : keywordOf(member, 'default');
+      const fallback = keywordOf(member, 'default');
       // Generators write `default: null` beside a type that refuses null, and mean "optional".
       if (fallback !== undefined && (fallback !== null || member.some((inner) => inner.suits(null)))) {
         result[name] = this.#inside(name, fallback, member);

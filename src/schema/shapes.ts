@@ -1,4 +1,5 @@
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
+import { LongNumber } from '../contract/long-number.ts';
 import { child, listOf, namesOf, objectOf, resolveRef } from './walk.ts';
 
 export type JsonType = 'null' | 'boolean' | 'integer' | 'number' | 'string' | 'array' | 'object';
@@ -9,6 +10,7 @@ export function typeOf(value: unknown): JsonType {
   if (typeof value === 'number') return Number.isInteger(value) ? 'integer' : 'number';
   if (typeof value === 'string') return 'string';
   if (typeof value === 'boolean') return 'boolean';
+  if (value instanceof LongNumber) return typeOf(Number(value.digits));
   return Array.isArray(value) ? 'array' : 'object';
 }
 
@@ -89,10 +91,9 @@ export class Shape {
   }
 
   item(index: number): Shape[] {
-    const items = this.keyword('items');
-    const tuple = listOf(this.keyword('prefixItems') ?? items);
+    const tuple = listOf(this.keyword('prefixItems'));
     if (index < tuple.length) return this.#shapes(`[${index}]`, () => [tuple[index]]);
-    return this.#shapes('[]', () => [Array.isArray(items) ? this.keyword('additionalItems') : items]);
+    return this.#shapes('[]', () => [this.keyword('items')]);
   }
 
   #shapes(key: string, schemas: () => unknown[]): Shape[] {
@@ -105,43 +106,65 @@ export class Shape {
   }
 }
 
-// Equal parts give the same Shape, so a recursive schema has finitely many however deep a value goes.
-const known = new WeakMap<JsonObject, { ids: Map<JsonObject, number>; shapes: Map<string, Shape> }>();
+/** Unions that are joined multiply, so a small schema could have more alternatives than memory holds. */
+const MAX_ALTERNATIVES = 2000;
 
+/** One way to satisfy a schema, as the schemas that then all apply. */
+type Alternative = readonly JsonObject[];
+
+interface Known {
+  ids: Map<JsonObject, number>;
+  /** Equal parts give the same Shape, so a recursive schema has finitely many however deep a value goes. */
+  shapes: Map<string, Shape>;
+  alternatives: WeakMap<JsonObject, Alternative[]>;
+}
+
+const known = new WeakMap<JsonObject, Known>();
+
+/** `root` must be standardised. A shape that no value could have is left out. */
 export function shapesOf(root: JsonObject, schema: unknown = root): Shape[] {
-  const { ids, shapes } = known.get(root) ?? { ids: new Map<JsonObject, number>(), shapes: new Map<string, Shape>() };
-  known.set(root, { ids, shapes });
-  return expand(root, schema, []).map((parts) => {
+  const own: Known = known.get(root) ?? { ids: new Map(), shapes: new Map(), alternatives: new WeakMap() };
+  known.set(root, own);
+  const { ids, shapes } = own;
+  const all = expand(root, schema, own).map((parts) => {
     for (const part of parts) if (!ids.has(part)) ids.set(part, ids.size);
     const key = parts.map((part) => ids.get(part)).join();
     const shape = shapes.get(key) ?? new Shape(root, parts);
     shapes.set(key, shape);
     return shape;
   });
+  return all.filter(({ types }) => types.size > 0);
 }
 
-/** Each inner list is one alternative, made of schemas that all apply. */
-function expand(root: JsonObject, schema: unknown, above: readonly unknown[]): JsonObject[][] {
-  if (schema === false) return [];
-  if (!isJsonObject(schema) || above.includes(schema)) return [[]];
-  const inner = (part: unknown): JsonObject[][] => expand(root, part, [...above, schema]);
+function expand(root: JsonObject, schema: unknown, own: Known): Alternative[] {
+  if (!isJsonObject(schema)) return schema === false ? [] : [[]];
+  let found = own.alternatives.get(schema);
+  if (found !== undefined) return found;
+  const inner = (part: unknown): Alternative[] => expand(root, part, own);
   const factors = [
     ...(typeof schema.$ref === 'string' ? [inner(resolveRef(root, schema.$ref))] : []),
     ...listOf(schema.allOf).map(inner),
     ...[schema.anyOf, schema.oneOf].filter(Array.isArray).map((branches) => branches.flatMap(inner)),
   ];
-  const own = Object.keys(schema).some((keyword) => keyword !== 'allOf') ? [schema] : [];
-  return factors.reduce((left, right) => left.flatMap((a) => right.map((b) => [...a, ...b])), [own]);
+  found = factors.reduce(combine, [Object.keys(schema).some((keyword) => keyword !== 'allOf') ? [schema] : []]);
+  own.alternatives.set(schema, found);
+  return found;
+}
+
+/** Past the limit, each part stands alone. That allows more than the schema does, and keeps every name and secret. */
+function combine(left: Alternative[], right: Alternative[]): Alternative[] {
+  if (left.length * right.length <= MAX_ALTERNATIVES)
+    return left.flatMap((a) => right.map((b) => [...new Set([...a, ...b])]));
+  return [...new Set([left, right].flat(2))].map((part) => [part]);
 }
 
 function allows(part: JsonObject, type: JsonType): boolean {
-  if (part.type === undefined) return true;
-  const stated = [part.type, part.nullable === true && 'null'].flat();
+  const stated = [part.type ?? type].flat();
   return stated.includes(type) || (type === 'integer' && stated.includes('number'));
 }
 
 function declaredNames(part: JsonObject): string[] {
-  const conditional = [part.then, part.else, ...Object.values(objectOf(part.dependentSchemas ?? part.dependencies))];
+  const conditional = [part.then, part.else, ...Object.values(objectOf(part.dependentSchemas))];
   return [...Object.keys(objectOf(part.properties)), ...conditional.filter(isJsonObject).flatMap(declaredNames)];
 }
 

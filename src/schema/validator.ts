@@ -2,12 +2,13 @@ import type { ErrorObject, ValidateFunction } from 'ajv';
 import type { Static, TSchema } from 'typebox';
 import { RequestError } from '../contract/errors.ts';
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
-import { compile } from './dialects.ts';
+import { approximate } from '../text/numbers.ts';
+import { compile } from './compile.ts';
 import { describeShapes, type Fault, formatFault, formatPath, MAX_FAULTS } from './faults.ts';
 import { Budget, OverLimit, TOO_COSTLY } from './limits.ts';
 import { type NormaliseOptions, Normaliser, narrow, unknownName } from './normalise.ts';
 import { itemShapes, memberShapes, type Shape, shapesOf } from './shapes.ts';
-import { child, mapValues, objectOf, pointerSteps } from './walk.ts';
+import { child, mapValues, nodesOf, objectOf, pointerSteps } from './walk.ts';
 
 export type Checked<Value> = { ok: true; value: Value } | { ok: false; faults: Fault[] };
 
@@ -21,7 +22,9 @@ const DESCRIBED =
 /** Undefined if finding them would cost too much. */
 type Errors = readonly ErrorObject[] | undefined;
 
-/** A schema that is compiled on first use, and whose faults name the field, what came and what is accepted. */
+const isWide = ({ properties }: JsonObject): boolean => Object.keys(objectOf(properties)).length > 300;
+
+/** A standardised schema that is compiled on first use, and whose faults name the field, what came and what is accepted. */
 export class Validator<Value = unknown> {
   readonly shapes: readonly Shape[];
   readonly #schema: JsonObject;
@@ -54,10 +57,15 @@ export class Validator<Value = unknown> {
     const normalised = normaliser.normalise(given, this.shapes);
     if (normalised === undefined) return { ok: false, faults: normaliser.faults };
     const { value } = normalised;
-    const first = this.#errorsOf(value, false);
+    const checkable = (exact: unknown): unknown => (options.keepsLongNumbers ? approximate(exact) : exact);
+    // What another server would take as it is needs no mending, and gets none.
+    const mayStay = options.isForeign && !normaliser.hasRenamed && normaliser.faults.length === 0;
+    if (mayStay && this.#passed(given, this.#errorsOf(checkable(given), false))) return { ok: true, value: given };
+    const checked = checkable(value);
+    const first = this.#errorsOf(checked, false);
     if (this.#passed(value, first) && normaliser.faults.length === 0) return { ok: true, value };
-    const all = first?.length && normaliser.size <= MAX_SIZE_FOR_ALL_FAULTS ? this.#errorsOf(value, true) : undefined;
-    const faults = [...normaliser.faults, ...this.#explain(value, all ?? first)];
+    const all = first?.length && normaliser.size <= MAX_SIZE_FOR_ALL_FAULTS ? this.#errorsOf(checked, true) : undefined;
+    const faults = [...normaliser.faults, ...this.#explain(checked, all ?? first)];
     const paths = faults.map((fault) => formatPath(fault.path));
     return { ok: false, faults: faults.filter((_, at) => paths.indexOf(paths[at] ?? '') === at).slice(0, MAX_FAULTS) };
   }
@@ -67,18 +75,25 @@ export class Validator<Value = unknown> {
   }
 
   #errorsOf(value: unknown, all: boolean): Errors {
-    const validate = all
-      ? (this.#toAllFaults ??= compile(this.#schema, true, this.#budget))
-      : (this.#toFirstFault ??= compile(this.#schema, false, this.#budget));
     // The search for further faults is only a courtesy.
     this.#budget.renew(all ? 0.05 : 1);
     try {
+      const validate = this.#compiled(all);
       return validate(value) ? [] : (validate.errors ?? []).splice(0).slice(0, 10 * MAX_FAULTS);
     } catch (error) {
       // A pattern can overflow the stack on a long text.
       if (error instanceof OverLimit || error instanceof RangeError) return undefined;
       throw error;
     }
+  }
+
+  #compiled(all: boolean): ValidateFunction {
+    if (all) return (this.#toAllFaults ??= compile(this.#schema, true, this.#budget));
+    // Code that stops at the first fault nests a level for each property, and V8 cannot parse thousands of levels.
+    this.#toFirstFault ??= nodesOf(this.#schema).some(isWide)
+      ? this.#compiled(true)
+      : compile(this.#schema, false, this.#budget);
+    return this.#toFirstFault;
   }
 
   #explain(value: unknown, errors: Errors): Fault[] {

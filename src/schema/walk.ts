@@ -4,7 +4,6 @@ import { isJsonObject, type JsonObject } from '../contract/fields.ts';
 const HOLDS_SCHEMAS = new Set([
   'items',
   'prefixItems',
-  'additionalItems',
   'unevaluatedItems',
   'contains',
   'additionalProperties',
@@ -18,27 +17,21 @@ const HOLDS_SCHEMAS = new Set([
   'then',
   'else',
 ]);
-const NAMES_SCHEMAS = new Set([
-  'properties',
-  'patternProperties',
-  'dependentSchemas',
-  'dependencies',
-  '$defs',
-  'definitions',
-]);
+const NAMES_SCHEMAS = new Set(['properties', 'patternProperties', 'dependentSchemas', '$defs']);
+
+/** A copy of a schema with `change` applied to each schema that it holds directly. `steps` leads to that one. */
+export function mapInner(schema: JsonObject, change: (inner: unknown, steps: string) => unknown): JsonObject {
+  return mapValues(schema, (value, keyword) => {
+    if (NAMES_SCHEMAS.has(keyword))
+      return mapValues(objectOf(value), (inner, name) => change(inner, `${keyword}/${name}`));
+    if (!HOLDS_SCHEMAS.has(keyword)) return value;
+    return Array.isArray(value) ? value.map((inner, at) => change(inner, `${keyword}/${at}`)) : change(value, keyword);
+  });
+}
 
 /** A copy of a schema with `change` applied to it and to every schema inside it, innermost first. */
 export function mapSchema(schema: JsonObject, change: (node: JsonObject) => JsonObject): JsonObject {
-  const inner = (value: unknown): unknown => {
-    if (Array.isArray(value)) return value.map(inner);
-    return isJsonObject(value) ? mapSchema(value, change) : value;
-  };
-  return change(
-    mapValues(schema, (value, keyword) => {
-      if (HOLDS_SCHEMAS.has(keyword)) return inner(value);
-      return NAMES_SCHEMAS.has(keyword) && isJsonObject(value) ? mapValues(value, inner) : value;
-    }),
-  );
+  return change(mapInner(schema, (inner) => (isJsonObject(inner) ? mapSchema(inner, change) : inner)));
 }
 
 /** A schema and every schema inside it, innermost first. */
@@ -57,12 +50,9 @@ export function nodesOf(schema: JsonObject): JsonObject[] {
   return nodes;
 }
 
-/** What a `$ref` names inside `root`, by pointer, `$id` or `$anchor`. Nothing is ever fetched. */
+/** What a `$ref` names in a schema that has been standardised. */
 export function resolveRef(root: JsonObject, ref: string): unknown {
-  if (ref !== '#' && !ref.startsWith('#/')) {
-    return nodesOf(root).find(({ $id, $anchor }) => $id === ref || (ref.startsWith('#') && $anchor === ref.slice(1)));
-  }
-  return pointerSteps(decodeURIComponent(ref.slice(1))).reduce<unknown>(child, root);
+  return pointerSteps(ref).reduce<unknown>(child, root);
 }
 
 export function pointerSteps(pointer: string): string[] {

@@ -24,6 +24,16 @@ export function parseJson(text: string, maxDepth: number): unknown {
   return JSON.parse(text);
 }
 
+/** Where the JSON string that opens at `start` closes. */
+export function endOfString(text: string, start: number): number {
+  for (let end = text.indexOf('"', start + 1); end >= 0; end = text.indexOf('"', end + 1)) {
+    let slashes = 0;
+    while (text[end - slashes - 1] === '\\') slashes++;
+    if (slashes % 2 === 0) return end;
+  }
+  return text.length;
+}
+
 /** A SHA-256 digest that ignores the order of keys. RFC 8785 would not do: it refuses lone surrogates. */
 export function digest(value: unknown): string {
   return createHash('sha256').update(JSON.stringify(value, sortKeys)).digest('base64url');

@@ -1,6 +1,8 @@
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
-import { withDefaults } from '../schema/defaults.ts';
+import { asAssumed } from '../schema/assumed.ts';
+import { standardise } from '../schema/dialects.ts';
 import { formatFault, type Path } from '../schema/faults.ts';
+import { withoutFormats } from '../schema/foreign.ts';
 import { portableNames } from '../schema/portable-names.ts';
 import { keywordOf, memberShapes, type Shape, shapesOf } from '../schema/shapes.ts';
 import { Validator } from '../schema/validator.ts';
@@ -26,16 +28,16 @@ export class ArgumentSchema {
   #portableNames: ReadonlyMap<string, string> | undefined;
   #exported: JsonObject | undefined;
 
-  /** `isForeign` says that the schema is another server's, whose defaults are never filled in. */
+  /** `isForeign` says that the schema is another server's, as `foreignSchema` gives it. Its defaults are never filled in. */
   constructor(schema: JsonObject, hidden: readonly string[] = [], isForeign = false) {
     this.#isForeign = isForeign;
-    this.#schema = schema;
+    this.#schema = standardise(schema).schema;
     this.#hidden = hidden;
-    this.hasSecrets = nodesOf(schema).some((node) => node.secret === true);
+    this.hasSecrets = nodesOf(this.#schema).some((node) => node.secret === true);
   }
 
   get #validator(): Validator<JsonObject> {
-    return (this.#madeValidator ??= new Validator(this.#schema));
+    return (this.#madeValidator ??= new Validator(this.#isForeign ? withoutFormats(this.#schema) : this.#schema));
   }
 
   /** The names that some exports give to properties, by their own. Calls may use either. */
@@ -44,15 +46,16 @@ export class ArgumentSchema {
   }
 
   /** Normalises and validates what a caller sent. The result is what policy sees, what is stored and what runs. */
-  read(given: unknown, maxDepth: number, includeHidden = false, quotes = true): ReadArguments {
+  read(given: unknown, maxDepth: number, includeHidden = false): ReadArguments {
     const checked = this.#validator.normalise(given, {
       maxDepth,
       otherNames: this.portableNames,
       hidden: includeHidden ? [] : this.#hidden,
       isForeign: this.#isForeign,
+      keepsLongNumbers: this.#isForeign,
     });
     if (!checked.ok) {
-      const mayQuote = ([name]: Path): boolean => quotes && this.#mayShow(name);
+      const mayQuote = ([name]: Path): boolean => this.#mayShow(name);
       return {
         ok: false,
         faults: checked.faults.map((fault) => formatFault(fault, mayQuote)),
@@ -64,11 +67,11 @@ export class ArgumentSchema {
   }
 
   /**
-   * Valid arguments as another server would take them if it applied the defaults that it lists, which it may or may not do.
+   * Valid arguments as another server would take them if it applied its defaults and read names loosely, which it may not do.
    * They are the same object if that changes nothing. They are for policy to weigh, and are never sent.
    */
   assumed(args: unknown): unknown {
-    return this.#isForeign ? withDefaults(args, this.shapes) : args;
+    return this.#isForeign ? asAssumed(args, this.shapes) : args;
   }
 
   /** The argument that a caller means by this name, if there is one that it may set. */

@@ -1,24 +1,18 @@
+import { messageOf } from '../contract/errors.ts';
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
 import { RISKS } from '../contract/risk.ts';
-import { createSchemaChecker } from '../schema/dialects.ts';
+import { standardise } from '../schema/dialects.ts';
 import { formatFault } from '../schema/faults.ts';
 import { keywordOf, memberShapes, shapesOf } from '../schema/shapes.ts';
 import { Validator } from '../schema/validator.ts';
+import { namesOf, nodesOf, objectOf } from '../schema/walk.ts';
 import type { Tool } from './define-tool.ts';
 
 // A declaration is checked as JSON, with this in the place of each function.
 const FUNCTION = '(a function)';
 const NAME = { type: 'string', pattern: '^[a-zA-Z_][a-zA-Z0-9_-]{0,63}$' };
 const TEXTS = { type: 'array', items: { type: 'string' } };
-const PLAIN_KEYWORDS = new Set([
-  'type',
-  'properties',
-  'required',
-  'additionalProperties',
-  'description',
-  'title',
-  '$schema',
-]);
+const PLAIN_KEYWORDS = new Set(['type', 'properties', 'required', 'additionalProperties', 'description', 'title']);
 const HOOK = { const: FUNCTION };
 
 const DECLARATION = {
@@ -71,7 +65,6 @@ export type Declared = { ok: true; tool: Tool; inputSchema: JsonObject } | { ok:
 /** Makes a check that something which came from a module or from the host application is a well-formed tool. */
 export function createDeclarationChecker(maxToolSeconds: number): (candidate: unknown) => Declared {
   const validator = new Validator(DECLARATION);
-  const schemaFaults = createSchemaChecker();
   const isTool = (candidate: unknown): candidate is Tool => validator.check(outline(candidate)).ok;
 
   return (candidate) => {
@@ -80,16 +73,26 @@ export function createDeclarationChecker(maxToolSeconds: number): (candidate: un
       return { ok: false, faults: faults.map((fault) => formatFault(fault).replaceAll(`"${FUNCTION}"`, 'a function')) };
     }
     const inputSchema = plain(candidate.inputSchema);
-    const faults = schemaFaults(inputSchema).map((fault) => `inputSchema: ${fault}`);
-    if (faults.length === 0) faults.push(...argumentFaults(inputSchema, candidate));
-    if (candidate.outputSchema !== undefined) {
-      faults.push(...schemaFaults(plain(candidate.outputSchema)).map((fault) => `outputSchema: ${fault}`));
-    }
+    const faults = schemaFaults('inputSchema', inputSchema, (schema) => argumentFaults(schema, candidate));
+    if (candidate.outputSchema !== undefined)
+      faults.push(...schemaFaults('outputSchema', plain(candidate.outputSchema)));
     if ((candidate.timeoutSeconds ?? 0) > maxToolSeconds) {
       faults.push(`timeoutSeconds: is above limits.max_tool_seconds (${maxToolSeconds})`);
     }
     return faults.length > 0 ? { ok: false, faults } : { ok: true, tool: candidate, inputSchema };
   };
+}
+
+function schemaFaults(field: string, original: JsonObject, further?: (schema: JsonObject) => string[]): string[] {
+  const { schema, faults } = standardise(original);
+  for (const { pattern, patternProperties } of nodesOf(schema)) {
+    try {
+      for (const source of namesOf([pattern, ...Object.keys(objectOf(patternProperties))])) RegExp(source, 'u');
+    } catch (error) {
+      faults.push(messageOf(error));
+    }
+  }
+  return faults.length > 0 ? faults.map((fault) => `${field}: ${fault}`) : (further?.(schema) ?? []);
 }
 
 function outline(candidate: unknown): unknown {
@@ -112,7 +115,7 @@ function argumentFaults(schema: JsonObject, { hidden = [], paths = [] }: Tool): 
   const isPlain = schema.type === 'object' && Object.keys(schema).every((keyword) => PLAIN_KEYWORDS.has(keyword));
   if (isPlain && hidden.length + paths.length === 0) return [];
   const shapes = shapesOf(schema);
-  if (!shapes.every((shape) => shape.types.size === 1 && shape.types.has('object'))) {
+  if (shapes.length === 0 || !shapes.every((shape) => shape.types.size === 1 && shape.types.has('object'))) {
     return ['inputSchema: must be a JSON Schema with type "object", such as Type.Object({ ... })'];
   }
   const isText = (name: string): boolean =>

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { type CatalogTool, isAlwaysSafe, type Outline } from '../catalog/entry.ts';
 import { messageOf, refuseToStart } from '../contract/errors.ts';
 import type { JsonObject } from '../contract/fields.ts';
+import { standardise } from '../schema/dialects.ts';
 import { memberShapes, type Shape, shapesOf } from '../schema/shapes.ts';
 import { MASK } from '../text/scrubber.ts';
 import { suggest } from '../text/suggest.ts';
@@ -77,7 +78,7 @@ export async function planWorkflows(
       const own = planStep(cel, step, target, { scope, inputs }, say);
       const { outputKey } = step;
       const { outputSchema } = target?.definition ?? {};
-      const output = outputSchema && shapesOf(plain(outputSchema));
+      const output = outputSchema && shapesOf(standardise(plain(outputSchema)).schema);
       if (outputKey !== undefined) {
         if (!IDENTIFIER.test(outputKey) || taken.has(outputKey))
           say(`output_key: "${outputKey}" is taken, or is not a plain name`);

@@ -2,8 +2,11 @@ import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
+import { Client } from '@modelcontextprotocol/client';
+import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { toNodeHandler } from '@modelcontextprotocol/node';
 import { createMcpHandler, McpServer } from '@modelcontextprotocol/server';
+import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { PACKAGE_ROOT } from '../../src/install/package.ts';
 import { KEYS } from '../support/api.ts';
@@ -12,6 +15,8 @@ import { mcpClient } from '../support/mcp.ts';
 import { freePort } from '../../bench/support/port.ts';
 import { launch } from '../support/process.ts';
 import { startServer } from '../support/server.ts';
+import { judge, loaded, offers, sampleOf } from '../support/schemas.ts';
+import { service } from '../support/services.ts';
 import { signal } from '../support/tools.ts';
 
 const official = (name: string) =>
@@ -130,4 +135,39 @@ test('a server of revision 2026-07-28 gets its own headers, never the key of the
   const { id, status } = await calling;
   expect([status, seen]).toMatchObject(['unknown', [{ authorization: headers.Authorization, 'idempotency-key': id }]]);
   expect(JSON.stringify(seen)).not.toContain(KEYS.bot);
+});
+
+const NOTION = join(PACKAGE_ROOT, 'node_modules/@notionhq/notion-mcp-server/bin/cli.mjs');
+
+test.for([
+  ['Notion', [NOTION]],
+  ['server-everything', [official('everything')]],
+  ['server-filesystem', [official('filesystem'), import.meta.dirname]],
+])('every tool of %s loads in every format, and what is valid for it would reach it unchanged', async ([, args]) => {
+  const client = new Client({ name: 'test', version: '1' });
+  await client.connect(new StdioClientTransport({ command: process.execPath, args, stderr: 'ignore' }));
+  later(() => client.close());
+  const { tools } = await client.listTools();
+  const draws = fc.sample(fc.nat(999), { seed: 15, numRuns: 5000, unbiased: true });
+  let drawn = 0;
+  const random = () => draws[drawn++ % draws.length] / 1000;
+  for (const { name, inputSchema } of tools) {
+    const { entry } = loaded(inputSchema, 'upstream');
+    expect(offers(entry).map(({ type }) => type)).toEqual(Array(12).fill('object'));
+    const valid = Array.from({ length: 60 }, () => sampleOf(inputSchema, inputSchema, random)).filter(
+      judge(inputSchema),
+    );
+    expect([name, valid.length > 0]).toEqual([name, true]);
+    expect(valid.map((given) => entry.arguments.read(structuredClone(given), 64).args)).toEqual(valid);
+  }
+});
+
+test("a page's own properties reach Notion's API through its server, with nothing added", async () => {
+  const api = await service(() => ({ body: { object: 'page' } }));
+  const notion = { ...node(NOTION), env: { BASE_URL: api.url }, risk: 'safe' };
+  const server = await startServer({ config: { upstreams: { notion } } });
+  const properties = { 'Due date': { date: null }, Price: { number: 19.99 } };
+  const page = '3f2a9c4e-1b77-4000-8000-3f2a9c4e1b77';
+  expect((await server.bot.call('notion_API-patch-page', { page_id: page, properties })).status).toBe('succeeded');
+  expect(api.requests).toMatchObject([{ path: `/v1/pages/${page}`, raw: JSON.stringify({ properties }) }]);
 });

@@ -35,13 +35,16 @@ const strictOffer = async (name: string) =>
   (await server.bot.get(`/schemas/openai-responses?strict=true&tools=${name}`)).body;
 
 describe('an upstream server gets only what was given', () => {
-  test.for([{}, { title: '' }, { style: { colour: 'red' }, blocks: [{ text: 'a' }] }, { archived: false }])(
-    '%j arrives as it is, and is recorded so',
-    async (args) => {
-      const call = await server.bot.call('up_edit', args);
-      expect([received(call), (await server.bot.outcome(call.id)).arguments]).toEqual([args, args]);
-    },
-  );
+  test.for([
+    {},
+    { title: '' },
+    { due: '' },
+    { style: { colour: 'red' }, blocks: [{ text: 'a' }] },
+    { archived: false },
+  ])('%j arrives as it is, and is recorded so', async (args) => {
+    const call = await server.bot.call('up_edit', args);
+    expect([received(call), (await server.bot.outcome(call.id)).arguments]).toEqual([args, args]);
+  });
 
   test('the nulls of a strict model are left out at every depth', async () => {
     expect((await strictOffer('up_edit')).tools[0].strict).toBe(true);
@@ -70,7 +73,7 @@ describe('an upstream server gets only what was given', () => {
   });
 
   test.for([
-    ['up_edit', { due: '' }, 'due: got ""'],
+    ['up_edit', { archived: '' }, 'archived: got ""'],
     ['up_edit', { labels: { stale: null } }, 'labels.stale: got null'],
     ['up_archive', {}, 'archived: is required'],
     ['up_archive', { archived: null }, 'archived: got null'],

@@ -38,8 +38,10 @@ test('a malformed tool costs only itself, for old clients too', async () => {
   ];
   const server = await startServer({ config: { upstreams: scripted({ tools }).upstreams } });
   const names = await (await mcpClient(server.url, 'the first SDK')).names();
-  expect(names).toEqual(expect.arrayContaining(['calculate', 'up_broken_output', 'up_fine', 'up_loose']));
-  expect(names.filter((name) => /^up_(?:far|wrong|bare)/.test(name))).toEqual([]);
+  expect(names).toEqual(
+    expect.arrayContaining(['calculate', 'up_broken_output', 'up_circle', 'up_far', 'up_fine', 'up_loose']),
+  );
+  expect(names.filter((name) => /^up_(?:wrong|bare)/.test(name))).toEqual([]);
 });
 
 test('a server cannot lower its risk, hide an argument, take a name or hold the CPU', async () => {

@@ -2,6 +2,7 @@ import type { FastifyRequest } from 'fastify';
 import { type TSchema, Type } from 'typebox';
 import { ViewSchema } from '../../contract/catalog.ts';
 import type { McpHandler } from '../../mcp/handler.ts';
+import { unmarkText } from '../../text/numbers.ts';
 import { callerOf, onlyFor } from '../callers.ts';
 import type { Door, Routes } from '../door.ts';
 import { untilGone } from '../envelope.ts';
@@ -40,12 +41,12 @@ export function mcpRoutes(routes: Routes, { services: { limits }, pipeline, open
       whenThereIsRoom: (run) =>
         whenThereIsRoom(exchangeOf(request), run, ({ id }) => pipeline.get(callerOf(request), id)),
     });
-    if (typeof response === 'string') return reply.type('application/json').send(response);
+    if (typeof response === 'string') return reply.type('application/json').send(unmarkText(response));
     // The SDK would keep a connection open that the client has asked to close.
     reply.code(response.status).headers(Object.fromEntries(response.headers)).removeHeader('connection');
     const isStream = response.headers.get('content-type') === 'text/event-stream';
-    if (isStream && response.body) return reply.send(streamOf(exchangeOf(request), response.body));
-    return reply.send((await response.text()) || undefined);
+    if (isStream && response.body) return reply.send(streamOf(exchangeOf(request), unmarked(response.body)));
+    return reply.send(unmarkText(await response.text()) || undefined);
   });
 
   // With no sessions, there is no stream to listen to and nothing to end. Clients expect this status for that.
@@ -60,6 +61,11 @@ export function mcpRoutes(routes: Routes, { services: { limits }, pipeline, open
         .header('allow', 'POST')
         .send({ jsonrpc: '2.0', id: null, error: { code: -32_000, message: 'Use POST.' } }),
   });
+}
+
+/** The SDK writes each event as one piece. */
+async function* unmarked(events: AsyncIterable<Uint8Array>): AsyncGenerator<string> {
+  for await (const event of events) yield unmarkText(Buffer.from(event).toString());
 }
 
 function protocolHeadersOf({ headers }: FastifyRequest): Record<string, string> {

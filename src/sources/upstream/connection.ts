@@ -1,7 +1,8 @@
 import { Client, ProtocolError, type StandardSchemaV1, type Transport } from '@modelcontextprotocol/client';
 import type { Logger } from 'pino';
 import { VERSION } from '../../install/package.ts';
-import { child } from '../../schema/walk.ts';
+import { child, objectOf } from '../../schema/walk.ts';
+import { approximate, unmarkValue } from '../../text/numbers.ts';
 import { unlessAborted } from '../../timing/within.ts';
 import { overHttp } from './http.ts';
 import type { UpstreamSettings } from './settings.ts';
@@ -18,7 +19,8 @@ export interface Line {
 }
 
 const [ANSWER_MS, MAX_PAGES, MAX_TOOLS] = [60_000, 1000, 10_000];
-const TOOLS = 'toolbooth/tools';
+/** The key under which a list of tools, or a call's result, crosses the SDK. */
+export const UNREAD = 'toolbooth/unread';
 
 /** Each tool is checked apart later. The SDK's own check would lose the whole list over one. */
 const UNCHECKED: StandardSchemaV1 = {
@@ -48,7 +50,7 @@ async function open(line: Line, mode: 'auto' | 'legacy', transport: Transport): 
     onclose: () => line.onClosed(client),
     onerror: (error: Error) => line.log.debug({ err: error }, 'The connection to an upstream server reported an error'),
   });
-  hideToolsFromSdk(transport);
+  hideResultsFromSdk(transport);
   try {
     await unlessAborted(client.connect(transport, { timeout: ANSWER_MS, signal: line.signal }), line.signal);
     return client;
@@ -58,31 +60,43 @@ async function open(line: Line, mode: 'auto' | 'legacy', transport: Transport): 
   }
 }
 
-/** On the newer revision the SDK checks a list whatever it is told, so the tools are moved to where it does not look. */
-function hideToolsFromSdk(transport: Transport): void {
+/**
+ * The SDK would lose a whole list over one tool, and a whole answer over one block, whatever it is told. So each is moved to
+ * where it does not look. The client calls the transport's own handler first, and this is the only way in before it.
+ */
+function hideResultsFromSdk(transport: Transport): void {
   const { onmessage } = transport;
   const hide: Transport['onmessage'] = (message, extra) => {
     onmessage?.(message, extra);
-    if ('result' in message && Array.isArray(message.result.tools))
-      Object.assign(message.result, { [TOOLS]: message.result.tools, tools: [] });
+    if (!('result' in message)) return;
+    const { result } = message;
+    const isHandshake = 'capabilities' in result && !('content' in result);
+    // With no request in it, this asks the SDK only to send the call again.
+    const isRetry = result.resultType === 'input_required' && Object.keys(objectOf(result.inputRequests)).length === 0;
+    if (!isHandshake && !isRetry) message.result = { ...ACCEPTABLE, [UNREAD]: result };
   };
   Object.assign(transport, { onmessage: hide });
 }
+
+/** Passes for a list of tools and for a call's result, on either revision. */
+const ACCEPTABLE = { resultType: 'complete', content: [], tools: [], ttlMs: 0, cacheScope: 'private' };
 
 export async function listTools(client: Client, signal: AbortSignal): Promise<unknown[]> {
   const tools: unknown[] = [];
   let cursor: unknown;
   for (let pages = 0; pages < MAX_PAGES; pages++) {
-    const page = await client.request({ method: 'tools/list', params: { cursor } }, UNCHECKED, {
+    const result = await client.request({ method: 'tools/list', params: { cursor } }, UNCHECKED, {
       timeout: ANSWER_MS,
       signal,
     });
-    const more = child(page, TOOLS);
+    // A schema's bounds and defaults are doubles here, as they are to a model's provider.
+    const page = approximate(unmarkValue(child(result, UNREAD)));
+    const more = child(page, 'tools');
     if (!Array.isArray(more)) throw new Error('its list of tools is not a list');
     if (tools.length + more.length > MAX_TOOLS) throw new Error(`it has more than ${MAX_TOOLS} tools`);
     tools.push(...more);
     cursor = child(page, 'nextCursor');
-    if (typeof cursor !== 'string') return tools;
+    if (typeof cursor !== 'string' || cursor === '') return tools;
   }
   throw new Error(`its list of tools has more than ${MAX_PAGES} pages`);
 }

@@ -1,5 +1,5 @@
 import type { Transport } from '@modelcontextprotocol/client';
-import { HttpTransport, tooLargeAnswer, tooLargeError } from '../../outbound/mcp.ts';
+import { HttpTransport, tooLargeAnswer, tooLargeError, withLongNumbers } from '../../outbound/mcp.ts';
 import { Gatherer } from './gatherer.ts';
 
 const [NEWLINE, RETURN] = [10, 13];
@@ -14,7 +14,7 @@ export function overHttp(url: string, headers: Record<string, string>, maxBytes:
     const isStream = /^text\/event-stream/i.test(response.headers.get('content-type') ?? '');
     return new Response((isStream ? boundedEvents : boundedBody)(response.body, maxBytes, places.claim()), response);
   };
-  return new HttpTransport(new URL(url), { requestInit: { headers }, fetch: bounded });
+  return new HttpTransport(new URL(url), { requestInit: { headers }, fetch: withLongNumbers(bounded) });
 }
 
 /** Is told how many bytes a reader holds, and settles when it may hold more. */

@@ -1,7 +1,10 @@
+import { Writable } from 'node:stream';
 import { deserializeMessage, type JSONRPCMessage, type Transport } from '@modelcontextprotocol/client';
 import { DEFAULT_INHERITED_ENV_VARS, StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import type { Logger } from 'pino';
 import { garbledAnswer, tooLargeAnswer } from '../../outbound/mcp.ts';
+import { child } from '../../schema/walk.ts';
+import { markText, unmarkText } from '../../text/numbers.ts';
 import { answeredBy, Gatherer } from './gatherer.ts';
 import type { UpstreamSettings } from './settings.ts';
 import { logStderr } from './stderr.ts';
@@ -25,6 +28,13 @@ export function overStdio(
   // The SDK's reader ends the program over one long line, and with it every call. It has no option for another reader,
   // and a transport of our own would lose its way of starting programs and of probing for the revision.
   Object.assign(transport, { _readBuffer: new LineReader(maxBytes, onGarbled) });
+  // Nor has it an option for another writer, and its own cannot write a long number.
+  const send = transport.send.bind(transport);
+  transport.send = async (message): Promise<void> => {
+    const [json, stdin] = [JSON.stringify(message), child(child(transport, '_process'), 'stdin')];
+    if (!(stdin instanceof Writable)) return send(message);
+    await new Promise((resolve) => stdin.write(`${unmarkText(json)}\n`, resolve));
+  };
   if (transport.stderr) logStderr(transport.stderr, log);
   return transport;
 }
@@ -73,7 +83,7 @@ class LineReader {
       if (line.answers !== undefined) this.#messages.push(tooLargeAnswer(line.answers, this.#maxBytes));
     } else if (line.bytes.includes('"jsonrpc"')) {
       try {
-        this.#messages.push(deserializeMessage(line.bytes.toString()));
+        this.#messages.push(deserializeMessage(markText(line.bytes.toString())));
       } catch {
         const id = answeredBy(line.bytes);
         if (id !== undefined) this.#onGarbled(id);

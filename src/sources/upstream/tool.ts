@@ -1,12 +1,16 @@
 import { hash } from 'node:crypto';
-import type { CallToolResult } from '@modelcontextprotocol/client';
-import type { ContentBlock } from '../../contract/content.ts';
+import { type ContentBlock, textOf } from '../../contract/content.ts';
 import { isJsonObject, type JsonObject } from '../../contract/fields.ts';
-import { child, mapSchema } from '../../schema/walk.ts';
+import { foreignSchema, withoutFormats } from '../../schema/foreign.ts';
+import { child, mapSchema, objectOf } from '../../schema/walk.ts';
+import { quote } from '../../text/cut.ts';
 import { digest, parseJson } from '../../text/json.ts';
+import { changeLongNumbers } from '../../text/numbers.ts';
+import { suggest } from '../../text/suggest.ts';
 import type { RunContext, ToolContext } from '../../tool/context.ts';
 import type { Tool } from '../../tool/define-tool.ts';
 import { ToolError } from '../../tool/tool-error.ts';
+import type { Answer } from './answer.ts';
 import type { UpstreamSettings } from './settings.ts';
 
 /** A tool as its server describes it. */
@@ -23,7 +27,7 @@ export interface Host {
   readonly settings: UpstreamSettings;
   /** Undefined while it can be called. */
   readonly fault: string | undefined;
-  call(listed: Listed, args: JsonObject, ctx: RunContext, isSafe: boolean): Promise<CallToolResult>;
+  call(listed: Listed, args: JsonObject, ctx: RunContext, isSafe: boolean): Promise<Answer>;
   /** Asks the server anew. Undefined if it no longer has the tool. */
   digestOf(name: string): Promise<string | undefined>;
 }
@@ -50,11 +54,8 @@ export function readListed(upstream: string, given: unknown): Listed {
   return { name: nameHere(upstream, name), definition, digest: digest(definition) };
 }
 
-/**
- * `secret` would let a stranger hide an argument from approvers, and a stranger's pattern could hold this server's CPU.
- * Its own server still checks the pattern.
- */
-function defused(schema: JsonObject): JsonObject {
+/** The schema as it enters the tool's fingerprint. Held calls and grants are stored with that, so this must never change. */
+export function fingerprinted(schema: JsonObject): JsonObject {
   return mapSchema(
     { type: 'object', ...schema },
     ({ secret: _secret, aliases: _aliases, pattern, patternProperties, ...node }) => ({
@@ -71,40 +72,52 @@ export function upstreamTool(host: Host, listed: Listed): Tool {
   const { risks, risk: usual, command, args, cwd, url, timeout_seconds: timeoutSeconds } = host.settings;
   const { name, title, description, inputSchema, outputSchema } = listed.definition;
   const risk = Object.entries(risks).find(([key]) => key === name || key === listed.name)?.[1] ?? usual;
+  const schema = foreignSchema(inputSchema);
   const shown = new WeakMap<ToolContext, ContentBlock[]>();
   return {
     name: listed.name,
     category: host.name,
     description:
       [description, title, name].find((text): text is string => typeof text === 'string' && text !== '') ?? name,
-    inputSchema: defused(inputSchema),
-    ...(isJsonObject(outputSchema) && outputSchema.type === 'object' && { outputSchema: defused(outputSchema) }),
+    inputSchema: schema,
+    ...(isJsonObject(outputSchema) &&
+      outputSchema.type === 'object' && { outputSchema: withoutFormats(foreignSchema(outputSchema)) }),
     risk,
     version: listed.digest,
     target: digest({ command, args, cwd: command && cwd, url }),
     timeoutSeconds,
     available: () => host.fault ?? true,
     // A server need not announce a change, so it is asked when a call is held, and again just before that runs.
-    preview: async () => ({
-      text: `Calls ${JSON.stringify(name)} on the MCP server ${host.name}.`,
+    preview: async (given) => ({
+      text: [`Calls ${JSON.stringify(name)} on the MCP server ${host.name}.`, ...doubtsAbout(given, schema)].join('\n'),
       fingerprint: (await host.digestOf(listed.name)) ?? 'gone',
     }),
     async run(given, ctx): Promise<unknown> {
-      const result = await host.call(listed, given, ctx, risk === 'safe');
-      const blocks = result.content.map(blockOf);
-      const text = blocks.flatMap((block) => (block.type === 'text' ? block.text : [])).join('\n');
-      if (result.isError) throw new ToolError(text);
-      shown.set(ctx, blocks);
-      return result.structuredContent ?? text;
+      const { isError, data, blocks } = await host.call(listed, given, ctx, risk === 'safe');
+      const doubts = doubtsAbout(given, schema).map((text): ContentBlock => ({ type: 'text', text }));
+      if (isError) throw new ToolError([...blocks, ...doubts].map(textOf).join('\n'));
+      shown.set(ctx, [...doubts, ...(blocks.length > 0 ? blocks : [{ type: 'text' as const, text: 'Done.' }])]);
+      return data;
     },
-    present(data, _given, ctx): string | ContentBlock[] {
-      const blocks = shown.get(ctx) ?? [];
-      return blocks.length > 0 ? blocks : data === '' ? 'Done.' : JSON.stringify(data);
-    },
+    present: (_data, _given, ctx) => shown.get(ctx) ?? [],
   };
 }
 
-function blockOf(block: CallToolResult['content'][number]): ContentBlock {
-  if (block.type !== 'resource_link') return block;
-  return { type: 'text', text: [`[link ${block.uri}]`, block.name, block.description].filter(Boolean).join(' ') };
+const MAX_DOUBTS = 5;
+
+/** Arguments that are valid, and so are sent, but may not be what was meant. */
+function doubtsAbout(given: JsonObject, { properties }: JsonObject): string[] {
+  const names = Object.keys(objectOf(properties));
+  const unlisted = Object.keys(given).filter((name) => child(properties, name) === undefined);
+  const doubts = unlisted.slice(0, MAX_DOUBTS).flatMap((name) => {
+    const hint = suggest(name.slice(0, 100), names);
+    return hint ? `[The tool does not list the argument ${quote(name)}, and may ignore it${hint}]` : [];
+  });
+  changeLongNumbers(given, (number) => {
+    // Few long numbers are, by chance, exactly what a program that had rounded one would write.
+    if (/^-?\d+$/.test(number.digits) && String(Number(number.digits)) === number.digits && doubts.length < MAX_DOUBTS)
+      doubts.push(`[${number.digits} may have been rounded on its way here. If so, give its digits as a string.]`);
+    return number;
+  });
+  return doubts;
 }

@@ -1,14 +1,15 @@
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { CallToolResult, Client } from '@modelcontextprotocol/client';
+import type { Client } from '@modelcontextprotocol/client';
 import type { Logger } from 'pino';
 import { messageOf } from '../../contract/errors.ts';
 import type { JsonObject } from '../../contract/fields.ts';
 import { child } from '../../schema/walk.ts';
-import { head } from '../../text/cut.ts';
+import { cut, head } from '../../text/cut.ts';
 import { Loop } from '../../timing/loop.ts';
 import type { RunContext } from '../../tool/context.ts';
 import { ToolError } from '../../tool/tool-error.ts';
+import type { Answer } from './answer.ts';
 import { forward } from './call.ts';
 import { connect, listTools } from './connection.ts';
 import type { UpstreamSettings } from './settings.ts';
@@ -23,6 +24,7 @@ export interface UpstreamParts {
 
 /** The least time between two looks, so that a server which floods this one with notices costs little. */
 const PAUSE_MS = 50;
+const MAX_INSTRUCTIONS = 256 * 1024;
 
 /** Keeps the connection to one MCP server, and the list of its tools. */
 export class Upstream implements Host {
@@ -31,6 +33,7 @@ export class Upstream implements Host {
   /** Settles once the first try has ended, either way. */
   readonly tried: Promise<void>;
   fault: string | undefined;
+  instructions: string | undefined;
   readonly #parts: UpstreamParts;
   readonly #log: Logger;
   readonly #closing = new AbortController();
@@ -54,7 +57,7 @@ export class Upstream implements Host {
     this.tried = this.#refresh();
   }
 
-  async call({ definition }: Listed, args: JsonObject, ctx: RunContext, isSafe: boolean): Promise<CallToolResult> {
+  async call({ definition }: Listed, args: JsonObject, ctx: RunContext, isSafe: boolean): Promise<Answer> {
     const client = this.#client;
     if (client === undefined) throw new ToolError(`Nothing ran, because ${this.fault}.`);
     const tool = { name: definition.name, inputSchema: { ...definition.inputSchema, type: 'object' as const } };
@@ -104,6 +107,8 @@ export class Upstream implements Host {
         onToolsChanged,
         onClosed,
       });
+      const instructions = this.#client.getInstructions()?.trim();
+      this.instructions = instructions ? cut(instructions, MAX_INSTRUCTIONS, 'the most for instructions') : undefined;
       await this.#take(await listTools(this.#client, signal));
       if (this.#client === undefined) return;
       if (this.fault !== undefined && this.#failures > 0) this.#log.info('An upstream server is back');
@@ -146,7 +151,7 @@ export class Upstream implements Host {
       }
     }
     const digests = new Map([...tools].map(([name, { digest }]) => [name, digest]));
-    const taken = [...digests.values()].sort().join();
+    const taken = [...digests.values()].sort().join() + (this.instructions ?? '');
     if (taken === this.#taken) return;
     if (faults.length > 0) this.#log.warn({ faults: faults.slice(0, 100) }, 'Some upstream tools are left out');
     await this.#parts.onListed(this, [...tools.values()]);

@@ -6,7 +6,7 @@ import { suggest } from '../../text/suggest.ts';
 import { within } from '../../timing/within.ts';
 import type { Declared } from '../../tool/declaration.ts';
 import { type UpstreamSettings, upstreamFaults } from './settings.ts';
-import { type Listed, upstreamTool } from './tool.ts';
+import { fingerprinted, type Listed, upstreamTool } from './tool.ts';
 import type { Upstream } from './upstream.ts';
 
 export interface UpstreamsParts {
@@ -119,11 +119,12 @@ export class Upstreams {
     const { check, log } = this.#parts;
     return all.flatMap((listed) => {
       try {
-        const tool = upstreamTool(upstream, listed);
-        const first = check(tool);
-        const checked = first.ok ? first : check({ ...tool, outputSchema: undefined });
+        const checked = check(upstreamTool(upstream, listed));
         if (!checked.ok) throw new Error(checked.faults.join('; '));
-        return catalogTool(checked.tool, checked.inputSchema, `upstreams.${upstream.name}`, true);
+        return catalogTool(checked.tool, checked.inputSchema, `upstreams.${upstream.name}`, {
+          instructions: upstream.instructions,
+          fingerprinted: () => fingerprinted(listed.definition.inputSchema),
+        });
       } catch (error) {
         log.warn(
           { upstream: upstream.name, faults: [`${listed.name}: ${messageOf(error)}`] },
@@ -143,7 +144,7 @@ function standIn({ name }: Upstream, why: () => string | undefined): CatalogTool
     throw new Error(available());
   };
   const definition = { name: `${name}_`, category: name, description: name, inputSchema, available, run };
-  return { ...catalogTool(definition, inputSchema, `upstreams.${name}`, true), unlisted: true };
+  return { ...catalogTool(definition, inputSchema, `upstreams.${name}`, {}), unlisted: true };
 }
 
 function riskFaults({ name, settings }: Upstream, { listed, tools }: Listing): string[] {

@@ -1,8 +1,42 @@
-import { _, type Ajv, type Code, type KeywordCxt } from 'ajv';
+import { _, type Code, type KeywordCxt, type ValidateFunction } from 'ajv';
+import { Ajv2020 } from 'ajv/dist/2020.js';
+import addFormats from 'ajv-formats';
 import { fullFormats } from 'ajv-formats/dist/formats.js';
-import { isJsonObject } from '../contract/fields.ts';
+import { isJsonObject, type JsonObject } from '../contract/fields.ts';
+import { isAssertion } from './dialects.ts';
 import type { Budget } from './limits.ts';
-import { child, listOf, objectOf } from './walk.ts';
+import { child, listOf, mapSchema, objectOf } from './walk.ts';
+
+/** Compiles a standardised schema. Each gets an Ajv of its own, which spends from that schema's budget. */
+export function compile(schema: JsonObject, allErrors: boolean, budget: Budget): ValidateFunction {
+  // Nothing here may change a value: coercion and defaults belong to the normaliser.
+  // Ajv's optimiser doubles the time to compile, and V8 does the same work anyway.
+  const ajv = new Ajv2020({
+    code: { optimize: false },
+    strict: false,
+    ownProperties: true,
+    validateSchema: false,
+    logger: false,
+    meta: false,
+    allErrors,
+  });
+  addFormats.default(ajv, { keywords: false });
+  meter(ajv, budget);
+  ajv
+    .removeKeyword('multipleOf')
+    .addKeyword({ keyword: 'multipleOf', type: 'number', errors: false, validate: divides });
+  // Ajv looks for an `$id` even inside an example, and throws if it finds one twice.
+  const asserting = (node: JsonObject): JsonObject =>
+    Object.fromEntries(Object.entries(node).filter(([keyword]) => isAssertion(keyword) || keyword === '$defs'));
+  return ajv.compile(mapSchema(schema, asserting));
+}
+
+/** In doubles, 19.99 / 0.01 is not whole. Ajv's own tolerance is absolute, so it would still refuse large amounts. */
+function divides(step: number, value: number): boolean {
+  if (Number.isSafeInteger(value) && Number.isSafeInteger(step)) return value % step === 0;
+  const times = value / step;
+  return !(Math.abs(times - Math.round(times)) > 2 * Number.EPSILON * Math.abs(times));
+}
 
 // Ajv tries every branch of a union at every level, so a small value can cost it exponential time. Each keyword that loops
 // is therefore made to pay for its work first, in the code that Ajv generates.
@@ -35,10 +69,7 @@ const COSTS: Record<string, (cxt: KeywordCxt) => Code> = {
 };
 
 /** Makes what this Ajv compiles spend from `budget`, and replaces those of its checks that take more than linear time. */
-export function meter(
-  ajv: Pick<Ajv, 'getKeyword' | 'addKeyword' | 'removeKeyword' | 'addFormat'>,
-  budget: Budget,
-): void {
+function meter(ajv: Ajv2020, budget: Budget): void {
   for (const [keyword, cost] of Object.entries(COSTS)) {
     const definition = ajv.getKeyword(keyword);
     if (typeof definition !== 'object' || !('code' in definition)) continue;
@@ -69,8 +100,11 @@ function tagsFirst(properties: unknown): object {
 
 /** Ajv compares every pair of objects. Equal values have the same text once their names are sorted, so sorting finds them. */
 function areDistinct(items: readonly unknown[], budget: Budget): boolean {
+  let unsure = 0;
   function textOf(value: unknown): string {
     budget.spend(20 + (typeof value === 'string' ? value.length >> 6 : 0));
+    // Two long numbers may have come to the same double.
+    if (typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER) return `?${unsure++}`;
     if (Array.isArray(value)) return `[${value.map(textOf).join()}]`;
     if (!isJsonObject(value)) return JSON.stringify(value);
     const names = Object.keys(value).sort();

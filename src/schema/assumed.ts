@@ -1,12 +1,19 @@
 import { isJsonObject } from '../contract/fields.ts';
 import { narrow } from './normalise.ts';
 import { itemShapes, keywordOf, memberShapes, type Shape } from './shapes.ts';
+import { child } from './walk.ts';
 
 /** A default may have defaults inside it, and in a recursive schema those would never end. */
 const MAX_OPENED_DEFAULTS = 100;
 
-/** A valid value with the schema's defaults where it has no member. Whatever gains nothing is the same object as before. */
-export function withDefaults(root: unknown, rootShapes: readonly Shape[]): unknown {
+/** Go's and .NET's readers of JSON ignore letter case, and those of Protobuf take `dry_run` for `dryRun`. */
+const folded = (name: string): string => name.toUpperCase().toLowerCase().replace(/[-_]/g, '');
+
+/**
+ * A valid value as another server may take it: with the schema's defaults where it has no member, and with each name that
+ * is only another spelling of a listed one standing for that. Whatever gains nothing is the same object as before.
+ */
+export function asAssumed(root: unknown, rootShapes: readonly Shape[]): unknown {
   let opened = 0;
 
   function fill(value: unknown, shapes: readonly Shape[]): unknown {
@@ -16,11 +23,16 @@ export function withDefaults(root: unknown, rootShapes: readonly Shape[]): unkno
     }
     if (!isJsonObject(value)) return value;
     const owners = narrow(shapes, value);
-    const changes = [...new Set(owners.flatMap(({ names }) => [...names]))].flatMap((name) => {
+    const names = new Set(owners.flatMap((owner) => [...owner.names]));
+    const unlisted = new Map(
+      Object.keys(value).flatMap((key) => (names.has(key) ? [] : [[folded(key), key] as const])),
+    );
+    const changes = [...names].flatMap((name) => {
       const member = memberShapes(owners, name) ?? [];
-      if (Object.hasOwn(value, name)) {
-        const filled = fill(value[name], member);
-        return filled === value[name] ? [] : [[name, filled] as const];
+      const key = unlisted.get(folded(name)) ?? name;
+      if (Object.hasOwn(value, key)) {
+        const filled = fill(value[key], member);
+        return filled === child(value, name) ? [] : [[name, filled] as const];
       }
       const fallback = keywordOf(member, 'default');
       if (fallback === undefined || fallback === null) return [];
