@@ -1,3 +1,5 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { createOpenAI } from '@ai-sdk/openai';
 import { BaseChatModel } from '@langchain/core/language_models/chat_models';
 import { AIMessage, HumanMessage, ToolMessage } from '@langchain/core/messages';
@@ -19,7 +21,11 @@ import { echoTool, signal, tool } from './support/tools.ts';
 const count = echoTool('count', Type.Object({ n: Type.Integer(), type: Type.Optional(Type.String()) }));
 const fails = () => Promise.reject(new ToolError('The shelf is empty.'));
 const EMAIL = 'private@example.com';
-const pictures = ['image/png', 'image/tiff'].map((mimeType) => ({ type: 'image', mimeType, data: 'AAAA' }));
+const CHART = readFileSync(join(import.meta.dirname, 'fixtures/media/chart.png'), 'base64');
+const pictures = [
+  { type: 'image', mimeType: 'image/png', data: CHART },
+  { type: 'image', mimeType: 'image/tiff', data: 'AAAA' },
+];
 
 let server: TestServer;
 beforeAll(async () => {
@@ -228,14 +234,18 @@ describe.each(Object.entries(LOOPS))('with %s', (_name, loop) => {
 
   test('the model gets the images that providers take, unless it is to get none', async () => {
     const script = [[call('picture')], 'Done.'];
-    const { told, envelopes } = await loop(script);
+    const { told } = await loop(script);
     expect(told[0]).toMatchObject([
-      { text: `${envelopes[0].output}\n[Left out, because you cannot be shown it: image/tiff.]` },
+      {
+        text: expect.stringMatching(
+          /^\[image image.png\]\n\[image image.tiff\]\n\[The image \(2 of 2\) is left out[^\n]*$/,
+        ),
+      },
       { image_url: expect.anything() },
     ]);
-    expect(JSON.stringify(told[0][1])).toContain('data:image/png;base64,AAAA');
+    expect(JSON.stringify(told[0][1])).toContain(`data:image/png;base64,${CHART}`);
     expect((await loop(script, { images: false })).told).toEqual([
-      `${envelopes[0].output}\n[Left out, because you cannot be shown it: image/png, image/tiff.]`,
+      '[image image/png]\n[image image/tiff]\n[Left out, because you cannot be shown it: image/png, image/tiff.]',
     ]);
   });
 });

@@ -35,6 +35,7 @@ export async function remoteTools(client: Client, options: ToolsOptions): Promis
       return client
         .execute(request, { sessionId, attributes, wait, signal, turnId: own })
         .catch(warnOfDoubt)
+        .then((envelope) => (images ? withFittedImages(client, envelope, signal) : envelope))
         .finally(() => {
           if (turnId === own) turnId = crypto.randomUUID();
         });
@@ -48,6 +49,17 @@ export async function remoteTools(client: Client, options: ToolsOptions): Promis
       return { text: (output + note).toWellFormed() || '[It succeeded, with no output.]', images: shown };
     },
   }));
+}
+
+/** One image that is too large, or damaged, would make the provider refuse every later request of the conversation. */
+async function withFittedImages(client: Client, envelope: Envelope, signal?: AbortSignal): Promise<Envelope> {
+  if (envelope.content === undefined) return envelope;
+  // The call has run, so a failure here must not pass for its own.
+  const { output, content } = await client.getCall(envelope.id, { fitImages: true, signal }).catch(() => ({
+    output: `${envelope.output}\n[Its images are left out, because they could not be fetched.]`,
+    content: undefined,
+  }));
+  return { ...envelope, output, content };
 }
 
 /** The frameworks give the model the error's message. A model that took it for a failure would run the call again. */

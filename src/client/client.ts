@@ -27,7 +27,8 @@ export interface Client extends PlainVerbs {
     options?: ToolFilter & Abortable & { tools?: readonly string[]; strict?: boolean; view?: View },
   ): Promise<Schemas[Format]>;
   execute(call: CallRequest, options?: Framed): Promise<Envelope>;
-  getCall(id: string, options?: Waiting): Promise<Call>;
+  /** With `fitImages`, `content` holds only images that every provider takes. */
+  getCall(id: string, options?: Waiting & { fitImages?: boolean }): Promise<Call>;
   /** `reply` is the model's response as it came. */
   turn(reply: object, options?: Framed & { format?: TurnFormatName }): Promise<Turn>;
   getTurn(id: string, options?: Waiting): Promise<Turn>;
@@ -57,7 +58,7 @@ export function createClient(options: ClientOptions = {}): Client {
     });
     while (!answer.done && (wait === undefined ? runs?.(answer) : left() > 0)) {
       // A held call in the same turn would make every poll last its whole time.
-      const query = { wait: wait === undefined ? 1 : left() };
+      const query = { ...(request.method === 'GET' && request.query), wait: wait === undefined ? 1 : left() };
       answer = await send({ method: 'GET', path: at(resource, answer.id), query, signal: request.signal });
     }
     return answer;
@@ -75,7 +76,8 @@ export function createClient(options: ClientOptions = {}): Client {
         framed.wait,
         isRunning,
       ),
-    getCall: (id, { wait, signal } = {}) => settle('calls', { method: 'GET', path: at('calls', id), signal }, wait),
+    getCall: (id, { wait, signal, fitImages } = {}) =>
+      settle('calls', { method: 'GET', path: at('calls', id), query: { fit_images: fitImages }, signal }, wait),
     turn: (body, { format, ...framed } = {}) =>
       settle<Turn>(
         'turns',

@@ -101,10 +101,13 @@ export type CallFilter = Static<typeof CallFilterSchema>;
 const Arguments = nullable(Type.Union([anyObject(), Type.String()]), { description: 'An object, or JSON text.' });
 const ToolName = Type.String({ minLength: 1, maxLength: 256 });
 
+/** Gateways put a model's whole thought signature into the id of its call. */
+const MAX_CALL_ID = 256 * 1024;
+
 const callRequest = {
   parameters: Type.Optional(Arguments),
   arguments: Type.Optional(Arguments),
-  tool_call_id: Type.Optional(nullable(label({ minLength: 0 }))),
+  tool_call_id: Type.Optional(nullable(label({ minLength: 0, maxLength: MAX_CALL_ID }))),
   session_id: Type.Optional(nullable(label())),
   attributes: Type.Optional(nullable(anyObject())),
 };
@@ -121,6 +124,15 @@ export const UnnamedCallRequestSchema = closed({ name: Type.Optional(ToolName), 
 export const WaitSchema = closed({
   wait: Type.Optional(
     Type.Number({ minimum: 0, maximum: 300, description: 'Answer when the call is done, or after this many seconds.' }),
+  ),
+});
+
+export const CallQuerySchema = closed({
+  ...WaitSchema.properties,
+  fit_images: Type.Optional(
+    Type.Boolean({
+      description: 'Makes `content` hold only images that every provider takes. `output` notes each change.',
+    }),
   ),
 });
 

@@ -65,9 +65,14 @@ export const SchemaFilterSchema = closed({
   strict: Type.Optional(Type.Boolean({ description: 'For OpenAI and Anthropic: schemas that the model must obey.' })),
 });
 
-const Warnings = Type.Array(Type.String(), {
-  description: 'Each tool that was changed or left out, and each limit that is passed.',
-});
+const besideTools = {
+  warnings: Type.Array(Type.String(), {
+    description: 'Each tool that was changed or left out, and each limit that is passed.',
+  }),
+  instructions: Type.Optional(
+    Type.String({ description: 'What upstream servers say about using these tools. It belongs in the system prompt.' }),
+  ),
+};
 
 export const OpenAiFunctionSchema = Type.Object(
   { name: Type.String(), description: Type.String(), parameters: anyObject(), strict: Type.Optional(Type.Boolean()) },
@@ -79,7 +84,7 @@ const OpenAiSchemasSchema = Type.Object(
   {
     tools: Type.Array(Type.Object({ type: Type.Literal('function'), function: OpenAiFunctionSchema })),
     functions: Type.Array(OpenAiFunctionSchema),
-    warnings: Warnings,
+    ...besideTools,
   },
   { description: '`tools` goes into a Chat Completions request as it is.' },
 );
@@ -118,14 +123,21 @@ export type AnthropicTool = Static<typeof AnthropicToolSchema>;
 const GeminiFunctionSchema = Type.Object({ ...named, parametersJsonSchema: anyObject() }, { title: 'GeminiFunction' });
 export type GeminiFunction = Static<typeof GeminiFunctionSchema>;
 
+const GeminiInteractionsToolSchema = Type.Object(
+  { type: Type.Literal('function'), ...named, parameters: anyObject() },
+  { title: 'GeminiInteractionsTool' },
+);
+export type GeminiInteractionsTool = Static<typeof GeminiInteractionsToolSchema>;
+
 export const SCHEMA_BODIES = {
   openai: OpenAiSchemasSchema,
-  'openai-responses': Type.Object({ tools: Type.Array(OpenAiResponsesToolSchema), warnings: Warnings }),
-  anthropic: Type.Object({ tools: Type.Array(AnthropicToolSchema), warnings: Warnings }),
+  'openai-responses': Type.Object({ tools: Type.Array(OpenAiResponsesToolSchema), ...besideTools }),
+  anthropic: Type.Object({ tools: Type.Array(AnthropicToolSchema), ...besideTools }),
   gemini: Type.Object({
     tools: Type.Array(Type.Object({ functionDeclarations: Type.Array(GeminiFunctionSchema) })),
-    warnings: Warnings,
+    ...besideTools,
   }),
-  mcp: Type.Object({ tools: Type.Array(McpToolSchema), warnings: Warnings }),
+  'gemini-interactions': Type.Object({ tools: Type.Array(GeminiInteractionsToolSchema), ...besideTools }),
+  mcp: Type.Object({ tools: Type.Array(McpToolSchema), ...besideTools }),
 };
 export type Schemas = { [Format in keyof typeof SCHEMA_BODIES]: Static<(typeof SCHEMA_BODIES)[Format]> };

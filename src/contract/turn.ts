@@ -2,7 +2,7 @@ import { type Static, Type } from 'typebox';
 import { EnvelopeSchema, WaitSchema } from './call.ts';
 import { anyObject, CallId, closed, nullable, oneOf } from './fields.ts';
 
-export const TURN_FORMATS = ['openai', 'openai-responses', 'anthropic', 'gemini'] as const;
+export const TURN_FORMATS = ['openai', 'openai-responses', 'anthropic', 'gemini', 'gemini-interactions'] as const;
 export type TurnFormatName = (typeof TURN_FORMATS)[number];
 
 export const TurnQuerySchema = closed({

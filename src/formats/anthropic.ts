@@ -1,7 +1,8 @@
 import type { AnthropicTool } from '../contract/catalog.ts';
 import type { JsonObject } from '../contract/fields.ts';
 import { child, namesOf, nodesOf, objectOf } from '../schema/walk.ts';
-import { imagesOf, type ToolFormat, type TurnFormat, unlessWhole } from './format.ts';
+import { type ToolFormat, type TurnFormat, unlessWhole } from './format.ts';
+import { FOR_ANY_PROVIDER } from './images.ts';
 import { offerOf } from './offer.ts';
 import type { Changes } from './portable.ts';
 import type { StrictRules } from './strict.ts';
@@ -56,7 +57,9 @@ export const anthropicTurns: TurnFormat = {
     if (typeof blocks === 'string' && child(reply, 'tool_calls') === undefined) return [];
     if (
       !Array.isArray(blocks) ||
-      blocks.some((block) => [undefined, 'function_call'].some((type) => type === child(block, 'type')))
+      blocks.some((block) =>
+        [undefined, 'function_call', 'custom_tool_call'].some((type) => type === child(block, 'type')),
+      )
     )
       return undefined;
     const calls = blocks.filter((block) => child(block, 'type') === 'tool_use');
@@ -68,9 +71,10 @@ export const anthropicTurns: TurnFormat = {
   },
   // It is null in a message that was taken from a stream before its end, whose last input may be only partly parsed.
   whyUnfinished: (reply) => unlessWhole(reply, 'stop_reason', ['tool_use', 'end_turn']),
+  imageLimits: { ...FOR_ANY_PROVIDER, types: [...FOR_ANY_PROVIDER.types, 'image/gif'] },
   messages(answers) {
     const content = answers.map((answer) => {
-      const images = imagesOf(answer).map(({ mimeType, data }) => ({
+      const images = answer.images.map(({ mimeType, data }) => ({
         type: 'image',
         source: { type: 'base64', media_type: mimeType, data },
       }));

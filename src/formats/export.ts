@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import type { CatalogTool } from '../catalog/entry.ts';
+import { type CatalogTool, instructionsFor } from '../catalog/entry.ts';
 import { groupsOf, topOf } from '../catalog/hierarchy.ts';
 import type { Selection } from '../catalog/selection.ts';
 import { type Schemas, type ToolFilter, VIEWS, type View } from '../contract/catalog.ts';
@@ -8,7 +8,7 @@ import { messageOf, RequestError } from '../contract/errors.ts';
 import { quote } from '../text/cut.ts';
 import { anthropicTools } from './anthropic.ts';
 import type { ToolFormat } from './format.ts';
-import { geminiTools } from './gemini.ts';
+import { geminiTools, interactionsTools } from './gemini.ts';
 import { mcpTools } from './mcp.ts';
 import { openAiTools, responsesTools } from './openai.ts';
 import type { Changes } from './portable.ts';
@@ -18,6 +18,7 @@ export const TOOL_FORMATS: { [Name in keyof Schemas]: ToolFormat<object, Omit<Sc
   'openai-responses': responsesTools,
   anthropic: anthropicTools,
   gemini: geminiTools,
+  'gemini-interactions': interactionsTools,
   mcp: mcpTools,
 };
 
@@ -67,7 +68,7 @@ export class Exporter {
       if (tool === undefined) return selection.explainUnknown(name);
       return listed.has(tool) ? [] : `${name} is left out: it is unavailable, or fits no other filter.`;
     });
-    if (strict && (format === 'gemini' || format === 'mcp'))
+    if (strict && (format.startsWith('gemini') || format === 'mcp'))
       warnings.push(`The ${format} format has no strict form, so strict is ignored.`);
 
     const visible = format === 'mcp' ? selection.overMcp : selection;
@@ -86,7 +87,10 @@ export class Exporter {
               tools.filter(({ name }) => visible.find(name)),
               warnings,
             );
-      const json = JSON.stringify(write(TOOL_FORMATS[format], offered, strict, warnings));
+      const json = JSON.stringify({
+        ...write(TOOL_FORMATS[format], offered, strict, warnings),
+        instructions: instructionsFor(tools),
+      });
       exported = { json, etag: `"${hash('sha256', json, 'base64url')}"` };
       this.#cache.set(key, exported);
     }

@@ -1,8 +1,8 @@
 import type { CatalogTool } from '../catalog/entry.ts';
-import type { ContentBlock } from '../contract/content.ts';
 import type { JsonObject } from '../contract/fields.ts';
 import { child } from '../schema/walk.ts';
 import { head } from '../text/cut.ts';
+import type { Image, ImageLimits } from './images.ts';
 import type { Changes } from './portable.ts';
 
 /** How one provider is offered tools. */
@@ -13,11 +13,22 @@ export interface ToolFormat<Definition, Body> {
   limit?: { provider: string; tools: number };
 }
 
+/** What the answer to a call must know of it, beside its id and name. It is stored with the turn. */
+export interface Form {
+  /** OpenAI's custom tools, which take free text, have an answer of their own type. */
+  isCustom?: true;
+  /** The program of OpenAI's that made the call, which the answer names again. */
+  caller?: JsonObject;
+  /** Before Gemini 3, a model refuses an image inside a function's result. */
+  isOlderModel?: true;
+}
+
 /** One call in a model's reply. Not yet checked. */
 export interface Asked {
   id: unknown;
   name: unknown;
   arguments: unknown;
+  form?: Form | undefined;
 }
 
 export interface Answered {
@@ -25,7 +36,8 @@ export interface Answered {
   name: string;
   output: string;
   isError: boolean;
-  content: readonly ContentBlock[];
+  images: readonly Image[];
+  form?: Form | undefined;
 }
 
 /** How one provider's models call tools, and are answered. */
@@ -34,6 +46,8 @@ export interface TurnFormat {
   callsIn(reply: unknown): Asked[] | undefined;
   /** The provider's own words, if they say that the reply was cut off or blocked. A bare message may not say. */
   whyUnfinished(reply: unknown): string | undefined;
+  /** Absent if its results are text alone. */
+  imageLimits?: ImageLimits;
   messages(answers: readonly Answered[]): JsonObject[];
 }
 
@@ -47,9 +61,12 @@ export function unlessWhole(owner: unknown, name: string, whole: readonly unknow
   return isWhole ? undefined : `${name}: ${head(JSON.stringify(value), 80)}`;
 }
 
-/** The images that all the providers take. */
-export function imagesOf({ content }: Answered): { mimeType: string; data: string }[] {
-  return content.flatMap((block) =>
-    block.type === 'image' && /^image\/(?:png|jpeg|gif|webp)$/.test(block.mimeType) ? block : [],
-  );
+/** The calls among a reply's items that no later item answers. A reply may hold earlier steps, and those must not run again. */
+export function unanswered(items: readonly unknown[], isCall: (item: unknown) => boolean, idName: string): unknown[] {
+  const answered = new Set<unknown>();
+  const open = items.toReversed().filter((item) => {
+    if (/_(?:output|result)$/.test(String(child(item, 'type')))) answered.add(child(item, 'call_id') ?? null);
+    return isCall(item) && !answered.has(child(item, idName));
+  });
+  return open.reverse();
 }

@@ -1,7 +1,9 @@
 import type { OpenAiFunction, OpenAiResponsesTool, OpenAiSchemas } from '../contract/catalog.ts';
 import { RequestError } from '../contract/errors.ts';
-import { child, listOf } from '../schema/walk.ts';
-import { imagesOf, type ToolFormat, type TurnFormat, unlessWhole } from './format.ts';
+import { isJsonObject } from '../contract/fields.ts';
+import { child, listOf, objectOf } from '../schema/walk.ts';
+import { type Form, type ToolFormat, type TurnFormat, unanswered, unlessWhole } from './format.ts';
+import { FOR_ANY_PROVIDER } from './images.ts';
 import { offerOf } from './offer.ts';
 import type { StrictRules } from './strict.ts';
 
@@ -13,6 +15,18 @@ const STRICT: StrictRules = {
     keyword === 'format'
       ? FORMATS.includes(String(value))
       : /^(?:multipleOf|(?:exclusive)?m..imum|m..Items)$/i.test(keyword) || isPlainPattern(keyword, value),
+  whyRefused(nodes) {
+    const lengthOf = (texts: readonly unknown[]): number => texts.map(String).join('').length;
+    const enums = nodes.map((node) => listOf(node.enum));
+    if (enums.some((values) => values.length > 250 && lengthOf(values) > 15_000))
+      return 'has a list of over 250 values with over 15,000 characters';
+    if (lengthOf([...enums.flat(), ...nodes.flatMap((node) => Object.keys(objectOf(node.properties)))]) > 120_000)
+      return 'has over 120,000 characters in its names and listed values';
+    const isEscaped = (value: unknown): boolean => typeof value === 'string' && JSON.stringify(value) !== `"${value}"`;
+    return enums.flat().some(isEscaped)
+      ? 'lists a value with a quotation mark, a backslash or a line break'
+      : undefined;
+  },
 };
 
 /** A constrained decoder takes no look-around, back-reference or Unicode class. */
@@ -94,33 +108,46 @@ export const openAiTurns: TurnFormat = {
   messages: (answers) => answers.map(({ id, output }) => ({ role: 'tool', tool_call_id: id ?? '', content: output })),
 };
 
+const isCall = (item: unknown): boolean => /^(?:function|custom_tool)_call$/.test(String(child(item, 'type')));
+
+function formOf(item: unknown): Form | undefined {
+  const [isCustom, caller] = [child(item, 'type') === 'custom_tool_call', child(item, 'caller')];
+  const form: Form = { ...(isCustom && { isCustom }), ...(isJsonObject(caller) && { caller }) };
+  return Object.keys(form).length > 0 ? form : undefined;
+}
+
 export const responsesTurns: TurnFormat = {
   callsIn(reply) {
-    const items = child(reply, 'type') === 'function_call' ? [reply] : (child(reply, 'output') ?? reply);
+    const items = isCall(reply) ? [reply] : (child(reply, 'output') ?? reply);
     if (
       !Array.isArray(items) ||
       items.some((item) => ['tool_use', 'text', undefined].some((type) => type === child(item, 'type')))
     )
       return undefined;
-    const calls = items.filter((item) => child(item, 'type') === 'function_call');
-    return calls.map((item) => ({
+    return unanswered(items, isCall, 'call_id').map((item) => ({
       id: child(item, 'call_id'),
       name: child(item, 'name'),
-      arguments: child(item, 'arguments'),
+      arguments: child(item, 'arguments') ?? child(item, 'input'),
+      form: formOf(item),
     }));
   },
   whyUnfinished(reply) {
-    const calls = listOf(child(reply, 'output') ?? reply).filter((item) => child(item, 'type') === 'function_call');
+    const calls = listOf(child(reply, 'output') ?? reply).filter(isCall);
     const stop = [reply, ...calls].map((each) => unlessWhole(each, 'status', ['completed', null])).find(Boolean);
     return stop && [stop, unlessWhole(child(reply, 'incomplete_details'), 'reason', [null])].filter(Boolean).join(', ');
   },
+  imageLimits: { types: [...FOR_ANY_PROVIDER.types, 'image/gif'], side: 16_000, bytes: 15_000_000, count: 500 },
   messages: (answers) =>
-    answers.map((answer) => {
-      const images = imagesOf(answer).map(({ mimeType, data }) => ({
+    answers.map(({ id, output: text, images, form }) => {
+      const parts = images.map(({ mimeType, data }) => ({
         type: 'input_image',
         image_url: `data:${mimeType};base64,${data}`,
       }));
-      const output = images.length > 0 ? [{ type: 'input_text', text: answer.output }, ...images] : answer.output;
-      return { type: 'function_call_output', call_id: answer.id ?? '', output };
+      return {
+        type: form?.isCustom ? 'custom_tool_call_output' : 'function_call_output',
+        call_id: id ?? '',
+        output: parts.length > 0 ? [{ type: 'input_text', text }, ...parts] : text,
+        ...(form?.caller && { caller: form.caller }),
+      };
     }),
 };

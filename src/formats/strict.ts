@@ -1,12 +1,15 @@
 import type { JsonObject } from '../contract/fields.ts';
 import { formatPath } from '../schema/faults.ts';
 import { type JsonType, itemShapes, keywordOf, memberShapes, type Shape, shapesOf } from '../schema/shapes.ts';
+import { nodesOf } from '../schema/walk.ts';
 import { type Changes, keepOnly } from './portable.ts';
 
 export interface StrictRules {
   /** An optional property becomes a required one that takes null. */
   requiresAll: boolean;
   takes: (keyword: string, value: unknown) => boolean;
+  /** Is given every part of a strict schema, and says which of the provider's own limits that is past. */
+  whyRefused?: (nodes: readonly JsonObject[]) => string | undefined;
 }
 
 /** The schema has no strict form. The message follows a tool's name. */
@@ -112,6 +115,8 @@ export function strictSchema(root: JsonObject, rules: StrictRules, changes: Chan
   const strict = ofType(top, 'object', [], []);
   if (size.properties > MAX_PROPERTIES || size.values > MAX_VALUES)
     throw new NotStrict(`has over ${MAX_PROPERTIES} properties or ${MAX_VALUES} listed values`);
+  const refusal = rules.whyRefused?.(nodesOf(strict));
+  if (refusal !== undefined) throw new NotStrict(refusal);
   return typeof root.description === 'string' ? { ...strict, description: root.description } : strict;
 }
 

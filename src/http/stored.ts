@@ -1,9 +1,11 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { validate as isUuid } from 'uuid';
+import type { Call } from '../contract/call.ts';
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
 import { batchedReads } from '../db/batched-reads.ts';
 import { MAX_PAGE_BYTES } from '../db/page.ts';
 import { persist } from '../db/persistence.ts';
+import { withFittedImages } from '../formats/images.ts';
 import { child } from '../schema/walk.ts';
 import { REQUEST_BYTES, SMALL_BYTES, weigh } from './budget.ts';
 import { callerOf } from './callers.ts';
@@ -59,7 +61,9 @@ export function budgetStoredCalls(scope: FastifyInstance, { services: { db, limi
 
   async function readAgain(gives: Stored, { id, names }: Stub, reply: FastifyReply): Promise<object> {
     const caller = callerOf(reply.request);
-    const fresh = await (gives === 'turn' ? turns.get(caller, id) : pipeline.get(caller, id));
+    const fits = (call: Call): Call | Promise<Call> =>
+      child(reply.request.query, 'fit_images') ? withFittedImages(call) : call;
+    const fresh = await (gives === 'turn' ? turns.get(caller, id) : pipeline.get(caller, id).then(fits));
     if (fresh.done) reply.code(200).removeHeader('location');
     // An envelope has only some of a call's fields.
     return Object.fromEntries(Object.entries(fresh).filter(([name]) => name === 'content' || names.includes(name)));

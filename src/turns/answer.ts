@@ -1,12 +1,15 @@
 import type { Envelope } from '../contract/call.ts';
 import type { LimitSettings } from '../contract/settings.ts';
 import type { Turn, TurnFormatName } from '../contract/turn.ts';
+import type { Answered, Form } from '../formats/format.ts';
+import { mediaOf } from '../formats/images.ts';
 import { FORMATS } from './reply.ts';
 
 /** One call of a reply. `id` is the provider's. */
 export interface Slot {
   id: string | null;
   name: string;
+  form?: Form | undefined;
   call_id?: string | undefined;
   /** Why the server could not take it. */
   refusal?: string | undefined;
@@ -44,18 +47,18 @@ export function fitter({ data_bytes: limit }: LimitSettings): (call: Envelope) =
   };
 }
 
-export function turnOf({ id, format, slots }: StoredTurn, calls: (Envelope | null)[]): Turn {
-  const answers = slots.map((slot, at) => {
+export async function turnOf({ id, format, slots }: StoredTurn, calls: (Envelope | null)[]): Promise<Turn> {
+  const answers: Answered[] = [];
+  let limits = FORMATS[format].imageLimits;
+  for (const [at, slot] of slots.entries()) {
     const call = calls[at];
     const output =
       call?.output ?? slot.refusal ?? 'The server has no record of how this call ended. Check before you repeat it.';
-    return {
-      ...slot,
-      output: output.toWellFormed() || '[It succeeded, with no output.]',
-      isError: !call?.success,
-      content: call?.content ?? [],
-    };
-  });
+    const { images, notes } = await mediaOf(call?.content ?? [], limits);
+    limits &&= { ...limits, count: limits.count - images.length };
+    const text = (output + notes).toWellFormed() || '[It succeeded, with no output.]';
+    answers.push({ ...slot, output: text, isError: !call?.success, images });
+  }
   return {
     id,
     done: calls.every((call) => call?.done !== false),

@@ -2,7 +2,7 @@ import { RequestError } from '../contract/errors.ts';
 import { TURN_FORMATS, type TurnFormatName } from '../contract/turn.ts';
 import { anthropicTurns } from '../formats/anthropic.ts';
 import type { Asked, TurnFormat } from '../formats/format.ts';
-import { geminiTurns } from '../formats/gemini.ts';
+import { geminiTurns, interactionsTurns } from '../formats/gemini.ts';
 import { openAiTurns, responsesTurns } from '../formats/openai.ts';
 
 export const FORMATS: Record<TurnFormatName, TurnFormat> = {
@@ -10,6 +10,7 @@ export const FORMATS: Record<TurnFormatName, TurnFormat> = {
   'openai-responses': responsesTurns,
   anthropic: anthropicTurns,
   gemini: geminiTurns,
+  'gemini-interactions': interactionsTurns,
 };
 
 const MAX_CALLS = 128;
@@ -19,7 +20,9 @@ export function readReply(
   reply: unknown,
   stated: TurnFormatName | undefined,
 ): { format: TurnFormatName; asked: Asked[]; unfinished: string | undefined } {
-  const readings = TURN_FORMATS.flatMap((format) => {
+  // The steps of Gemini's interactions would also pass for the items of an OpenAI response.
+  const candidates = interactionsTurns.callsIn(reply) ? (['gemini-interactions'] as const) : TURN_FORMATS;
+  const readings = candidates.flatMap((format) => {
     const asked = FORMATS[format].callsIn(reply);
     return asked ? { format, asked } : [];
   });

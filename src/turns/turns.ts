@@ -52,7 +52,11 @@ export class Turns {
     const { format, asked, unfinished } = readReply(reply, stated);
     const { idempotencyKey: key } = readSubmission({ name: 'turn' }, framing, limits);
     const slots = asked.map(
-      ({ id, name }): Slot => ({ id: typeof id === 'string' ? id : null, name: typeof name === 'string' ? name : '' }),
+      ({ id, name, form }): Slot => ({
+        id: typeof id === 'string' ? id : null,
+        name: typeof name === 'string' ? name : '',
+        form,
+      }),
     );
     const [id, { name }] = [newId(), caller.principal];
     const keyDigest = key === undefined ? null : keyDigestOf(name, key);
@@ -63,8 +67,8 @@ export class Turns {
         `This Idempotency-Key belongs to the turn ${row.id}, which was a different reply. Use a new key.`,
       );
     // The arguments may hold secrets, so the turn keeps nothing of them. Each call compares its own.
-    const outline = row.slots.map((slot) => ({ id: slot.id, name: slot.name }));
-    if (row.format !== format || !isDeepStrictEqual(outline, slots)) throw reused();
+    const outline = (all: readonly Slot[]): unknown => all.map((slot) => [slot.id, slot.name]);
+    if (row.format !== format || !isDeepStrictEqual(outline(row.slots), outline(slots))) throw reused();
 
     const fit = fitter(limits);
     const outcomes = await Promise.all(
@@ -89,7 +93,7 @@ export class Turns {
 
     const filled = row.slots.map((slot, at): Slot => {
       const outcome = outcomes[at];
-      if (!(outcome instanceof RequestError)) return { id: slot.id, name: slot.name, call_id: outcome?.id };
+      if (!(outcome instanceof RequestError)) return { ...slot, refusal: undefined, call_id: outcome?.id };
       const mayHaveRun = row.id !== id && outcome.code === 'database_unavailable';
       return { ...slot, refusal: mayHaveRun ? IN_DOUBT : outcome.message };
     });

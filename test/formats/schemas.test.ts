@@ -71,6 +71,30 @@ test('a recursion is JSON text when strict and a reference otherwise, and a tool
   });
 });
 
+const listOf = (count: number, length: number) => ({
+  enum: Array.from({ length: count }, (_, at) => String(at).padEnd(length, 'x')),
+});
+
+test.for([
+  [{ a: listOf(1000, 15) }, ''],
+  [{ a: listOf(1000, 16) }, 'over 15,000 characters'],
+  [{ a: listOf(250, 100) }, ''],
+  [{ a: listOf(250, 250), b: listOf(250, 250) }, 'over 120,000 characters'],
+  [{ a: listOf(1001, 5) }, '1000 listed values'],
+  [{ a: { enum: ['6" nails'] } }, 'quotation mark'],
+])("a tool past OpenAI's limits is offered whole, and not as strict: %#", ([properties, why]) => {
+  const { isStrict, said, schema } = exportOf(
+    'openai',
+    object(properties, { required: Object.keys(properties) }),
+    true,
+  );
+  expect([isStrict, said, schema.properties.a.enum]).toEqual([
+    why === '',
+    expect.stringContaining(why),
+    properties.a.enum,
+  ]);
+});
+
 /** Schemas, each with a value that it accepts. */
 const { sample: samples } = fc.letrec((tie) => {
   const leaf = fc.constantFrom(
@@ -144,6 +168,7 @@ test.for([
   ['anthropic', true],
   ['openai', false],
   ['gemini', false],
+  ['gemini-interactions', false],
 ])(
   'what a model writes against a schema for %s (strict: %s) is mapped back to what was meant',
   ([format, wantsStrict]) => {
@@ -162,7 +187,7 @@ test.for([
         expect(
           nodes.flatMap((node) => Object.keys(node.properties ?? {})).filter((key) => !/^[a-zA-Z_]\w{0,63}$/.test(key)),
         ).toEqual([]);
-        if (isStrict || format === 'gemini')
+        if (isStrict || format.startsWith('gemini'))
           expect(nodes.filter((node) => node.oneOf || node.allOf || 'const' in node)).toEqual([]);
         if (isStrict && format === 'openai') expect(toStrictJsonSchema(schema)).toEqual(schema);
         strictOnes += Number(isStrict);
@@ -207,7 +232,7 @@ test("the exports have the official SDKs' types", async () => {
   writeFileSync(
     join(workspace, 'types.ts'),
     `import type Anthropic from '@anthropic-ai/sdk';
-    import type { Tool } from '@google/genai';
+    import type { Interactions, Tool } from '@google/genai';
     import type OpenAI from 'openai';
     import type { Toolbooth } from 'toolbooth';
     declare const booth: Toolbooth;
@@ -215,6 +240,7 @@ test("the exports have the official SDKs' types", async () => {
     booth.schemas('openai-responses').tools satisfies OpenAI.Responses.Tool[];
     booth.schemas('anthropic').tools satisfies Anthropic.Tool[];
     booth.schemas('gemini').tools satisfies Tool[];
+    booth.schemas('gemini-interactions').tools satisfies Interactions.Tool[];
     // @ts-expect-error
     booth.schemas('openai').tools satisfies Anthropic.Tool[];`,
   );

@@ -1,3 +1,5 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import Anthropic from '@anthropic-ai/sdk';
 import { GoogleGenAI } from '@google/genai';
 import OpenAI from 'openai';
@@ -6,6 +8,7 @@ import { startServer, type TestServer } from '../support/server.ts';
 import { service } from '../support/services.ts';
 import { gatedTool, signal, tool } from '../support/tools.ts';
 
+const CHART = readFileSync(join(import.meta.dirname, '../fixtures/media/chart.png'), 'base64');
 const counted = gatedTool('counted');
 let server: TestServer;
 beforeAll(async () => {
@@ -13,7 +16,7 @@ beforeAll(async () => {
   const [left, right] = [signal(), signal()];
   const meeting = (name: string, own, other) => tool(name, { run: () => own.fire() ?? other.fired.then(() => name) });
   const picture = tool('picture', {
-    present: () => [{ type: 'image', mimeType: 'image/png', data: 'AAAA' }],
+    present: () => [{ type: 'image', mimeType: 'image/png', data: CHART }],
     endsTurn: true,
   });
   server = await startServer({
@@ -90,6 +93,23 @@ const SDKS = {
       }),
     messages: [{ role: 'user', parts: [{ functionResponse: { name: 'calculate', response: { output: '42' } } }] }],
   },
+  'gemini-interactions': {
+    reply: {
+      id: 'i1',
+      status: 'requires_action',
+      steps: [
+        { type: 'thought', signature: 'c2ln' },
+        { type: 'function_call', id: 'c1', name: 'calculate', arguments: SUM },
+      ],
+    },
+    ask: (baseUrl: string, tools, input = 'Hello') =>
+      new GoogleGenAI({ apiKey: 'none', vertexai: false, httpOptions: { baseUrl } }).interactions.create({
+        model: 'any',
+        input,
+        tools,
+      }),
+    messages: [{ type: 'function_result', call_id: 'c1', name: 'calculate', result: '42' }],
+  },
 };
 
 test.for(Object.entries(SDKS))(
@@ -132,7 +152,7 @@ test('the calls of a reply run at the same time, and an image and the end of a t
         content: [
           { content: 'left' },
           { content: 'right' },
-          { content: [{ type: 'text' }, { source: { data: 'AAAA' } }] },
+          { content: [{ type: 'text' }, { source: { data: CHART } }] },
         ],
       },
     ],
@@ -180,4 +200,69 @@ test('an older function_call is refused, never passed over', async () => {
   const { bot } = await startServer();
   const reply = { role: 'assistant', content: null, function_call: { name: 'calculate', arguments: '{}' } };
   expect((await bot.post('/turns', reply)).body.detail).toContain('/function_call');
+});
+
+const turnOf = async (reply: unknown) => (await server.bot.post('/turns', reply)).body;
+const step = (id: string, name = 'calculate', args: object = SUM) => ({
+  type: 'function_call',
+  id,
+  name,
+  arguments: args,
+});
+
+test("Gemini's own client sends an interaction's results on unchanged, with an error and an image among them", async () => {
+  const { reply, ask } = SDKS['gemini-interactions'];
+  const { messages } = await turnOf({ ...reply, steps: [step('a', 'forbidden', {}), step('b', 'picture', {})] });
+  expect(messages).toEqual([
+    { type: 'function_result', call_id: 'a', name: 'forbidden', result: expect.any(String), is_error: true },
+    {
+      type: 'function_result',
+      call_id: 'b',
+      name: 'picture',
+      result: [
+        { type: 'text', text: '[image image/png]' },
+        { type: 'image', mime_type: 'image/png', data: CHART },
+      ],
+    },
+  ]);
+  const model = await service(() => ({
+    body: { id: 'i2', status: 'completed', steps: [{ type: 'model_output', content: [] }] },
+  }));
+  const last = await ask(model.url, [], messages);
+  expect([model.requests[0].body.input, (await turnOf(last)).messages]).toEqual([messages, []]);
+});
+
+test("an interaction's steps are known without it, and those that were answered do not run again", async () => {
+  const history = [step('old'), { type: 'user_input' }, step('done'), { type: 'function_result', call_id: 'done' }];
+  for (const reply of [step('c1'), [step('c1')], [...history, step('c1')], { steps: [...history, step('c1')] }])
+    expect((await turnOf(reply)).messages).toEqual(SDKS['gemini-interactions'].messages);
+});
+
+test('a custom tool call is answered in its own type, and a call from a program names that again', async () => {
+  const caller = { type: 'program', caller_id: 'p1' };
+  const { id, messages } = await turnOf({
+    output: [
+      { type: 'custom_tool_call', call_id: 'a', name: 'calculate', input: JSON.stringify(SUM) },
+      { type: 'custom_tool_call', call_id: 'b', name: 'calculate', input: '6 * 7' },
+      { type: 'function_call', call_id: 'c', name: 'calculate', arguments: JSON.stringify(SUM), caller },
+    ],
+  });
+  expect(messages).toEqual([
+    { type: 'custom_tool_call_output', call_id: 'a', output: '42' },
+    { type: 'custom_tool_call_output', call_id: 'b', output: expect.stringContaining('not valid JSON') },
+    { type: 'function_call_output', call_id: 'c', output: '42', caller },
+  ]);
+  expect((await server.bot.get(`/turns/${id}`)).body.messages).toEqual(messages);
+});
+
+test.for([617, 60_000])('a call id of %i characters comes back exactly', async (length) => {
+  const id = 'call_1__thought__'.padEnd(length, 'Cp8+/Qw=');
+  const { messages, calls } = await turnOf({
+    role: 'assistant',
+    tool_calls: [{ id, function: { name: 'calculate', arguments: JSON.stringify(SUM) } }],
+  });
+  expect([messages, (await server.bot.outcome(calls[0].id)).tool_call_id]).toEqual([
+    [{ role: 'tool', tool_call_id: id, content: '42' }],
+    id,
+  ]);
 });

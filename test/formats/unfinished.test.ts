@@ -21,6 +21,7 @@ const REPLIES = {
   responses: (status) => ({ output: [item], status }),
   item: (status) => [{ ...item, status }],
   gemini: (finishReason) => ({ candidates: [{ content: { parts }, finishReason }] }),
+  interaction: (status) => ({ status, steps: [{ type: 'function_call', id: 'c0', name: 'note', arguments: {} }] }),
   python: (finish_reason) => ({ candidates: [{ content: { parts }, finish_reason }] }),
 };
 
@@ -36,6 +37,10 @@ test.for([
   ['item', 'incomplete'],
   ['gemini', 'MAX_TOKENS'],
   ['gemini', 'SAFETY'],
+  ...['incomplete', 'in_progress', 'failed', 'budget_exceeded', 'requires_continuation'].map((stop) => [
+    'interaction',
+    stop,
+  ]),
   ['python', 'MALFORMED_FUNCTION_CALL'],
 ])('a reply from %s that stopped for %s runs nothing, and is answered with that', async ([shape, stop]) => {
   const { body: turn } = await server.bot.post('/turns', REPLIES[shape](stop));

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
+import sharp from 'sharp';
 import { beforeAll, beforeEach, expect, test } from 'vitest';
 import { partsOf } from '../../src/tools/models/parts.ts';
 import { apiError, completion, MEDIA_FILES, MODEL_KEY, modelService } from '../support/model-service.ts';
@@ -16,6 +17,7 @@ async function serverWith(models = {}, rest = {}) {
   plant(started.site.workspace, {
     ...MEDIA_FILES,
     'scan.pdf': readFileSync(new URL('../fixtures/pdf/scan.pdf', import.meta.url)),
+    'chart.gif': await sharp(MEDIA_FILES['chart.png']).gif().toBuffer(),
     'notes.png': 'Not an image.',
     'picture.txt': MEDIA_FILES['chart.png'],
     'picture.key': MEDIA_FILES['chart.png'],
@@ -160,6 +162,13 @@ const imagePart = {
   type: 'image_url',
   image_url: { url: `data:image/png;base64,${MEDIA_FILES['chart.png'].toString('base64')}` },
 };
+
+test('analyze_image sends a GIF as a PNG, since Ollama takes none, and says so', async () => {
+  expect((await server.bot.call('analyze_image', { source: 'chart.gif' })).output).toContain('converted to image/png');
+  const [[, { image_url: image }]] = sent(0);
+  const [type, data] = image.url.split(';base64,');
+  expect([type, (await sharp(Buffer.from(data, 'base64')).metadata()).format]).toEqual(['data:image/png', 'png']);
+});
 
 test('analyze_image knows an image by its bytes', async () => {
   const { data } = await server.bot.call('analyze_image', { source: 'picture.txt', prompt: 'How many?' });

@@ -138,7 +138,8 @@ function statement<Item extends NewCall>(kind: Kind<Item>, form: Form): Create<I
       INSERT INTO calls (id, tool_name, principal, session_id, tool_call_id, attributes, risk, arguments,
         idempotency_key, request_digest, size, ${Object.keys(kind.values).join(', ')})
       SELECT id, tool_name, principal, session_id, tool_call_id, attributes::json, risk, arguments::json,
-        idempotency_key, request_digest, octet_length(attributes) + octet_length(arguments) + ${kind.size},
+        idempotency_key, request_digest,
+        octet_length(attributes) + octet_length(arguments) + coalesce(octet_length(tool_call_id), 0) + ${kind.size},
         ${Object.values(kind.values).join(', ')}
       FROM given ${form.guard}
     ), recorded AS (${insertEvents(

@@ -39,9 +39,10 @@ export async function chat(words: readonly string[], flags: ChatFlags): Promise<
   const model = flags.model ?? models.text;
   if (model === undefined) throw new CommandError('usage', 'Name a model with --model, or set models.text.');
   const { client, patient } = await connect(flags, 'agent');
-  const { tools, warnings } = await client.schemas('openai', { tools: flags.tools?.split(',') });
+  const { tools, warnings, instructions } = await client.schemas('openai', { tools: flags.tools?.split(',') });
   out.tell(...warnings.map((warning) => [styled('yellow', 'Warning: '), warning]));
 
+  const system = [flags.system, instructions].filter((text) => text !== undefined);
   const keyboard = out.canAsk ? new Keyboard(out.stdout) : undefined;
   const conversation: Conversation = {
     agent: patient,
@@ -51,7 +52,7 @@ export async function chat(words: readonly string[], flags: ChatFlags): Promise<
     endpoint,
     model,
     tools,
-    messages: flags.system === undefined ? [] : [{ role: 'system', content: flags.system }],
+    messages: system.length === 0 ? [] : [{ role: 'system', content: system.join('\n\n') }],
     sessionId: `chat-${crypto.randomUUID()}`,
     maxSteps: flags.maxSteps,
   };

@@ -5,7 +5,7 @@ import type { FormatName, ListFlags, SchemaFlags } from '../tools/catalog.ts';
 import type { RunFlags } from '../tools/run.ts';
 import { command, connected, seconds, wholeNumber } from './shape.ts';
 
-const FORMATS: FormatName[] = ['openai', 'openai-responses', 'anthropic', 'gemini', 'mcp'];
+const FORMATS: FormatName[] = ['openai', 'openai-responses', 'anthropic', 'gemini', 'gemini-interactions', 'mcp'];
 
 /** The flags that it does not know are a tool's, and arrive among its arguments. */
 export function takingArguments(target: Command): Command {

@@ -1,7 +1,14 @@
 import { listCalls, readCallAs } from '../../calls/read.ts';
 import { traceOf } from '../../calls/trace.ts';
-import { CallFilterSchema, CallPageSchema, CallSchema, ResolutionSchema, WaitSchema } from '../../contract/call.ts';
+import {
+  CallFilterSchema,
+  CallPageSchema,
+  CallQuerySchema,
+  CallSchema,
+  ResolutionSchema,
+} from '../../contract/call.ts';
 import { TraceSchema } from '../../contract/stats.ts';
+import { withFittedImages } from '../../formats/images.ts';
 import { callerOf, onlyFor } from '../callers.ts';
 import type { Door, Routes } from '../door.ts';
 import { answer, doneOrOpen, IdParams, waitOf } from '../envelope.ts';
@@ -35,12 +42,14 @@ export function callRoutes(routes: Routes, { services, pipeline }: Door): void {
         description:
           'For its owner, an auditor, or an approver who may decide it or has voted on it. Anyone else gets 404.',
         params: IdParams,
-        querystring: WaitSchema,
+        querystring: CallQuerySchema,
         response: doneOrOpen(CallSchema),
       },
     },
-    async (request, reply) =>
-      answer(reply, await pipeline.get(callerOf(request), request.params.id, waitOf(request.query.wait, reply))),
+    async (request, reply) => {
+      const call = await pipeline.get(callerOf(request), request.params.id, waitOf(request.query.wait, reply));
+      return answer(reply, request.query.fit_images ? await withFittedImages(call) : call);
+    },
   );
 
   routes.get(

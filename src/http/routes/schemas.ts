@@ -7,7 +7,8 @@ const FORMATS: readonly { format: keyof Schemas; operationId: string; reader: st
   { format: 'openai', operationId: 'getOpenAiSchemas', reader: 'OpenAI Chat Completions' },
   { format: 'openai-responses', operationId: 'getOpenAiResponsesSchemas', reader: 'OpenAI Responses' },
   { format: 'anthropic', operationId: 'getAnthropicSchemas', reader: 'Anthropic' },
-  { format: 'gemini', operationId: 'getGeminiSchemas', reader: 'Gemini' },
+  { format: 'gemini', operationId: 'getGeminiSchemas', reader: "Gemini's generateContent" },
+  { format: 'gemini-interactions', operationId: 'getGeminiInteractionsSchemas', reader: "Gemini's Interactions API" },
   { format: 'mcp', operationId: 'getMcpSchemas', reader: 'MCP' },
 ];
 

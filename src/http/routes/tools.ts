@@ -76,7 +76,9 @@ export function toolRoutes(routes: Routes, { services: { catalog, scrubber } }: 
         summary: "One tool's schema in a given format",
         params: NameParams,
         querystring: closed({
-          format: oneOf(['openai', 'openai-responses', 'anthropic', 'gemini', 'mcp', 'json'], { default: 'openai' }),
+          format: oneOf(['openai', 'openai-responses', 'anthropic', 'gemini', 'gemini-interactions', 'mcp', 'json'], {
+            default: 'openai',
+          }),
         }),
         response: { 200: anyObject({ description: "A provider's definition of the tool, or its JSON Schema." }) },
       },

@@ -1,4 +1,6 @@
-import { defineTool, type Tool, Type } from '../../tool/index.ts';
+import { FOR_ANY_PROVIDER, fitImage } from '../../formats/images.ts';
+import { quote } from '../../text/cut.ts';
+import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
 import type { ToolParts } from '../built-in.ts';
 import { readSource, riskOfSource, sourceField } from '../media/source.ts';
 import type { Message, ModelClient } from './client.ts';
@@ -6,6 +8,8 @@ import { formatOf, IMAGES } from './formats.ts';
 import { Prompt, roleOf, take, withNotes } from './roles.ts';
 
 const USUAL_PROMPT = 'Describe this image, and give any text in it.';
+/** Ollama refuses a GIF, and OpenAI one that moves, so each goes as a PNG. */
+const TAKEN = { ...FOR_ANY_PROVIDER, side: 8000, bytes: Number.POSITIVE_INFINITY };
 
 export function analyzeImage(parts: ToolParts, client: ModelClient): Tool {
   const role = roleOf(parts, 'vision');
@@ -23,17 +27,26 @@ export function analyzeImage(parts: ToolParts, client: ModelClient): Tool {
       const [model, prompt] = [role.model(asked), given?.trim() || USUAL_PROMPT];
       return client.inTurn(model, ctx, async () => {
         const image = await readSource(parts, source, limit, ctx);
-        const { ext } = await formatOf(image, IMAGES);
+        await formatOf(image, IMAGES);
+        const { images, change } = await fitImage(image.bytes, TAKEN);
+        if (images.length === 0) throw new ToolError(`${quote(image.name)} ${change}.`);
         // Never the caller's URL, which the service would fetch outside the network guard.
-        const url = `data:image/${ext};base64,${image.bytes.toString('base64')}`;
+        const urls = images.map(({ mimeType, data }) => ({ url: `data:${mimeType};base64,${data}` }));
+        const note = change === undefined ? '' : `\n[The image ${change}.]`;
         const content: Message['content'] = [
-          { type: 'text', text: prompt },
-          { type: 'image_url', image_url: { url } },
+          { type: 'text', text: prompt + note },
+          ...urls.map((url) => ({ type: 'image_url' as const, image_url: url })),
         ];
         const reply = await client.chat(model, [{ role: 'user', content }], ctx.signal);
+        if (change !== undefined) ctx.metadata.image_change = change;
         return { description: take(reply, ctx), model: model.name, source: image.name, prompt };
       });
     },
-    present: ({ description }, _args, ctx) => withNotes(description, ctx),
+    present({ description }, _args, ctx): string {
+      const change = ctx.metadata.image_change;
+      return (
+        withNotes(description, ctx) + (typeof change === 'string' ? `\n[The image that the model saw ${change}.]` : '')
+      );
+    },
   });
 }
