@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { Catalog } from './catalog/catalog.ts';
+import { Catalog, READ_TOOL } from './catalog/catalog.ts';
 import { declareTools } from './catalog/declare.ts';
 import { type CatalogTool, catalogTool } from './catalog/entry.ts';
 import type { Config } from './config/schema.ts';
@@ -16,6 +16,7 @@ import { type Reception, Upstreams } from './sources/upstream/upstreams.ts';
 import { createDeclarationChecker, plain } from './tool/declaration.ts';
 import type { Tool } from './tool/define-tool.ts';
 import { selectorFaults } from './tool/selector.ts';
+import { readResult } from './tools/agent/read-result.ts';
 import { type AwaitCall, waitForCall } from './tools/agent/wait.ts';
 import { builtInTools, type Guards } from './tools/built-in.ts';
 import { WorkerPool } from './workers/pool.ts';
@@ -55,10 +56,13 @@ export async function openToolbox(config: Config, { inCode, log, awaitCall, atCl
     ...inCode.map((tool, at) => ({ origin: `tools[${at}]`, tool })),
     ...declaredInSettings(config.workflows),
   ];
+  const declared = declareTools(withWorkflowsAsTools(declarations), check);
+  const hasOwnReader = declared.some(({ name, aliases }) => [name, ...aliases].includes(READ_TOOL));
   const own = [
-    { ...builtIn(waitForCall(awaitCall, limits.max_tool_seconds)), waits: true },
+    { ...builtIn(waitForCall(awaitCall, limits.max_tool_seconds)), isCompanion: true, waits: true },
+    ...(hasOwnReader ? [] : [{ ...builtIn(readResult(limits)), isCompanion: true }]),
     ...builtInTools({ ...config, ...guards, workers, atClose }).map(builtIn),
-    ...declareTools(withWorkflowsAsTools(declarations), check),
+    ...declared,
   ];
   const upstreams = new Upstreams({ log, limits, check });
   atClose(() => upstreams.close());

@@ -7,6 +7,7 @@ import { type Admitted, admit, barrierTo, type Stopped } from './admission.ts';
 import { type Ending, failure } from './ending.ts';
 import { whyUnread } from './gate.ts';
 import { Invocation } from './invocation.ts';
+import { fitOutput } from './long-output.ts';
 import { routeThroughGroup, unclaimedArguments } from './route.ts';
 import type { Services } from './services.ts';
 import type { Submission } from './submission.ts';
@@ -23,6 +24,8 @@ export type Subject = {
   /** The arguments as they came or, if they hold a secret, without it. */
   withoutSecrets: unknown;
   redactor: Redactor;
+  /** Cuts an answer that is made with nothing run. */
+  fit: (ending: Ending) => Ending;
 } & (
   | { call: Invocation }
   /** It is answered with nothing run. That is a success only for a group's listing. */
@@ -48,11 +51,12 @@ export function identify(services: Services, id: string, caller: Caller, submiss
   const tool = 'tool' in routed ? routed.tool : undefined;
   // A step was written by the workflow's author, not by a model.
   const isGated = isGroup || (Boolean(tool?.definition.documents?.length) && !parent);
+  const fit: Subject['fit'] = (ending) => fitOutput(ending, { id, selection, limits });
   function answered(toolName: string, shown: unknown, answer: Ending): Subject {
     const json = JSON.stringify(shown);
     const scrubbed = scrubber.json(json);
     const withoutSecrets = scrubbed === json ? shown : JSON.parse(scrubbed);
-    return { toolName, tool, isGated, shownJson: redactor.json(scrubbed), withoutSecrets, redactor, answer };
+    return { toolName, tool, isGated, shownJson: redactor.json(scrubbed), withoutSecrets, redactor, fit, answer };
   }
   if ('ending' in routed) return answered(submission.name, routed.shown, routed.ending);
   const given = routed.arguments;
@@ -90,7 +94,7 @@ export function identify(services: Services, id: string, caller: Caller, submiss
   });
   const { shownJson } = call;
   const withoutSecrets = shownJson === call.exactJson ? submission.arguments : JSON.parse(shownJson);
-  return { toolName: tool.name, tool, isGated, shownJson, withoutSecrets, redactor: call.redactor, call };
+  return { toolName: tool.name, tool, isGated, shownJson, withoutSecrets, redactor: call.redactor, fit, call };
 }
 
 /** Decides what should happen to a new call. It writes nothing. */
@@ -110,9 +114,9 @@ export async function assess(
     if (barrier !== undefined) return barrier;
     const unread =
       subject.isGated && (await whyUnread(services, { principal: caller.principal.name, sessionId, turn }, tool));
-    if (unread) return { stop: 'refused', ending: unread, documented: tool };
+    if (unread) return { stop: 'refused', ending: subject.fit(unread), documented: tool };
   }
-  if (subject.call === undefined) return { stop: 'refused', ending: subject.answer };
+  if (subject.call === undefined) return { stop: 'refused', ending: subject.fit(subject.answer) };
   const admission = await admit(services, subject.call, { kind });
   return admission.stop === undefined ? Object.assign(admission, { call: subject.call }) : admission;
 }

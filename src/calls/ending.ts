@@ -17,6 +17,8 @@ export interface Outcome {
   ends_turn: boolean;
   execution_time_ms: number | null;
   steps?: Step[];
+  /** Present if `output` was cut. With `thenData`, the text goes on with `data`, as JSON unless that is a string. */
+  whole?: { text: string; thenData?: true };
   /** The tool itself cut its `data` short. */
   is_partial?: boolean;
 }

@@ -135,7 +135,7 @@ export class Execution {
     if (this.#state !== undefined) await this.#releaseState(outcome.status === 'succeeded' && fault === undefined);
     const elapsed = performance.now() - this.#startedAt;
     let ending: Ending;
-    if (outcome.status !== 'succeeded') ending = this.#unsuccessful(outcome.status, outcome.error);
+    if (outcome.status !== 'succeeded') ending = this.#call.fit(this.#unsuccessful(outcome.status, outcome.error));
     else if (fault !== undefined) ending = this.#call.failed(fault.error);
     else
       ending = await succeeded(
@@ -160,7 +160,7 @@ export class Execution {
   #unsuccessful(status: RunOutcome['status'], error: unknown): Ending {
     const { stop } = this.#deadline;
     if (stop === undefined) return this.#call.failed(error);
-    const said = isToolError(error) ? ` ${this.#call.output(error.message)}` : '';
+    const said = isToolError(error) ? ` ${this.#call.scrubber.text(error.message)}` : '';
     const actor = stop.cause === 'cancel' ? stop.by : undefined;
     if (status === 'unknown') {
       return { ...failure('outcome_unknown', describeStop(stop) + (said || ' The tool has not stopped.')), actor };

@@ -1,6 +1,5 @@
 import { documentationOf } from '../catalog/documentation.ts';
 import type { CatalogTool } from '../catalog/entry.ts';
-import { cut } from '../text/cut.ts';
 import { digest } from '../text/json.ts';
 import { type Ending, failure } from './ending.ts';
 import type { Services } from './services.ts';
@@ -16,7 +15,7 @@ export const scopeOf = (principal: string, sessionId: string | null): string => 
 
 /** The answer for a call whose tool's present documentation was not shown before its turn began. */
 export async function whyUnread(
-  { db, scrubber, limits }: Services,
+  { db, scrubber }: Services,
   reader: Reader,
   tool: CatalogTool,
 ): Promise<Ending | undefined> {
@@ -31,11 +30,9 @@ export async function whyUnread(
     'documentation_required',
     `Nothing ran. Read the documentation of ${tool.name}, then make the call again.`,
   );
-  const whole = `${ending.outcome.output}\n\n${text}`;
   Object.assign(ending.outcome, {
-    output: cut(whole, limits.output_characters, 'limits.output_characters'),
+    output: `${ending.outcome.output}\n\n${text}`,
     data: { documentation: text, command_invoked: false },
-    metadata: whole.length > limits.output_characters ? { truncated: true } : {},
   });
   return ending;
 }

@@ -8,7 +8,6 @@ import type { Principal } from '../contract/principal.ts';
 import { isReading } from '../guards/network/guard.ts';
 import { scrubbedLog } from '../log/logger.ts';
 import type { Source } from '../log/tracing.ts';
-import { cut } from '../text/cut.ts';
 import { writeExactly } from '../text/numbers.ts';
 import type { Scrubber } from '../text/scrubber.ts';
 import type { FetchOptions, Progress, ToolLog } from '../tool/context.ts';
@@ -16,6 +15,7 @@ import { isToolError } from '../tool/tool-error.ts';
 import { Deadline } from './deadline.ts';
 import { type Ending, failure } from './ending.ts';
 import type { Reader } from './gate.ts';
+import { fitOutput } from './long-output.ts';
 import { type HeldRow, readArguments } from './row.ts';
 import type { Services } from './services.ts';
 import type { StepContext } from './submission.ts';
@@ -139,9 +139,17 @@ export class Invocation {
     return this.services.network.fetch(url, { ...options, callId, signal, staysSafe: false });
   }
 
-  /** A tool's words as the model may have them. */
-  output(text: string): string {
-    return cut(this.scrubber.text(text), this.services.limits.output_characters, 'limits.output_characters');
+  /** Cuts the output of an ending that has been scrubbed. An error keeps its end, which says what to do next. */
+  fit(ending: Ending, dataText?: string): Ending {
+    if (ending.outcome.output.length <= this.services.limits.output_characters) return ending;
+    const sections = this.tool.definition.sections ?? (ending.code === null ? undefined : []);
+    return fitOutput(ending, {
+      id: this.id,
+      selection: this.selection,
+      limits: this.services.limits,
+      sections,
+      dataText,
+    });
   }
 
   /** The ending for something that the tool's code threw. Only a `ToolError` was written for the model. */
@@ -154,7 +162,8 @@ export class Invocation {
           'Tell the user, rather than repeat the call.',
       );
     }
-    return failure(TOOL_ERROR_CODES[error.outcome] ?? 'tool_error', this.output(error.message || 'The tool failed.'));
+    const message = this.scrubber.text(error.message || 'The tool failed.');
+    return this.fit(failure(TOOL_ERROR_CODES[error.outcome] ?? 'tool_error', message));
   }
 }
 

@@ -1,5 +1,4 @@
 import { setMaxListeners } from 'node:events';
-import { isDeepStrictEqual } from 'node:util';
 import type { Caller } from '../auth/keyring.ts';
 import { requireRole } from '../auth/roles.ts';
 import { WAIT_TOOL } from '../catalog/catalog.ts';
@@ -14,7 +13,7 @@ import { describeStop } from './deadline.ts';
 import { failure, storeEnding, success } from './ending.ts';
 import { Claimer } from './loops/claimer.ts';
 import { startSweeper } from './loops/sweeper.ts';
-import { readCallAs } from './read.ts';
+import { isOwn, readCallAs } from './read.ts';
 import type { Replacement } from './recorder.ts';
 import { type CallRow, callOf, type EnvelopeRow, envelopeOf } from './row.ts';
 import { Runner } from './runner.ts';
@@ -113,14 +112,10 @@ export class Pipeline {
     return envelopeOf(await this.#waiters.until(row, wait));
   }
 
-  /** Undefined unless the call is of this very conversation. One key may serve many customers, and a model may guess or be told an id. */
+  /** Undefined unless the call is of this very conversation. */
   async awaitOwn(asker: Conversation, id: string, wait: Wait): Promise<Envelope | undefined> {
     const row = await this.#services.readCall(id);
-    const isOwn =
-      row?.principal === asker.principal.name &&
-      row.session_id === asker.sessionId &&
-      isDeepStrictEqual(row.attributes, asker.attributes);
-    return isOwn ? this.settled(row, wait) : undefined;
+    return row && isOwn(row, asker) ? this.settled(row, wait) : undefined;
   }
 
   /** Ends the grants and the waiting calls of keys that have just been revoked. */

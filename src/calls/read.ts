@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { validate as isUuid } from 'uuid';
 import type { CallFilter, CallPage } from '../contract/call.ts';
 import { RequestError } from '../contract/errors.ts';
@@ -6,6 +7,7 @@ import { batchedReads } from '../db/batched-reads.ts';
 import type { Database, Queryable } from '../db/database.ts';
 import { Conditions, nextAfter, pageOf } from '../db/page.ts';
 import { quote } from '../text/cut.ts';
+import type { Conversation } from '../tool/context.ts';
 import { CALL_COLUMNS, type CallRow, callOf, type HeldRow, readArguments } from './row.ts';
 import type { Services } from './services.ts';
 import { inSightOf } from './sight.ts';
@@ -49,6 +51,13 @@ export function callReads(db: Database): CallReads {
 export function notFound(what: 'call' | 'approval' | 'turn', id: string): RequestError {
   const hint = isUuid(id) ? '' : ' An id is a UUID, as in the `id` of an envelope.';
   return new RequestError('not_found', `There is no ${what} with the id ${quote(id)}.${hint}`);
+}
+
+/** Whether a call is of this very conversation. One key may serve many customers, and a model may guess or be told an id. */
+export function isOwn(row: CallRow, { principal, sessionId, attributes }: Conversation): boolean {
+  return (
+    row.principal === principal.name && row.session_id === sessionId && isDeepStrictEqual(row.attributes, attributes)
+  );
 }
 
 export async function maySee({ db, catalog }: Services, reader: Principal, row: CallRow): Promise<boolean> {

@@ -2,7 +2,6 @@ import { Type } from 'typebox';
 import { type ContentBlock, ContentBlockSchema, textOf } from '../contract/content.ts';
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
 import { validatorFor } from '../schema/validator.ts';
-import { cut } from '../text/cut.ts';
 import { parseJson } from '../text/json.ts';
 import { MASK } from '../text/scrubber.ts';
 import { within } from '../timing/within.ts';
@@ -107,16 +106,15 @@ export async function succeeded(
   const isScrubbed = kept.isScrubbed || (call.step && call.exactJson.includes(MASK) && kept.json?.includes(MASK));
   const isMasked = shown !== text || (isScrubbed && shown.includes(MASK));
   // The notes go first, where a cut cannot take them.
-  const whole = [...notes, ...(isMasked ? [REDACTED] : []), shown].join('\n');
-  const output = cut(whole, limits.output_characters, 'limits.output_characters');
+  const output = [...notes, ...(isMasked ? [REDACTED] : []), shown].join('\n');
   const ending = success(output);
   if (isMasked || isScrubbed) ending.outcome.metadata.redacted = true;
   Object.assign(ending.outcome, { data: kept.value, ends_turn: endsTurn(call, data) });
   if (ctx.metadata.truncated === true || call.step?.hasPartialInput) ending.outcome.is_partial = true;
   if (content !== undefined) ending.outcome.content = [{ type: 'text', text: output }, ...content];
-  if (notes.some((note) => note !== CRASHED) || whole.length > limits.output_characters)
-    ending.outcome.metadata.truncated = true;
-  return ending;
+  if (notes.some((note) => note !== CRASHED)) ending.outcome.metadata.truncated = true;
+  if (kept.fault !== undefined) return call.fit(ending);
+  return call.fit(ending, typeof kept.value === 'string' ? kept.value : kept.json);
 }
 
 function endsTurn(call: Invocation, data: unknown): boolean {

@@ -5,7 +5,6 @@ import type { Selection } from '../catalog/selection.ts';
 import { isJsonObject } from '../contract/fields.ts';
 import { formatFault } from '../schema/faults.ts';
 import { mapValues } from '../schema/walk.ts';
-import { cut } from '../text/cut.ts';
 import { MASK } from '../text/scrubber.ts';
 import { type Ending, failure, success } from './ending.ts';
 import type { Services } from './services.ts';
@@ -37,18 +36,14 @@ export function routeThroughGroup(
   const reached = follow(selection, name, path);
   if ('tool' in reached) return { tool: reached.tool, arguments: inner };
   if ('fault' in reached) return answer(failure('unknown_tool', reached.fault), path);
-  const whole = listingOf(reached.children);
-  const listing = cut(whole, limits.output_characters - 200, 'limits.output_characters');
+  const listing = listingOf(reached.children);
   if (JSON.stringify(inner) !== '{}')
     return answer(
       failure('invalid_arguments', `This command_path is a group, which takes no arguments. It holds:\n${listing}`),
       path,
     );
   const ending = success(listing);
-  Object.assign(ending.outcome, {
-    data: { command_path: path, children: reached.children },
-    metadata: listing === whole ? {} : { truncated: true },
-  });
+  ending.outcome.data = { command_path: path, children: reached.children };
   return answer(ending, path);
 }
 

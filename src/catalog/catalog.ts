@@ -7,6 +7,7 @@ import type { CatalogTool } from './entry.ts';
 import { Selection, type Shelf } from './selection.ts';
 
 export const WAIT_TOOL = 'wait_for_call';
+export const READ_TOOL = 'read_result';
 
 export interface CatalogOptions {
   /** The tools that are there for as long as the server is. */
@@ -74,19 +75,22 @@ export class Catalog {
     return selection;
   }
 
-  /** A caller whose calls can be held gets the tool that waits for them, without naming it. */
+  /** Without naming them, a caller with any tool gets the one that reads on, and one whose calls can be held the one that waits. */
   #select(selectors: readonly string[], preset: Preset | undefined): Selection {
     const shelf = this.#shelf;
     const isOwn = selectors === EVERY_TOOL ? (): boolean => true : compileSelectors(selectors);
-    const selects = (tool: CatalogTool): boolean => isOwn(tool) && (!tool.waits || this.#isOffered(tool));
-    let mayWait: boolean | undefined;
+    const needs = (companion: CatalogTool): boolean =>
+      shelf.tools.some(
+        (tool) => !tool.isCompanion && isOwn(tool) && (!companion.waits || this.#options.mayHold(tool, preset)),
+      );
+    const companions = new Map<CatalogTool, boolean>();
     return new Selection(shelf, (tool) => {
-      if (!tool.waits) return isOwn(tool);
-      mayWait ??=
-        selects(tool) ||
-        (!isExcluded(tool, selectors) &&
-          shelf.tools.some((each) => !each.waits && isOwn(each) && this.#options.mayHold(each, preset)));
-      return mayWait;
+      if (!tool.isCompanion) return isOwn(tool);
+      const has =
+        companions.get(tool) ??
+        ((isOwn(tool) && this.#isOffered(tool)) || (!isExcluded(tool, selectors) && needs(tool)));
+      companions.set(tool, has);
+      return has;
     });
   }
 
@@ -95,7 +99,7 @@ export class Catalog {
     const byName = new Map<string, CatalogTool>();
     const clashes: string[] = [];
     const offered = this.declared.filter((tool) =>
-      tool.waits ? !isExcluded(tool, this.#options.offered) : this.#isOffered(tool),
+      tool.isCompanion ? !isExcluded(tool, this.#options.offered) : this.#isOffered(tool),
     );
     for (const tool of offered.filter(({ unlisted }) => !unlisted)) {
       for (const name of [tool.name, ...tool.aliases]) {

@@ -29,7 +29,9 @@ export interface CatalogTool {
   readonly unlisted?: boolean;
   /** It stands for one such tool, by the name that was asked for. */
   readonly isStandIn?: boolean;
-  /** It only waits for another call, so it is never held, and takes no slot from that call. */
+  /** It only fetches what another call of its caller gave. So a caller has it without naming it, and it is never held. */
+  readonly isCompanion?: boolean;
+  /** It waits for that call, so it takes no slot from it. */
   readonly waits?: boolean;
   readonly workflow?: Outline | undefined;
 }

@@ -64,7 +64,7 @@ export const LimitSettingsSchema = section({
     128 * MIB,
   ),
   state_bytes: count(256 * 1024, "The most JSON in one session's `ctx.state`.", 2, 8 * MIB),
-  output_characters: count(40_000, 'The longest `output`. The rest is cut and marked.', 500),
+  output_characters: count(40_000, 'The longest `output`. A model gets the rest with `read_result`.', 500),
   preview_characters: count(200_000, 'The longest preview. The rest is cut and marked.', 500),
   event_characters: count(16_384, 'The most JSON in one field of an audit event. The rest becomes a digest.', 2000),
   pending_calls: count(10_000, 'The most calls that one principal may have waiting for approval (429).'),

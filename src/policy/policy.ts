@@ -63,8 +63,13 @@ export async function createPolicy(
     decide(question): Verdict {
       const matches = question.risk === 'blocked' ? [] : matchesOf(concerning(question.tool), question);
       const verdict = byRules(matches, question) ?? byPreset(question.principal.preset ?? settings.preset, question);
-      if (verdict.outcome !== 'ask' || !question.tool.waits) return verdict;
-      return { ...verdict, outcome: 'allow', reason: 'Waiting for a call is never held itself.', requirements: [] };
+      if (verdict.outcome !== 'ask' || !question.tool.isCompanion) return verdict;
+      return {
+        ...verdict,
+        outcome: 'allow',
+        reason: 'Fetching what another call gave is never held itself.',
+        requirements: [],
+      };
     },
     mayAsk(tool, preset = settings.preset): boolean {
       const risk = typeof tool.definition.risk === 'function' ? 'dangerous' : tool.usualRisk;

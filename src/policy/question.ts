@@ -12,7 +12,7 @@ export interface PolicyTool extends Selectable {
     readonly risk?: unknown;
     readonly paths?: readonly string[] | undefined;
   };
-  readonly waits?: boolean;
+  readonly isCompanion?: boolean;
   readonly arguments: {
     readonly shapes: readonly Shape[];
     /** The arguments with the defaults that another server may apply, or the same object if there are none. */

@@ -15,11 +15,3 @@ export function cut(text: string, limit: number, setting: string): string {
 export function quote(text: string): string {
   return JSON.stringify(text.length > 80 ? `${head(text, 77)}...` : text);
 }
-
-/** The text if it fits `limit`. Otherwise its start and its end, around a mark. */
-export function cutMiddle(text: string, limit: number): string {
-  if (text.length <= limit) return text;
-  const mark = `\n[Truncated: the middle of ${text.length} characters is left out.]\n`;
-  const half = Math.max(0, (limit - mark.length) >> 1);
-  return head(text, half) + mark + text.slice(head(text, text.length - half).length);
-}

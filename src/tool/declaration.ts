@@ -39,6 +39,7 @@ const DECLARATION = {
     },
     state: HOOK,
     documents: { type: ['string', 'array'], items: { type: 'string' } },
+    sections: TEXTS,
     paths: TEXTS,
     hidden: TEXTS,
     aliases: { type: 'array', items: NAME },

@@ -62,6 +62,8 @@ export interface Tool<Args = JsonObject, Data = unknown, Resource = unknown, Sta
   state?(): State;
   /** What a model must be shown before its first call in a session. */
   documents?: string | readonly string[];
+  /** Headings that divide what the model is shown. With this, a long text loses the middle of each section, and not its end. */
+  sections?: readonly string[];
   /** Arguments that hold a path in the workspace, or a URL. Policy sees where each leads, however it was spelt. */
   paths?: readonly string[];
   /** Arguments that only library code may set. Each needs a default. */

@@ -117,24 +117,24 @@ export class Follower {
 
   /** With the limits and the scrubbing of any other result. */
   #bounded(ending: Ending, row: WorkflowRow): Ending {
-    const { catalog, limits } = this.#services;
+    const { catalog } = this.#services;
     const [{ outcome }, tool] = [ending, catalog.all.find(row.tool_name)];
     outcome.execution_time_ms = row.elapsed_ms;
     if (tool?.fingerprint !== row.tool_fingerprint || !row.flow) return ending;
-    if (outcome.output.length > limits.output_characters) outcome.metadata.truncated = true;
     const { id, args, session_id: sessionId, attributes } = row;
-    outcome.output = new Invocation(this.#services, {
+    const call = new Invocation(this.#services, {
       id,
       tool,
       args,
       caller: { credential: row.credential, principal: row.flow.principal },
       sessionId,
       attributes,
-    }).output(outcome.output);
+    });
+    outcome.output = call.scrubber.text(outcome.output);
     outcome.error &&= outcome.output;
     outcome.content &&= [{ type: 'text', text: outcome.output }, ...outcome.content.slice(1)];
     outcome.ends_turn ||= ending.code === null && tool.definition.endsTurn === true;
-    return ending;
+    return call.fit(ending);
   }
 }
 

@@ -67,7 +67,7 @@ test("docs/built-in-tools.md is made from the tools, and every tool's examples w
         for (const entry of readdirSync(workspace)) rmSync(join(workspace, entry), { recursive: true });
         plant(workspace, { ...SAMPLE, ...MEDIA_FILES });
         const args = JSON.parse(JSON.stringify(example.arguments).replace(/https:\/\/\w+\.example\.com/g, site.url));
-        const own = name === 'wait_for_call' && { id: (await server.bot.call('calculate', { expression: '1' })).id };
+        const own = 'id' in args && { id: (await server.bot.call('calculate', { expression: '1' })).id };
         const { success, data, output } = await server.bot.call(name, { ...args, ...own });
         expect(success && data.success !== false && data.length !== 0, output).toBe(true);
         page.push(`${example.description ?? 'Example'}: ${code(JSON.stringify(example.arguments))}`);

@@ -41,7 +41,7 @@ beforeAll(async () => {
 test('the list has what is offered and available, by name, with its parameters', async () => {
   const { body } = await server.bot.get('/tools');
   expect([names(body.tools), body.count]).toEqual([
-    'calculate invoice payroll read_file refund wait_for_call write_file',
+    'calculate invoice payroll read_file read_result refund wait_for_call write_file',
     7,
   ]);
   expect((await server.nobody.get('/')).body).toMatchObject({ name: 'toolbooth', tools_count: 7 });
@@ -96,7 +96,9 @@ test('schemas can be filtered, and say what they leave out', async () => {
 
 test("a tool outside a key's selection cannot be told from one that does not exist", async () => {
   const narrow = client(server.url, 'narrow-key');
-  expect(names((await narrow.get('/schemas/openai')).body.functions)).toBe('calculate refund wait_for_call');
+  expect(names((await narrow.get('/schemas/openai')).body.functions)).toBe(
+    'calculate read_result refund wait_for_call',
+  );
   expect((await narrow.get('/categories')).body.categories).toEqual(['billing.cards', 'cognitive', 'toolbooth']);
   const probe = async (name: string) => {
     const { status, error_code, output } = await narrow.call(name);

@@ -39,6 +39,7 @@ describe.for(CLIENTS)('with a client of %s', (kind) => {
       { name: 'look', annotations: { readOnlyHint: true, destructiveHint: false } },
       { name: 'odd' },
       { name: 'pay', annotations: { readOnlyHint: false, destructiveHint: true }, outputSchema: { required: ['sum'] } },
+      { name: 'read_result' },
       { name: 'wait_for_call' },
     ]);
     for (const name of ['calculate', 'private', 'privat']) {

@@ -66,7 +66,7 @@ async function attempt(
 ): Promise<Trial> {
   const { agent, admin } = server;
   const args: JsonObject = JSON.parse(JSON.stringify(given).replace(/https:\/\/\w+\.example\.com/g, stage.site));
-  if (base.tool_name === 'wait_for_call')
+  if (base.category === 'toolbooth' && 'id' in args)
     args.id = (await agent.execute({ name: 'calculate', arguments: { expression: '6 * 7' } })).id;
   layOut(stage.config.workspace, files);
   let call = await agent.execute({ name: base.tool_name, arguments: args });

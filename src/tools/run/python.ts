@@ -1,4 +1,3 @@
-import { cutMiddle } from '../../text/cut.ts';
 import { parseJson } from '../../text/json.ts';
 import { Capture } from '../../guards/process/capture.ts';
 import { child } from '../../schema/walk.ts';
@@ -75,14 +74,12 @@ export function executePython(family: RunFamily): Tool {
       };
       return { success: report.error === null, stdout: ran.stdout, stderr: ran.stderr, ...report };
     },
-    present(data, _args, ctx): string {
-      const printed = describeOutput(data, family, ctx);
+    present(data): string {
+      const printed = describeOutput(data);
       const verdict =
         data.error === null ? `result = ${JSON.stringify(data.return_value)}` : data.traceback?.trim() || data.error;
-      const room = limits.output_characters - printed.length - 20;
-      if (verdict.length > room) ctx.metadata.truncated = true;
       // The verdict goes first, where printed text cannot stand.
-      return [cutMiddle(verdict, room), printed && `[printed]\n${printed}`].filter(Boolean).join('\n');
+      return [verdict, printed && `[printed]\n${printed}`].filter(Boolean).join('\n');
     },
   });
 }

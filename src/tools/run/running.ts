@@ -5,7 +5,7 @@ import type { ProcessGuard, RunOptions, Withheld } from '../../guards/process/gu
 import type { ShellSettings } from '../../guards/process/settings.ts';
 import type { WorkspaceGuard } from '../../guards/workspace/guard.ts';
 import type { FileSettings } from '../../guards/workspace/settings.ts';
-import { cutMiddle, quote } from '../../text/cut.ts';
+import { quote } from '../../text/cut.ts';
 import type { Spawned, ToolContext } from '../../tool/context.ts';
 import type { RiskRating } from '../../tool/define-tool.ts';
 import { ToolError, Type } from '../../tool/index.ts';
@@ -24,9 +24,11 @@ export function inRunFamily({ workspace, processes, limits }: RunFamily): {
   category: string;
   target: string;
   timeoutSeconds: number;
+  sections: readonly string[];
 } {
   const target = `${workspace.root} ${processes.whyUnconfined === undefined ? 'sandboxed' : 'unconfined'}`;
-  return { category: 'developer.run', target, timeoutSeconds: limits.max_tool_seconds };
+  const sections = ['\n[printed]\n', '\n[stderr]\n'];
+  return { category: 'developer.run', target, timeoutSeconds: limits.max_tool_seconds, sections };
 }
 
 export function Timeout(seconds: number, { limits }: RunFamily): Type.TNumber {
@@ -98,7 +100,7 @@ export async function runFor(
   const excess = result?.excess;
   const wasKilled = (signal.aborted || excess !== undefined) && result?.code === 128 + constants.signals.SIGKILL;
   if (result !== undefined && !wasKilled) return result;
-  const printed = result && describeOutput(result, family, ctx);
+  const printed = result && describeOutput(result);
   const stopped = ctx.signal.aborted
     ? 'It was stopped'
     : `It ${excess ?? `did not finish within its timeout of ${seconds} s, which a call can raise`}, and was stopped`;
@@ -107,21 +109,10 @@ export async function runFor(
   throw new ToolError(message, excess === undefined ? { outcome: 'timeout' } : {});
 }
 
-/** Of `output`, for what a tool says beside the two streams. */
-const NOTE_ROOM = 0.25;
-
-/** Both streams, with their middles cut until they fit. */
-export function describeOutput(
-  { stdout, stderr }: Pick<Spawned, 'stdout' | 'stderr'>,
-  { limits }: RunFamily,
-  { metadata }: ToolContext,
-): string {
-  const room = Math.floor(limits.output_characters * (1 - NOTE_ROOM));
-  if (stdout.length + stderr.length > room) metadata.truncated = true;
-  const errors = cutMiddle(stderr, Math.max(room >> 1, room - stdout.length)).trimEnd();
-  return [cutMiddle(stdout, room - errors.length).trimEnd(), errors && `[stderr]\n${errors}`]
-    .filter(Boolean)
-    .join('\n');
+/** Both streams. */
+export function describeOutput({ stdout, stderr }: Pick<Spawned, 'stdout' | 'stderr'>): string {
+  const errors = stderr.trimEnd();
+  return [stdout.trimEnd(), errors && `[stderr]\n${errors}`].filter(Boolean).join('\n');
 }
 
 /** Names the limit that an exit code points to. */

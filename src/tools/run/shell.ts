@@ -179,10 +179,10 @@ export function executeShell(family: RunFamily): Tool {
       const { stdout, stderr, code } = await runFor(timeout, family, argv, options, ctx);
       return { success: code === 0, stdout, stderr, return_code: code };
     },
-    present(data, _args, ctx): string {
+    present(data): string {
       const status = data.success ? '' : `[${describeExit(data.return_code, family)}]`;
       return (
-        [describeOutput(data, family, ctx), status, isSandboxed && HINTS.find(([sign]) => sign.test(data.stderr))?.[1]]
+        [describeOutput(data), status, isSandboxed && HINTS.find(([sign]) => sign.test(data.stderr))?.[1]]
           .filter(Boolean)
           .join('\n') || '[It succeeded, and printed nothing.]'
       );

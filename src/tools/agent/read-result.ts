@@ -1,0 +1,93 @@
+import { CallContext } from '../../calls/context.ts';
+import { wholeOutputOf } from '../../calls/long-output.ts';
+import { isOwn } from '../../calls/read.ts';
+import { READ_TOOL, WAIT_TOOL } from '../../catalog/catalog.ts';
+import type { LimitSettings } from '../../contract/settings.ts';
+import { head, quote } from '../../text/cut.ts';
+import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
+
+/** Of `output`, for the line that says how to go on. */
+const NOTE_ROOM = 250;
+/** How much is shown on each side of a match, and the most matches in one answer. */
+const [CONTEXT, MAX_MATCHES] = [200, 50];
+
+interface Part {
+  text: string;
+  total_characters: number;
+  /** Null if there is no more. */
+  next_offset: number | null;
+}
+
+export function readResult(limits: LimitSettings): Tool {
+  const room = limits.output_characters - NOTE_ROOM;
+  return defineTool({
+    name: READ_TOOL,
+    category: 'toolbooth',
+    description: 'Read on in an earlier result that was truncated, or search all of it. Nothing runs again.',
+    risk: 'safe',
+    inputSchema: Type.Object({
+      id: Type.String({ maxLength: 100, description: 'The id that the truncated result gave.' }),
+      offset: Type.Integer({ minimum: 0, default: 0, description: 'The character to start at, from 0.' }),
+      length: Type.Optional(Type.Integer({ minimum: 2, description: 'The most characters to read.' })),
+      search: Type.Optional(
+        Type.String({
+          minLength: 1,
+          maxLength: 1000,
+          description: 'Plain text, in any letter case. Gives each place from offset on that has it.',
+        }),
+      ),
+    }),
+    examples: [
+      { arguments: { id: '019b5a3c-7d10-7000-8000-3f2a9c4e1b77', offset: 0, length: 20_000 } },
+      { arguments: { id: '019b5a3c-7d10-7000-8000-3f2a9c4e1b77', search: 'FAIL' } },
+    ],
+    async run({ id, offset, length = room, search }, ctx): Promise<Part> {
+      const row = await CallContext.invocationOf(ctx).services.readCall(id.trim());
+      if (row === undefined || !isOwn(row, ctx))
+        throw new ToolError('This conversation has no call with this id. Give it exactly as you got it.');
+      if (row.outcome === null) throw new ToolError(`This call has no result yet. ${WAIT_TOOL} waits for it.`);
+      const whole = wholeOutputOf(row.outcome);
+      if (offset > whole.length) throw new ToolError(`The result has only ${whole.length} characters.`);
+      const [from, most] = [boundary(whole, offset), Math.min(length, room)];
+      const [text, next] = search === undefined ? pageOf(whole, from, most) : matchesIn(whole, from, search, most);
+      return { text, total_characters: whole.length, next_offset: next };
+    },
+    present({ text, total_characters: total, next_offset: next }, { id, offset, search }): string {
+      const again = `call ${READ_TOOL} with {"id": "${id.trim()}", "offset": ${next}}`;
+      if (search === undefined)
+        return `${text}\n[${next === null ? `This is the end, at ${total} characters` : `${total - next} characters follow. To read on, ${again}`}.]`;
+      if (text === '') return `${quote(search)} is not in the result${offset > 0 ? ` from offset ${offset} on` : ''}.`;
+      return next === null ? text : `${text}\n[There are more matches. For those, ${again} and the same search.]`;
+    },
+  });
+}
+
+/** The place itself, or the start of the character that it falls inside. */
+function boundary(text: string, at: number): number {
+  return head(text, Math.max(0, at)).length;
+}
+
+function pageOf(whole: string, from: number, most: number): [text: string, next: number | null] {
+  const to = boundary(whole, from + most);
+  return [whole.slice(from, to), to < whole.length ? to : null];
+}
+
+/** Each match in its own line, or in as much of a long line as lies near it. */
+function matchesIn(whole: string, from: number, search: string, most: number): [text: string, next: number | null] {
+  const pattern = new RegExp(search.replace(/[$()*+./?[\\\]^{|}]/g, '\\$&').replace(/\r?\n/g, '\\r?\\n'), 'giu');
+  const shown: string[] = [];
+  let left = most;
+  pattern.lastIndex = from;
+  for (let match = pattern.exec(whole); match !== null; match = pattern.exec(whole)) {
+    const [at, end] = [match.index, pattern.lastIndex];
+    const before = whole.slice(boundary(whole, at - CONTEXT), at).replace(/^.*\n/s, '');
+    const [after = ''] = whole.slice(end, boundary(whole, end + CONTEXT)).split(/\r?\n/, 1);
+    const entry = `[offset ${at - before.length}] ${before}${match[0]}${after}`;
+    if (shown.length === MAX_MATCHES || (shown.length > 0 && entry.length > left)) return [shown.join('\n'), at];
+    shown.push(entry);
+    left -= entry.length + 1;
+    // A match that lies wholly in what was just shown needs no entry of its own.
+    pattern.lastIndex = Math.max(end, boundary(whole, end + after.length - match[0].length + 1));
+  }
+  return [shown.join('\n'), null];
+}
