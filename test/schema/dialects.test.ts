@@ -138,7 +138,7 @@ describe('an upstream server is sent, unchanged,', () => {
       '2030-01-31',
     ],
     ['what a negated pattern allows', { ...TEXT, not: { pattern: '^admin' } }, 'guest'],
-    ['what a condition on a pattern allows', { ...TEXT, if: { pattern: '^x' }, then: { maxLength: 1 } }, 'long'],
+    ['what a condition on a pattern allows', { ...TEXT, if: { pattern: '^x' }, else: { minLength: 9 } }, 'x'],
     ['a time with no zone, which Pydantic takes', { ...TEXT, format: 'date-time' }, '2030-01-31T12:00'],
     ['an empty date', { ...TEXT, format: 'date' }, ''],
     ['a key that a pattern names', { patternProperties: { '^x-': TEXT }, additionalProperties: false }, { 'x-a': '1' }],
@@ -226,7 +226,8 @@ function schemasOf(draft: string, odd: (schema) => object = () => ({})) {
         propertyNames: schema,
         if: schema,
         else: schema,
-        ...Object.fromEntries([['then', schema]]),
+        // oxlint-disable-next-line unicorn/no-thenable -- It is a keyword of JSON Schema.
+        then: schema,
       }),
       ...odd(schema),
     };
