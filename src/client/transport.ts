@@ -1,4 +1,5 @@
 import { messageOf, NoAnswerError, type ProblemCode, RequestError } from '../contract/errors.ts';
+import { LongNumber } from '../contract/long-number.ts';
 
 export interface ClientOptions {
   /** With the prefix, if the routes are mounted under one. `http://localhost:8082` if absent. */
@@ -89,15 +90,18 @@ export function transportOf({
   };
 }
 
-/** A bigint goes as its digits. A number beyond 2^53 may have been rounded already, and the server must know that. */
+/** A bigint goes as a number with all its digits. A double beyond 2^53 may have been rounded, and the server must know that. */
 function written(body: unknown): { json: string | undefined; type: string } {
   let type = 'application/json';
-  const json = JSON.stringify(body, (_name, value: unknown) => {
+  // `JSON.stringify` can write such a number only as a string, so it is marked, and its quotation marks are taken off after.
+  let mark: string | undefined;
+  const json = JSON.stringify(body, function (this: Record<string, unknown>, name, value: unknown) {
     if (typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER)
       type = 'application/json; numbers=doubles';
-    return typeof value === 'bigint' ? String(value) : value;
+    if (typeof value !== 'bigint' && !(this[name] instanceof LongNumber)) return value;
+    return `${(mark ??= crypto.getRandomValues(new Uint32Array(4)).join('-'))}:${String(value)}`;
   });
-  return { json, type };
+  return { json: mark === undefined ? json : json.replace(new RegExp(`"${mark}:([^"]*)"`, 'g'), '$1'), type };
 }
 
 function refusalOf({ status, headers }: Response, text: string): Error {

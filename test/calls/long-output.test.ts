@@ -82,8 +82,8 @@ test("a workflow's output leads to the whole of each step's", async () => {
 });
 
 test("a command's output keeps the end of each stream, and its middle can be searched", async () => {
-  const { id, output } = await bot.call('execute_shell', { command: 'seq 1 9000; seq 20000 29000 >&2; exit 3' });
-  expect(output).toMatch(/^1\n2\n.*read_result.*\n9000\n\[stderr\]\n20000\n.*read_result.*\n29000\n\[Exit code 3\]$/s);
+  const { id, output } = await bot.call('execute_shell', { command: 'seq 1 5000; seq 24000 29000 >&2; exit 3' });
+  expect(output).toMatch(/^1\n2\n.*read_result.*\n5000\n\[stderr\]\n24000\n.*read_result.*\n29000\n\[Exit code 3\]$/s);
   const found = (await bot.call('read_result', { id, search: '4567' })).output;
   const [[, offset], other] = found.matchAll(/^\[offset (\d+)\] 2?4567$/gm);
   expect(other).toBeDefined();

@@ -1,13 +1,12 @@
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { spawn } from 'node:child_process';
-import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { createClient } from '../../src/client/index.ts';
-import { PACKAGE_ROOT } from '../../src/install/package.ts';
 import { KEYS } from '../support/api.ts';
 import { later } from '../support/cleanup.ts';
 import { CLIENTS, mcpClient, textOf } from '../support/mcp.ts';
+import { CLI, launch } from '../support/process.ts';
 import { startServer } from '../support/server.ts';
 import { service } from '../support/services.ts';
 import { listed, scripted } from '../support/upstream.ts';
@@ -198,6 +197,13 @@ describe('a long number', () => {
     expect((await bot.call('up_mirror', { id: Number(ID) })).output).toContain('may have been rounded');
   });
 
+  test('is exact from the command line', async () => {
+    const args = ['run', 'up_mirror', '--args', `{"either":${ID}}`, '--server', server.url, '--key', KEYS.bot];
+    expect((await launch(process.execPath, [CLI, ...args], server.site.root).exited).stdout).toContain(
+      `{"either":${ID}}`,
+    );
+  });
+
   const request = (more = '') =>
     `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"up_mirror","arguments":${exact}${more}}}`;
 
@@ -209,7 +215,7 @@ describe('a long number', () => {
   });
 
   test("is exact on stdio, where the upstream's instructions come too", async () => {
-    const args = [join(PACKAGE_ROOT, 'dist/cli/main.js'), 'mcp', '--server', server.url, '--key', KEYS.bot];
+    const args = [CLI, 'mcp', '--server', server.url, '--key', KEYS.bot];
     const child = spawn(process.execPath, args, { cwd: server.site.root, stdio: ['pipe', 'pipe', 'ignore'] });
     later(() => child.kill());
     const lines = createInterface(child.stdout);

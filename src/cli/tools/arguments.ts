@@ -7,6 +7,7 @@ import { messageOf } from '../../contract/errors.ts';
 import { isJsonObject, type JsonObject } from '../../contract/fields.ts';
 import { child } from '../../schema/walk.ts';
 import { quote } from '../../text/cut.ts';
+import { readExactly } from '../../text/numbers.ts';
 import { suggest } from '../../text/suggest.ts';
 import type { ConnectFlags } from '../connect.ts';
 import { CommandError } from '../exit.ts';
@@ -28,10 +29,10 @@ export function flagOf(name: string): string {
 
 const mistake = (message: string): CommandError => new CommandError('usage', message);
 
-/** An integer that JavaScript would round is still beyond 2^53 afterwards, so the server refuses it. */
+/** The server has the limit on depth. */
 function parsed(json: string): unknown {
   try {
-    return JSON.parse(json);
+    return readExactly(json, Number.POSITIVE_INFINITY);
   } catch {
     return undefined;
   }
