@@ -54,6 +54,9 @@ export function searxng({ url, authorization }: SearxngSettings): Engine {
   };
 }
 
+/** Brave also takes at most 400 characters, which is the limit of the tool's own schema. */
+const BRAVE_WORDS = 50;
+
 function braveHint(got: Download): string | undefined {
   const { status, headers } = got;
   // A wrong key is a 422, like a wrong query.
@@ -79,6 +82,11 @@ export function brave({ url, api_key: key }: BraveSettings): Engine {
   return {
     url,
     async search(q, count, signal): Promise<Hit[]> {
+      const words = q.trim().split(/\s+/).length;
+      if (words > BRAVE_WORDS)
+        throw new ToolError(
+          `Brave takes at most ${BRAVE_WORDS} words, and this query has ${words}. Search with fewer.`,
+        );
       const query = { q, count: String(count), result_filter: 'web', text_decorations: 'false' };
       const answer = await ask(service, '/res/v1/web/search', query, signal);
       // With no results, `web` is left out.
