@@ -53,12 +53,13 @@ test('snippets lose their markup and keep their code, and a long one says that i
     ['<strong>Lock</strong>s &amp; keys<br/>it&#x27;s&nbsp;<a href="/a">caf&eacute;</a>', "Locks & keys it's café"],
     ['vector<int> if a<b and c > d, ?a=1&copy=2', 'vector<int> if a<b and c > d, ?a=1&copy=2'],
     ['&lt;b&gt; is bold, &amp;lt; is less', '<b> is bold, &lt; is less'],
+    ['10<sup>6</sup> litres of H<sub>2</sub>O', '10<sup>6</sup> litres of H<sub>2</sub>O'],
     [undefined, ''],
     ['x'.repeat(5000), `${'x'.repeat(999)}…`],
   ];
   const pages = texts.map(([text]) => ({ title: 'Q&amp;A', url: 'https://example.com/?a=1&amp=2', text }));
   const search = await toolOf('web_search', await fakeBrave({ pages }));
-  expect(await search()).toMatchObject({
+  expect(await search('locks', { num_results: texts.length })).toMatchObject({
     data: texts.map(([, snippet]) => ({ title: 'Q&A', url: pages[0].url, snippet })),
     metadata: { truncated: true },
     output: expect.stringContaining('[Truncated'),
@@ -90,9 +91,10 @@ test('SearXNG comes before Brave, and gets its own login and no key', async () =
 test("Brave's wrong key, wrong query and spent quota are told apart", async () => {
   const brave = await fakeBrave({ quota: 0 });
   const search = await toolOf('web_search', brave);
-  expect(await search('a '.repeat(60))).toMatchObject(failure(/422[^]*simpler query/));
-  expect(await search()).toMatchObject(failure(/429[^]*in 86400 seconds/));
-  expect(brave.requests).toHaveLength(2);
+  expect(await search('a\n'.repeat(51))).toMatchObject(failure(/at most 50 words, and this query has 51/));
+  expect(brave.requests).toEqual([]);
+  expect(await search('a '.repeat(50).trim())).toMatchObject(failure(/429[^]*in 86400 seconds/));
+  expect(brave.requests).toHaveLength(1);
   const wrong = await toolOf('web_search', { config: { search: { brave: { url: brave.url, api_key: 'wrong' } } } });
   expect(await wrong()).toMatchObject(failure(/422[^]*search\.brave\.api_key/));
 });
@@ -110,6 +112,7 @@ test.for([
   const cases = [
     [{ status: 403, body: 'Go away' }, /403 Forbidden\.\nGo away/],
     [{ status: 429, headers: { 'retry-after': '7' } }, /429.*Retry-After: 7/],
+    [{ status: 422 }, /422[^]*simpler query/],
     [{ status: 502 }, /502[^]*later/],
     [{ status: 301, headers: { location: elsewhere.url } }, /301[^]*No redirect/],
     [{ body: '<html>Log in' }, /<html>Log in/],

@@ -247,8 +247,10 @@ describe('nothing is changed in silence', () => {
 
   test('in an answer', async () => {
     const exact = '{"id": 9007199254740993, "amount": 1234567890.123456789}';
+    const spelt = '{"10": 2.50, "9": 1.0, "a": -0, "a": 1e3}';
     const site = await webSite({
       '/exact': json(exact),
+      '/spelt': json(spelt),
       '/old': redirect(302, '/cookies'),
       '/cookies': page('text/plain', '', 200, { 'set-cookie': ['a=1', 'b=2'] }),
       '/feed': page('application/xml', Buffer.from('<?xml version="1.0" encoding="ISO-8859-1"?><a>café</a>', 'latin1')),
@@ -264,6 +266,7 @@ describe('nothing is changed in silence', () => {
       data: { body: { id: '9007199254740993', amount: '1234567890.123456789' } },
       output: expect.stringContaining(exact),
     });
+    expect((await get('/spelt')).output).toContain(`\n\n${spelt}`);
     expect((await get('/old')).output).toMatch(/redirected to \S+\/cookies[^]*set-cookie: a=1\nset-cookie: b=2/);
     expect((await get('/feed')).data.body).toContain('café');
     for (const name of ['call_api', 'fetch_json', 'scrape_webpage'])
@@ -360,4 +363,68 @@ test('scrape_webpage gives the main content as Markdown, in any charset, and fet
   for (const path of ['/app', '/empty']) expect((await scrape(path)).output).toContain('has no text');
   expect((await scrape('/paper')).error).toContain('read_pdf');
   expect((await scrape('/gone')).error).toContain('404');
+});
+
+describe('scrape_webpage', () => {
+  const moved = (target: string, status = 200) =>
+    page('text/html', `<meta http-equiv="refresh" content="0; url=${target}">Redirecting...`, status);
+
+  test('follows a refresh, and counts it with the HTTP redirects', async () => {
+    const site = await webSite({
+      '/a': moved('/b'),
+      '/b': redirect(302, '/c'),
+      '/c': page('text/plain', '', 200, { refresh: '0;url=/d' }),
+      '/d': page('text/html', '<p>Arrived'),
+      '/ping': moved('/pong'),
+      '/pong': redirect(302, '/ping'),
+      '/gone': moved('/d', 404),
+    });
+    const { bot } = await reaching([site.host], { redirects: 3 });
+    const scrape = (path: string) => bot.call('scrape_webpage', { url: site.url + path });
+    expect((await scrape('/a')).data).toMatchObject({ url: `${site.url}/d`, text: 'Arrived' });
+    expect((await scrape('/ping')).error).toContain('more than 3 times');
+    expect(site.requests).toHaveLength(8);
+    expect((await scrape('/gone')).error).toBe(
+      `${site.host} answered 404 Not Found.\n[A browser goes on to ${site.url}/d .]\nRedirecting...`,
+    );
+  });
+
+  test('keeps a refresh to the rules on addresses, safe hosts and credentials', async () => {
+    const [closed, unsafe, other] = [await webSite(), await webSite(), await webSite()];
+    const site = await webSite({
+      '/closed': moved(closed.url),
+      '/unsafe': moved(`${unsafe.url}/echo`),
+      '/other': moved(`${other.url}/echo`),
+    });
+    const { bot } = await reaching([site.host, unsafe.host, other.host], {
+      safe_hosts: [site.host, closed.host, other.host],
+      credentials: { [site.host]: { 'X-Key': TOKEN }, [other.host]: { 'X-Other': 'another-secret' } },
+    });
+    const scrape = (path: string) => bot.call('scrape_webpage', { url: site.url + path });
+    expect((await scrape('/closed')).error).toContain('network.allow_private');
+    expect((await scrape('/unsafe')).error).toContain(`redirects to ${unsafe.url}/echo`);
+    expect([closed.requests, unsafe.requests]).toEqual([[], []]);
+    await scrape('/other');
+    expect(Object.keys(other.requests[0].headers).filter((name) => name.startsWith('x-'))).toEqual([]);
+  });
+
+  test('gives all of a long page, all of its links, and its menus when asked', async () => {
+    const lines = Array.from({ length: 4000 }, (_, at) => `This is paragraph ${at}.`);
+    const menu = lines.map((_, at) => `<a href="/${at}">Link</a>`).join('');
+    const site = await webSite({ '/': page('text/html', `<nav>${menu}</nav><p>${lines.join('<p>')}`) });
+    const { bot } = await startServer({
+      config: {
+        network: { allow_private: [site.host], safe_hosts: [site.host] },
+        limits: { output_characters: 500_000 },
+      },
+    });
+    const { data, output } = await bot.call('scrape_webpage', { url: site.url, extract_links: true });
+    expect([data.text, data.links.length]).toEqual([lines.join('\n\n'), 4000]);
+    expect([output.includes(data.text), output.includes('whole_page'), output.endsWith('/3999')]).toEqual([
+      true,
+      true,
+      true,
+    ]);
+    expect((await bot.call('scrape_webpage', { url: site.url, whole_page: true })).data.text).toContain('/3999)');
+  });
 });

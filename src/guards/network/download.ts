@@ -7,7 +7,7 @@ import { ToolError } from '../../tool/tool-error.ts';
 import { isReading, type NetworkGuard, type Outbound, type Reply, TooLarge } from './guard.ts';
 
 /** A response, read to its end or to `network.response_bytes`. */
-export interface Download extends Omit<Reply, 'body'> {
+export interface Download extends Omit<Reply, 'body' | 'follow'> {
   bytes: Buffer;
   /** Such as `text/html`, or empty. */
   type: string;
@@ -20,6 +20,8 @@ export interface Wanted extends Pick<Outbound, 'method' | 'headers' | 'body'> {
   url: string;
   /** For the whole of it, with every redirect. */
   seconds: number;
+  /** Finds a redirect that is written in the answer itself, which is then followed under the same rules as any other. */
+  redirectOf?: (got: Download) => Promise<string | undefined>;
 }
 
 /** For the built-in tools, whose risk is `network.rate` of the URL. */
@@ -28,31 +30,40 @@ export async function download(
   wanted: Wanted,
   ctx: Pick<ToolContext, 'callId' | 'signal'>,
 ): Promise<Download> {
-  const { url, seconds, ...request } = wanted;
+  const { url, seconds, redirectOf, ...request } = wanted;
   const late = new AbortController();
   const timer = setTimeout(
     () => late.abort(new DOMException(`it took more than ${seconds} seconds`, 'TimeoutError')),
     seconds * 1000,
   );
   try {
-    const { body, ...reply } = await network.send(url, {
+    let reply = await network.send(url, {
       ...request,
       callId: ctx.callId,
       signal: AbortSignal.any([ctx.signal, late.signal]),
       staysSafe: isReading(request.method ?? 'GET') && network.rate(url).risk === 'safe',
     });
-    const chunks: Uint8Array[] = [];
-    let tooLarge: ToolError | undefined;
-    try {
-      for await (const chunk of body) chunks.push(chunk);
-    } catch (error) {
-      if (!(error instanceof TooLarge)) throw error;
-      tooLarge = error;
+    for (;;) {
+      const got = await read(reply);
+      const next = await redirectOf?.(got);
+      if (next === undefined || reply.follow === undefined) return got;
+      reply = await reply.follow(next);
     }
-    return { ...reply, ...typeOf(reply.headers), bytes: Buffer.concat(chunks), tooLarge };
   } finally {
     clearTimeout(timer);
   }
+}
+
+async function read({ url, status, statusText, headers, body }: Reply): Promise<Download> {
+  const chunks: Uint8Array[] = [];
+  let tooLarge: ToolError | undefined;
+  try {
+    for await (const chunk of body) chunks.push(chunk);
+  } catch (error) {
+    if (!(error instanceof TooLarge)) throw error;
+    tooLarge = error;
+  }
+  return { url, status, statusText, headers, ...typeOf(headers), bytes: Buffer.concat(chunks), tooLarge };
 }
 
 function typeOf(headers: Headers): Pick<Download, 'type' | 'charset'> {
@@ -64,9 +75,9 @@ function typeOf(headers: Headers): Pick<Download, 'type' | 'charset'> {
   }
 }
 
-/** An Office document's type has `xml` in it too. */
-export function isTextType(type: string): boolean {
-  return /^text\/|json|[/+]xml$/.test(type);
+/** Whether an answer is text, by its type or else by its bytes. An Office document's type has `xml` in it too. */
+export function isText({ type, charset, bytes }: Download): boolean {
+  return charset !== undefined || /^text\/|json|[/+]xml$/.test(type) || (isUtf8(bytes) && !bytes.includes(0));
 }
 
 /** By the charset of the header, or else the one that an XML or HTML text declares, or else UTF-8. */

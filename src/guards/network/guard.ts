@@ -26,6 +26,8 @@ export interface Reply {
   headers: Headers;
   /** Decompressed. It throws `TooLarge` after the last byte that is allowed. */
   body: AsyncGenerator<Uint8Array>;
+  /** Goes on to an address as if this reply had been an HTTP redirect to it. A request with effects has no such way. */
+  follow: ((location: string) => Promise<Reply>) | undefined;
 }
 
 export class TooLarge extends ToolError {}
@@ -79,33 +81,40 @@ export class NetworkGuard {
     const fail = (error: unknown): never => {
       throw failureOf(error, url, request.signal, mayHaveArrived);
     };
-    try {
-      for (let hops = 0; ; hops++) {
-        const init = { method: method.toUpperCase(), headers: [...headers], body, dispatcher, signal: request.signal };
-        const response = await fetch(url, { ...init, redirect: 'manual' }).catch(fail);
-        const { status, statusText } = response;
-        const location = REDIRECTS.has(status) ? response.headers.get('location') : null;
-        const keepsMethod = isReading(method) || status >= 307;
-        // A request with effects was approved for its own origin, and its answer is not to be lost to a later failure.
-        if (
-          location === null ||
-          (hasEffects &&
-            (URL.parse(location, url.href)?.origin !== url.origin || !keepsMethod || hops >= this.settings.redirects))
-        ) {
-          return {
-            url,
-            status,
-            statusText,
-            headers: new Headers([...response.headers]),
-            body: this.#bounded(response.body, fail),
-          };
-        }
-        await response.body?.cancel().catch(() => {});
-        const next = this.#follow(url, location, hops, request);
-        if (next.origin !== url.origin)
-          for (const [name] of Array.from(headers)) if (!HARMLESS.test(name)) headers.delete(name);
-        url = next;
+    let hops = 0;
+    const follow = (location: string): Promise<Reply> => {
+      const next = this.#follow(url, location, hops++, request);
+      if (next.origin !== url.origin)
+        for (const [name] of Array.from(headers)) if (!HARMLESS.test(name)) headers.delete(name);
+      url = next;
+      return ask();
+    };
+    const ask = async (): Promise<Reply> => {
+      const init = { method: method.toUpperCase(), headers: [...headers], body, dispatcher, signal: request.signal };
+      const response = await fetch(url, { ...init, redirect: 'manual' }).catch(fail);
+      const { status, statusText } = response;
+      const location = REDIRECTS.has(status) ? response.headers.get('location') : null;
+      const keepsMethod = isReading(method) || status >= 307;
+      // A request with effects was approved for its own origin, and its answer is not to be lost to a later failure.
+      if (
+        location === null ||
+        (hasEffects &&
+          (URL.parse(location, url.href)?.origin !== url.origin || !keepsMethod || hops >= this.settings.redirects))
+      ) {
+        return {
+          url,
+          status,
+          statusText,
+          headers: new Headers([...response.headers]),
+          body: this.#bounded(response.body, fail),
+          follow: hasEffects ? undefined : follow,
+        };
       }
+      await response.body?.cancel().catch(() => {});
+      return follow(location);
+    };
+    try {
+      return await ask();
     } finally {
       // It closes when its last body has ended.
       if (hasEffects) dispatcher.close().catch(() => {});

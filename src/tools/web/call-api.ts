@@ -1,4 +1,3 @@
-import { isUtf8 } from 'node:buffer';
 import { oneOf } from '../../contract/fields.ts';
 import {
   BAD_BYTES,
@@ -6,7 +5,7 @@ import {
   download,
   hasBadBytes,
   headOfWords,
-  isTextType,
+  isText,
   textOf,
 } from '../../guards/network/download.ts';
 import { isReading } from '../../guards/network/guard.ts';
@@ -25,22 +24,20 @@ const OVERRIDE = /^(?:x-(?:http-)?method(?:-override)?|_method)$/i;
 
 interface Body {
   value: unknown;
-  /** The text as it came, where writing `value` as JSON again would say something else. */
+  /** JSON as it came. Writing `value` again would respell its numbers, reorder its keys and drop a repeated one. */
   exact?: string | undefined;
   note?: string | undefined;
 }
 
 function bodyOf(got: Download): Body {
-  const isText = got.charset !== undefined || isTextType(got.type) || (isUtf8(got.bytes) && !got.bytes.includes(0));
-  if (!isText)
+  if (!isText(got))
     return { value: `[${counted(got.bytes.length, 'byte')} of ${got.type || 'binary data'}, which is not text]` };
   const text = textOf(got);
   if (got.tooLarge) return { value: headOfWords(text, text.length) };
   const note = hasBadBytes(got, text) ? BAD_BYTES : undefined;
   try {
     if (!/json/.test(got.type)) return { value: text, note };
-    const { value, hasQuoted } = parseExactly(text);
-    return { value, exact: hasQuoted ? text : undefined, note };
+    return { value: parseExactly(text), exact: text, note };
   } catch {
     return { value: text, note };
   }
@@ -131,7 +128,9 @@ export function callApi({ network, limits }: ToolParts): Tool {
     present(data, _args, { metadata }): string {
       const { status_code: status, headers, body, notes = [] } = data;
       const cut = metadata.truncated
-        ? [`[Truncated: the body is larger than network.response_bytes or limits.data_bytes.]`]
+        ? [
+            `[Truncated: the body is larger than network.response_bytes or limits.data_bytes. A Range header may get the rest.]`,
+          ]
         : [];
       const fields = Object.entries(headers).flatMap(([name, all]) => all.split('\n').map((one) => `${name}: ${one}`));
       const text = exactTexts.get(data) ?? (typeof body === 'string' ? body : JSON.stringify(body));

@@ -4,17 +4,11 @@ const MAX_DEPTH = 500;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*(?:"|$)|-?\d[\d.eE+-]*/gs;
 const NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?$/i;
 
-export interface Parsed {
-  value: unknown;
-  /** Some of its numbers were made strings. */
-  hasQuoted: boolean;
-}
-
 /** A number that a double cannot hold, such as a long id or an exact amount, becomes a string and not a nearby number. */
-export function parseExactly(text: string): Parsed {
+export function parseExactly(text: string): unknown {
   const quoted = (token: string): string => (NUMBER.test(token) && wouldChange(token) ? `"${token}"` : token);
   const exact = /[\d.]{16}|\de[+-]?\d{3}/i.test(text) ? text.replace(STRING_OR_NUMBER, quoted) : text;
-  return { value: parseJson(exact, MAX_DEPTH), hasQuoted: exact.length > text.length };
+  return parseJson(exact, MAX_DEPTH);
 }
 
 function wouldChange(token: string): boolean {

@@ -25,7 +25,7 @@ function fetchJson({ network, limits }: ToolParts): Tool {
           `${got.url.host} answered with bytes that are not valid in its character set. call_api gives the rest.`,
         );
       try {
-        return parseExactly(text).value;
+        return parseExactly(text);
       } catch {
         const came =
           text === ''
