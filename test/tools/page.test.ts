@@ -1,5 +1,7 @@
 import iconv from 'iconv-lite';
 import { describe, expect, test } from 'vitest';
+import { parse } from '../../src/tools/web/page/parse.ts';
+import { findAll } from '../../src/tools/web/page/tree.ts';
 import extract from '../../src/tools/web/worker.ts';
 
 const HERE = 'https://tea.example/guide/green';
@@ -43,13 +45,14 @@ describe('what is left out', () => {
     ['a page in an unclosed nav', `Tea<nav>${MENU.repeat(500)}<p>${PROSE} Kept`],
     ['a page that is only a table of contents', '<h1>Contents</h1><nav><a href="/a">Kept</a></nav>'],
     ['each post of a thread', `<article>${PROSE}</article><article>Kept</article>`],
+    ['an article about a strike', '<article class="tag-strike">Kept</article>'],
     ['a page in a form', '<form><main>Kept</main></form>'],
     ['a page that a script uncovers', '<body style="display:none">Kept'],
     ['text after a made-up tag', '<p>Type <symbol> here. Kept'],
     ['text after the end', '<html><body>Tea</body></html><p>Kept'],
   ])('is not %s', ([, html]) => {
     const { text, notes } = read(html);
-    expect([text.includes('Kept'), text.includes('hidden'), notes]).toEqual([true, false, []]);
+    expect([text.includes('Kept'), /hidden|~~|struck/.test(text), notes]).toEqual([true, false, []]);
   });
 });
 
@@ -187,6 +190,11 @@ describe('what is not text', () =>
       '<span><span style="display:none"><math><semantics><mi>x</mi><annotation encoding="application/x-tex">x^2</annotation></semantics></math></span><span aria-hidden="true">x2</span></span>',
       '$x^2$',
     ],
+    [
+      'MathML that is not valid',
+      '<math>a<msup><mn>10</mn></msup><mroot><mi>x</mi><mn>3</mn></mroot></math>',
+      '$a {10} \\sqrt[3]{x}$',
+    ],
     ['MathJax', '<script type="math/tex; mode=display">a<b</script>', '$$a<b$$'],
     [
       'pictures',
@@ -220,13 +228,18 @@ test('a charset counts however late it is declared', () => {
   expect(read(iconv.encode(`<!--${' '.repeat(2000)}--><meta charset="gbk"><p>绿茶`, 'gbk')).text).toBe('绿茶');
 });
 
-test.for(['<div>', '<b><span>', '<ul><li>', '<blockquote>', '<table><tr><td>', '<svg><g>'])(
+test.for(['<div>', '<b><span>', '<ul><li>', '<blockquote>', '<table><tr><td>', '<svg><g>', '<nav>'])(
   '3,000 unclosed %s lose no text, and are not indented without end',
   (tags) => {
     const { text } = read(`${tags}tea `.repeat(3000));
     expect([text.match(/tea/g).length, text.length / 3000 < 100]).toEqual([3000, true]);
   },
 );
+
+test('formatting that is never closed does not pile up', () => {
+  const html = Array.from({ length: 300 }, (_, at) => `<p><font size=${at}>tea`).join('');
+  expect(findAll(parse(html), ({ tag }) => tag === 'font').length).toBeLessThan(300 * 15);
+});
 
 test('a table keeps its columns under unclosed wrappers, and says so if its spans are too large', () => {
   expect(read(`${'<div>'.repeat(2000)}<table><tr><th>A<th>B<tr><td><td><b>2</b></table>`).text).toContain(

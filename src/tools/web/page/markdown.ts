@@ -171,7 +171,7 @@ function markOf(element: Element): string | undefined {
   const { style = '' } = attributes;
   if (
     /text-decoration[^;]{0,40}line-through/i.test(style) ||
-    hasClass(element, /^(?:[\w-]+-)?(?:line-through|strike-?through|strike)$/)
+    hasClass(element, /^(?:(?:text-decoration-)?line-through|strike-?through)$/)
   )
     return '~~';
   const [, shift] =
@@ -208,7 +208,9 @@ function writeContent(element: Element, context: Context, out: Piece[]): void {
   const inlinePage = tag === 'noframes' ? sourceText(element) : tag === 'iframe' ? attributes.srcdoc : undefined;
   if (inlinePage && context.depth < MAX_INDENTS)
     return void out.push({ block: joined(piecesOf(parse(inlinePage), { ...context, depth: context.depth + 1 })) });
-  if ((described !== undefined && tag !== 'object') || UNSEEN.has(tag)) return;
+  // What an object or a player holds is for a reader who cannot play it, and may have its only address.
+  const hasFallback = tag === 'object' || (described === '' && (tag === 'video' || tag === 'audio'));
+  if ((described !== undefined && !hasFallback) || UNSEEN.has(tag)) return;
   if (isCodeBlock(element)) return void out.push({ block: fenced(element) });
   const block = structureOf(element, context);
   if (block !== undefined) return void out.push({ block });

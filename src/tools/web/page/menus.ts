@@ -42,8 +42,9 @@ export function findMenus(root: Element): Set<Element> {
   function visit(element: Element): void {
     const { tag, attributes, children } = element;
     const role = attributes.role ?? { nav: 'navigation', footer: 'contentinfo' }[tag];
-    if ((role === 'navigation' || (role === 'contentinfo' && hasArticle)) && isMenu(element)) menus.add(element);
-    else if (!CONTENT.has(tag) && !isArticle(element)) {
+    if (role === 'navigation' || (role === 'contentinfo' && hasArticle)) {
+      if (isMenu(element)) menus.add(element);
+    } else if (!CONTENT.has(tag) && !isArticle(element)) {
       const inner = children.filter(isElement);
       if (tag === 'body' || tag === 'header' || !inner.some((child) => WRITING.has(child.tag))) inner.forEach(visit);
     }

@@ -1,6 +1,5 @@
-import { escapeUTF8 } from 'entities';
-import { MathMLToLaTeX } from 'mathml-to-latex';
-import { addressOf, type Element, find, findAll, isElement, type Node, oneLine, sourceText } from './tree.ts';
+import { texOf } from './math.ts';
+import { addressOf, type Element, find, findAll, isElement, oneLine, sourceText } from './tree.ts';
 
 /** The words for something that is not text: a picture, a formula, a field or an embedded file. Undefined for any other element. */
 export function describe(element: Element, base: string): string | undefined {
@@ -71,23 +70,6 @@ function formulaOf(tex: string, isOnItsOwn: boolean): string {
   // A comment in TeX runs to the end of its line.
   const line = oneLine(tex.replace(/(?<!\\)%.*\n/g, ''));
   return line && (isOnItsOwn ? `\n$$${line}$$\n` : `$${line}$`);
-}
-
-function texOf(math: Element): string {
-  const source = find(math, ({ tag, attributes }) => tag === 'annotation' && /tex$/i.test(attributes.encoding ?? ''));
-  if (source) return sourceText(source);
-  return math.attributes.alttext || MathMLToLaTeX.convert(xmlOf(math)) || sourceText(math);
-}
-
-function xmlOf(node: Node): string {
-  if (!isElement(node)) return escapeUTF8(node);
-  if (node.tag.startsWith('annotation')) return '';
-  const isName = (name: string): boolean => /^[a-z]+$/.test(name);
-  const tag = isName(node.tag) ? node.tag : 'mrow';
-  const attributes = Object.entries(node.attributes).map(([name, value = '']) =>
-    isName(name) ? ` ${name}="${escapeUTF8(value)}"` : '',
-  );
-  return `<${tag}${attributes.join('')}>${node.children.map(xmlOf).join('')}</${tag}>`;
 }
 
 function inputOf(element: Element): string {

@@ -4,6 +4,7 @@ import { type Element, isElement, type Node, setOf } from './tree.ts';
 const WRAPPERS = setOf('div span font b i u em strong small big center section article blockquote');
 const ROWS_AND_CELLS = setOf('tbody thead tfoot tr td th');
 const [MAX_WRAPPED_DEPTH, MAX_DEPTH] = [256, 512];
+const MAX_REOPENED = 12;
 
 /**
  * The standard's algorithm looks through all open elements at each tag, which takes quadratic time on a page that never
@@ -17,6 +18,10 @@ class ShallowParser extends Parser<DefaultTreeAdapterMap> {
     const limit = WRAPPERS.has(tagName) && WRAPPERS.has(token.tagName) ? MAX_WRAPPED_DEPTH : MAX_DEPTH;
     if (depth >= limit && !ROWS_AND_CELLS.has(token.tagName))
       this.onEndTag({ ...token, type: Token.TokenType.END_TAG, tagName, tagID: html.getTagID(tagName) });
+    // Each paragraph opens again every `font` or `b` that was left open before it. The latest few are enough.
+    let oldest = this.activeFormattingElements.newest;
+    for (let kept = 0; kept < MAX_REOPENED && oldest && 'element' in oldest; kept++) oldest = oldest.older;
+    if (oldest && 'element' in oldest) this.activeFormattingElements.removeEntry(oldest);
     super.onStartTag(token);
   }
 }
