@@ -34,8 +34,13 @@ function digitsOf(decimal: string): string {
   return /[1-9](?:\d*[1-9])?/.exec(decimal.replace(/e.*|\./gi, ''))?.[0] ?? '';
 }
 
+/** As `parseJson`, but a long number, such as an id or an exact amount, becomes a string and not a nearby number. */
+export function readWithQuotes(json: string, maxDepth: number): unknown {
+  return parseJson(quoteLongNumbers(json, ''), maxDepth);
+}
+
 /** JSON text with each long number made a string, which starts with `prefix`. It is the same text if there is none. */
-export function quoteLongNumbers(json: string, prefix = ''): string {
+function quoteLongNumbers(json: string, prefix: string): string {
   if (!MAY_BE_LONG.test(json)) return json;
   // A number in the place of a name is taken with its colon, so that it stays the error that it is.
   const tokens = /"|-?\d[\d.eE+-]*(?:\s*:)?/g;

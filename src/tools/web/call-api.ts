@@ -11,11 +11,11 @@ import {
 import { isReading } from '../../guards/network/guard.ts';
 import { readUrl } from '../../guards/network/rules.ts';
 import { counted } from '../../text/counted.ts';
+import { readWithQuotes } from '../../text/numbers.ts';
 import { MASK } from '../../text/scrubber.ts';
 import { defineTool, type Tool, Type } from '../../tool/index.ts';
 import type { ToolParts } from '../built-in.ts';
-import { longestOf, timeoutOf, Url } from './fields.ts';
-import { parseExactly } from './json.ts';
+import { longestOf, MAX_JSON_DEPTH, timeoutOf, Url } from './fields.ts';
 import { requestOf } from './request.ts';
 
 const METHODS = ['GET', 'HEAD', 'POST', 'PUT', 'PATCH', 'DELETE', 'OPTIONS'] as const;
@@ -37,7 +37,7 @@ function bodyOf(got: Download): Body {
   const note = hasBadBytes(got, text) ? BAD_BYTES : undefined;
   try {
     if (!/json/.test(got.type)) return { value: text, note };
-    return { value: parseExactly(text), exact: text, note };
+    return { value: readWithQuotes(text, MAX_JSON_DEPTH), exact: text, note };
   } catch {
     return { value: text, note };
   }

@@ -1,6 +1,9 @@
 import type { LimitSettings } from '../../contract/settings.ts';
 import { Type } from '../../tool/index.ts';
 
+/** The deepest JSON that is parsed from an answer. */
+export const MAX_JSON_DEPTH = 500;
+
 export const Url = Type.String({ minLength: 1, description: 'An http or https URL.' });
 
 /** The longest that one of these tools may take. A call's own `timeout` ends it sooner. */

@@ -1,9 +1,9 @@
 import { download, excerpt, hasBadBytes, requireSuccess, textOf } from '../../guards/network/download.ts';
+import { readWithQuotes } from '../../text/numbers.ts';
 import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
 import type { ToolParts } from '../built-in.ts';
 import { callApi } from './call-api.ts';
-import { longestOf, timeoutOf, Url } from './fields.ts';
-import { parseExactly } from './json.ts';
+import { longestOf, MAX_JSON_DEPTH, timeoutOf, Url } from './fields.ts';
 import { scrapeWebpage } from './scrape.ts';
 
 function fetchJson({ network, limits }: ToolParts): Tool {
@@ -25,7 +25,7 @@ function fetchJson({ network, limits }: ToolParts): Tool {
           `${got.url.host} answered with bytes that are not valid in its character set. call_api gives the rest.`,
         );
       try {
-        return parseExactly(text);
+        return readWithQuotes(text, MAX_JSON_DEPTH);
       } catch {
         const came =
           text === ''

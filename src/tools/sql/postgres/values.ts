@@ -1,26 +1,18 @@
 import pg from 'pg';
-import { parseJson } from '../../../text/json.ts';
+import { readWithQuotes } from '../../../text/numbers.ts';
 
 type Parser = (text: string) => unknown;
 
 const MAX_DEPTH = 400;
 const TEXT_ARRAY: number = 1009;
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/gs;
 
 const asText: Parser = (text) => text;
 const integer: Parser = (text) => (Number.isSafeInteger(Number(text)) ? Number(text) : text);
 const float: Parser = (text) => (Number.isFinite(Number(text)) ? Number(text) : text);
 
-function survivesAsNumber(token: string): boolean {
-  if (/^-?\d+$/.test(token)) return Number.isSafeInteger(Number(token));
-  const digitsOf = (decimal: string): string => /[1-9](?:\d*[1-9])?/.exec(decimal.replace(/e.*|\./gi, ''))?.[0] ?? '';
-  return Number.isFinite(Number(token)) && digitsOf(Number(token).toExponential()) === digitsOf(token);
-}
-
 function json(text: string): unknown {
-  const exact = (token: string): string => (token.startsWith('"') || survivesAsNumber(token) ? token : `"${token}"`);
   try {
-    return parseJson(text.replace(STRING_OR_NUMBER, exact), MAX_DEPTH);
+    return readWithQuotes(text, MAX_DEPTH);
   } catch {
     // Too deep for a result to hold, but as text it loses nothing.
     return text;
