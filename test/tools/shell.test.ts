@@ -72,8 +72,57 @@ describe.for(['required', 'off'])('with shell.sandbox %s', (sandbox) => {
     });
     await expect.poll(() => existsSync(join(server.site.workspace, 'up'))).toBe(true);
     expect((await server.bot.post(`/calls/${body.id}/cancel`)).body.status).toBe('cancelled');
-    expect((await run('sleep 301.0422 & echo left')).output).toBe('left');
+    expect((await run('sleep 301.0422 & echo left')).data.stdout).toBe('left\n');
     await expect.poll(() => survivors('301.0422')).toEqual([]);
+  });
+
+  test.for([
+    'sleep 301.0423 &',
+    'nohup sleep 301.0423 > /dev/null 2>&1 & disown',
+    'setsid -f env -i sleep 301.0423 > /dev/null 2>&1',
+    '(set -m; sleep 301.0423 &) | cat /dev/null',
+    `node -e 'child_process.spawn("sleep", ["301.0423"], { detached: true, stdio: "ignore" }).unref()'`,
+  ])('what %j leaves running is ended, and the result names it', async (command) => {
+    expect(await run(command)).toMatchObject({
+      data: { success: true },
+      output: expect.stringContaining('was ended with the command: "sleep 301.0423".'),
+    });
+    await expect.poll(() => survivors('301.0423')).toEqual([]);
+  });
+
+  test('so is what Python leaves running, and a daemon at a timeout', async () => {
+    const code =
+      'import subprocess\nfor new in (True, False): subprocess.Popen(["sleep", "301.0424"], start_new_session=new)';
+    expect((await python(code)).output).toContain('2 processes were still running, and were ended');
+    expect((await run('setsid -f sleep 301.0424; sleep 60', { timeout: 1 })).error_code).toBe('timeout');
+    await expect.poll(() => survivors('301.0424')).toEqual([]);
+  });
+
+  test.for([
+    'sleep 0.1 & wait',
+    'sleep 60 & kill $!',
+    '(true &); sleep 0.1',
+    'echo > >(cat > /dev/null)',
+    'yes | true',
+  ])('%j leaves nothing running, and gets no note', async (command) => {
+    expect((await run(command)).output).toBe('[It succeeded, and printed nothing.]');
+  });
+
+  test('a command that a signal ends has that code, and no words but its own', async () => {
+    expect((await run('kill -TERM $$')).data).toMatchObject({ return_code: 143, stderr: '' });
+  });
+
+  test('output that is not UTF-8 comes with a note, and a NUL is kept', async () => {
+    expect((await run(String.raw`printf 'caf\xe9'`)).output).toMatch(
+      /^caf\ufffd\n[^]*stdout is not valid UTF-8.*iconv/,
+    );
+    expect((await run('echo hi | iconv -t UTF-16 >&2')).output).toContain('stderr is not valid UTF-8');
+    expect((await python('import os; os.write(1, b"\\xff")')).output).toContain('stdout is not valid UTF-8');
+    expect(await run(String.raw`printf 'a\0b\xef\xbf\xbd'`)).toMatchObject({
+      data: { stdout: 'a\0b\ufffd', stderr: '' },
+      output: 'a\0b\ufffd',
+    });
+    expect((await run('yes €€€€€€€ | head -n 30001')).data.stderr).toBe('');
   });
 
   test('a flood keeps its start and its end, and the server goes on answering', async () => {

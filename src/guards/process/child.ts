@@ -12,18 +12,25 @@ export interface Channel {
   consume(bytes: Buffer): void;
 }
 
+/** A socket that the child gets as a further descriptor, and that stays open both ways. */
+export interface Dialogue {
+  talk(socket: Socket): void;
+}
+
 export interface Launch {
   argv: readonly string[];
   cwd: string;
   env: Record<string, string>;
   output: [stdout: (bytes: Buffer) => void, stderr: (bytes: Buffer) => void];
   /** The child's descriptors from 3 on. */
-  extra: readonly (Channel | number)[];
+  extra: readonly (Channel | Dialogue | number)[];
   /** The program that makes real pipes, where there is one. */
   mkfifo: string | undefined;
   /** Descriptors that the child would inherit, and gets as `/dev/null` instead. */
   withheld?: readonly number[];
   onStart?: (pid: number) => void;
+  /** Runs when the program has exited, before the rest of its group is killed. */
+  onExit?: (pid: number) => Promise<void>;
 }
 
 /** For the last output to arrive. Only a process that left its group, with no sandbox, keeps a pipe open longer. */
@@ -54,15 +61,16 @@ export async function runChild(launch: Launch, signal: AbortSignal): Promise<num
     for (const [at, use] of [...output, ...extra].entries()) {
       const stream = child.stdio?.[at + 1];
       if (!(stream instanceof Socket) || typeof use === 'number') continue;
-      streams.push(
-        stream.on('error', () => {}).on('data', (bytes) => ('input' in use ? use.consume(bytes) : use(bytes))),
-      );
-      if ('input' in use) stream.end(use.input);
+      streams.push(stream.on('error', () => {}));
+      if ('input' in use) stream.on('data', (bytes) => use.consume(bytes)).end(use.input);
+      else if ('talk' in use) use.talk(stream);
+      else stream.on('data', use);
     }
     const drained = Promise.all(streams.map((stream) => new Promise((closed) => stream.once('close', closed))));
     kill = (): void => killGroup(child);
     signal.addEventListener('abort', kill);
     const [code, cause]: unknown[] = await once(child, 'exit');
+    if (child.pid !== undefined) await launch.onExit?.(child.pid);
     kill();
     await within(DRAIN_SECONDS, drained);
     return typeof code === 'number' ? code : 128 + Number(Reflect.get(constants.signals, String(cause)));

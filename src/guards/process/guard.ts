@@ -9,12 +9,13 @@ import { ToolError } from '../../tool/tool-error.ts';
 import { entryAt } from '../workspace/anchor.ts';
 import type { WorkspaceGuard } from '../workspace/guard.ts';
 import { Capture } from './capture.ts';
-import { type Channel, inheritedDescriptors, type Launch, runChild } from './child.ts';
+import { type Channel, inheritedDescriptors, type Launch } from './child.ts';
 import { type CredentialFile, type CredentialSight, findCredentials, isShown, maskOf } from './credential-files.ts';
 import { GitScreen, masksOf, type Screened } from './git/screen.ts';
 import type { GitJob } from './git/scripts.ts';
+import { Brood, describeLeftovers, type Ending } from './leftovers.ts';
 import { SystemView } from './mounts.ts';
-import { findProgram, nodeRuntime, pythonRuntime, trustedPath } from './programs.ts';
+import { findProgram, nodeRuntime, pythonRuntime, touchesWorkspace, trustedPath } from './programs.ts';
 import { Protector } from './protection.ts';
 import { Bubblewrap } from './sandbox.ts';
 import { type Mask, Scanner } from './scan.ts';
@@ -119,6 +120,12 @@ export class ProcessGuard {
     return (await this.#prepare()).python;
   }
 
+  /** An interpreter that may run outside the sandbox, because no tool could have changed it. */
+  async trustedPython(): Promise<string | undefined> {
+    const usual = await this.python();
+    return usual && !touchesWorkspace(usual, this.#parts.workspace.root) ? usual : findProgram('python3', this.#path);
+  }
+
   /** What a sandbox would keep from a command now. Nothing, if there is no sandbox. */
   async withheld(signal: AbortSignal): Promise<Withheld> {
     if (!this.#sandbox) return { repositories: [], credentials: [] };
@@ -153,8 +160,9 @@ export class ProcessGuard {
     const [stdout, stderr] = [new Capture(settings.output_bytes), new Capture(settings.output_bytes)];
     // Space that is reserved for a file, and not written, would escape the watchdog.
     const largestFile = isApproved ? [] : [`--fsize=${settings.write_mb * 2 ** 20}`];
+    const [brood, python] = [new Brood(), await this.trustedPython()];
     const launch: Launch = {
-      argv: [...this.#limits(undefined, largestFile), ...argv],
+      argv: [...this.#limits(undefined, [...largestFile, ...(this.#sandbox ? [] : [brood.limit])]), ...argv],
       cwd,
       env: { ...this.#environment(setting.path), ...settings.env, ...options.env },
       output: [options.onStdout ?? ((bytes): void => stdout.add(bytes)), (bytes): void => stderr.add(bytes)],
@@ -163,17 +171,17 @@ export class ProcessGuard {
       withheld: this.#inherited,
     };
     const guarded = options.write || !this.#sandbox ? this.#protector.begin(this.#sandbox !== undefined) : undefined;
-    let code: number | undefined;
+    let ending: Ending;
     let excess: string | undefined;
     let notes: string;
     try {
       const { view } = setting;
       const protection = guarded && { ...guarded, frozen: [...guarded.frozen, ...frozen] };
-      const confinement = view && { view, root: workspace.root, masks, protection, network };
-      [code, excess] = await this.#watched(isApproved, signal, async (onStart, limited) =>
-        confinement
-          ? this.#sandbox?.run({ ...launch, onStart }, confinement, limited)
-          : runChild({ ...launch, onStart }, limited),
+      const confinement = view && { view, root: workspace.root, masks, protection, network, python };
+      [ending, excess] = await this.#watched(isApproved, signal, (onStart, limited) =>
+        confinement && this.#sandbox
+          ? this.#sandbox.run({ ...launch, onStart }, confinement, limited)
+          : brood.run({ ...launch, onStart }, limited),
       );
     } catch (error) {
       if (codeOf(error) !== 'ENOENT') throw error;
@@ -181,10 +189,11 @@ export class ProcessGuard {
     } finally {
       notes = guarded?.end() ?? '';
     }
+    const { code, left } = ending;
     if (code === undefined) throw new ToolError(`The sandbox could not start the command: ${stderr.text().trim()}`);
     return {
       stdout: stdout.text(),
-      stderr: stderr.text() + notes,
+      stderr: stderr.text() + stdout.caveat('stdout') + stderr.caveat('stderr') + describeLeftovers(left) + notes,
       code,
       truncated: stdout.truncated || stderr.truncated,
       excess,
@@ -252,7 +261,7 @@ export class ProcessGuard {
       const [ended] = await this.#watched(true, limited, (onStart, signal) =>
         sandbox.run({ ...launch, onStart }, confinement, signal),
       );
-      return ended;
+      return ended.code;
     });
     if (code === 0) return;
     // git's own words could quote a hidden file, so they go to the log alone.
@@ -270,7 +279,7 @@ export class ProcessGuard {
     const said = new Capture(1000);
     const hear = (bytes: Buffer): void => said.add(bytes);
     const argv = [...this.#limits(true), '/bin/sh', '-c', '! test -w .'];
-    const code = await sandbox.run(
+    const { code } = await sandbox.run(
       { argv, cwd: workspace.root, env: {}, output: [hear, hear], extra: [], mkfifo: undefined },
       {
         view: new SystemView(workspace, settings.mounts),

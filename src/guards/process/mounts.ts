@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readlinkSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
 import type { WorkspaceGuard } from '../workspace/guard.ts';
 import { isWithin, lineage, routeOf, statOf } from '../workspace/paths.ts';
+import { type Crowd, MATERIALS } from './crowd.ts';
 import type { Protection } from './protection.ts';
 import { bytesOf, type Mask, type RawPath, toRaw } from './scan.ts';
 
@@ -93,27 +94,38 @@ function replace(mask: Mask, pass: Passing): RawPath[] {
   ].flat();
 }
 
-/** bubblewrap's arguments for the workspace. `protection` is absent if all of it is read-only. */
+/**
+ * bubblewrap's arguments for the workspace, and what is left to mount after it. `protection` is absent if all of the
+ * workspace is read-only.
+ */
 export function workspaceMounts(
   root: RawPath,
   all: readonly Mask[],
   protection: Protection | undefined,
   pass: Passing,
-): RawPath[] {
+  maxMounts: number,
+): { options: RawPath[]; crowd: Crowd | undefined } {
   const folders = new Set(all.filter(({ isFolder }) => isFolder).map(({ path }) => path));
   const masks = all.filter(({ path }) => !lineage(dirname(path)).some((folder) => folders.has(folder)));
-  const covers = masks.flatMap((mask) => replace(mask, pass));
-  const frozen = protection?.frozen.map(toRaw);
-  if (frozen === undefined || frozen.includes(root)) return ['--ro-bind-fd', pass.path(root), root, ...covers];
-  const readOnly = frozen.filter((path) => !masks.some((mask) => isWithin(path, mask.path)));
+  const frozen = protection?.frozen.map(toRaw) ?? [root];
+  const isWritable = !frozen.includes(root);
+  const readOnly = isWritable ? frozen.filter((path) => !masks.some((mask) => isWithin(path, mask.path))) : [root];
   // A mount point cannot be renamed, so nothing protected can leave its place with a folder above it.
   const links = protection?.watch.links.map(({ path }) => toRaw(path)) ?? [];
-  const pinned = [...readOnly, ...links, ...masks.map(({ path }) => path)]
-    .flatMap((path) => lineage(dirname(path)))
-    .filter((folder) => isWithin(folder, root) && !readOnly.some((path) => isWithin(folder, path)));
-  return [
-    ...[...new Set([root, ...pinned])].flatMap((folder) => ['--bind-fd', pass.path(folder), folder]),
-    ...readOnly.flatMap((path) => ['--ro-bind-fd', pass.path(path), path]),
-    ...covers,
-  ];
+  const kept = [...readOnly, ...links, ...masks.map(({ path }) => path)];
+  const pinned = [...new Set([...new Set(kept.map((path) => dirname(path)))].flatMap(lineage))].filter(
+    (folder) => folder !== root && isWithin(folder, root) && !readOnly.some((path) => isWithin(folder, path)),
+  );
+  const isCrowded = masks.length + pinned.length > maxMounts;
+  const isLeft = ({ standIn, view }: Mask): boolean => isCrowded && !standIn && !view;
+  const writable = isWritable ? [root, ...(isCrowded ? [] : pinned)] : [];
+  return {
+    options: [
+      ...writable.flatMap((folder) => ['--bind-fd', pass.path(folder), folder]),
+      ...readOnly.flatMap((path) => ['--ro-bind-fd', pass.path(path), path]),
+      ...masks.filter((mask) => !isLeft(mask)).flatMap((mask) => replace(mask, pass)),
+      ...(isCrowded ? MATERIALS : []),
+    ],
+    crowd: isCrowded ? { root, masks: masks.filter(isLeft), pinned } : undefined,
+  };
 }

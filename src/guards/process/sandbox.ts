@@ -1,15 +1,18 @@
 import { execFile } from 'node:child_process';
 import { closeSync, readFileSync, writeFileSync } from 'node:fs';
+import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { ToolError } from '../../tool/tool-error.ts';
 import { openExactly } from '../workspace/anchor.ts';
 import { type Channel, type Launch, runChild } from './child.ts';
+import { coverCrowd } from './crowd.ts';
 import { OUTPUT } from './git/scripts.ts';
+import { type Ending, stillRunning } from './leftovers.ts';
 import { type Passing, type SystemView, workspaceMounts } from './mounts.ts';
 import type { Protection } from './protection.ts';
 import { bytesOf, type Mask, type RawPath, toRaw } from './scan.ts';
-import { SCRATCH } from './usage.ts';
+import { groupInSandbox, read, SCRATCH } from './usage.ts';
 
 export interface Confinement {
   view: SystemView;
@@ -20,10 +23,20 @@ export interface Confinement {
   network: boolean;
   /** A folder of the server's own, for one of its own scripts to write to. */
   output?: string | undefined;
+  /** An interpreter that no tool can change, to mount the covers if they are many. */
+  python?: string | undefined;
 }
 
-/** Each is a mount, and setting up takes time that grows with the square of their number. */
-const MAX_MASKS = 1000;
+/** How many covers and pins bubblewrap mounts itself. Python is quicker beyond the first, and needed beyond the second. */
+const [QUICK_MOUNTS, MAX_MOUNTS] = [100, 2000];
+
+/**
+ * The parent of a command in its sandbox. It waits for the server's word on a descriptor twice: before the command, until
+ * all is covered, and after it, until the server has seen what is still running. Its own messages go nowhere.
+ */
+const usherOn = (descriptor: number): string => `exec 9>&2 2>/dev/null
+ask() { echo >&${descriptor}; read -r _ <&${descriptor}; }
+ask || exit; (exec "$@" 2>&9 9>&- ${descriptor}>&-); set -- $?; ask; exit $1`;
 
 export class Bubblewrap {
   readonly #program: string;
@@ -40,48 +53,69 @@ export class Bubblewrap {
     this.#scratch = scratch;
   }
 
-  /** Gives the exit code once every process in the sandbox is gone, or undefined if the command never started. `onStart` gets the id of the first. */
-  async run(launch: Launch, confinement: Confinement, signal: AbortSignal): Promise<number | undefined> {
-    if (confinement.masks.length > MAX_MASKS) {
-      throw new ToolError(
-        `No command can run here: the workspace has ${confinement.masks.length} entries that must be hidden from it, ` +
-          `and the sandbox can hide ${MAX_MASKS}. Tell the user to narrow files.deny or the workspace.`,
-      );
-    }
+  /** Ends once every process in the sandbox is gone. `onStart` gets the id of the first. */
+  async run(launch: Launch, confinement: Confinement, signal: AbortSignal): Promise<Ending> {
     const first = 3 + launch.extra.length;
     const passed: (Channel | number)[] = [];
-    const add = (each: Channel | number): string => String(first + 1 + passed.push(each));
+    const add = (each: Channel | number): string => String(first + 2 + passed.push(each));
     const pass: Passing = {
       path: (path) => add(openForMount(path)),
       data: (input) => add({ input, consume(): void {} }),
     };
     let status = '';
     let pid: string | undefined;
+    let tellPid: (pid: string) => void;
+    const started = new Promise<string>((resolve) => (tellPid = resolve));
     const hear = (bytes: Buffer): void => {
       status += bytes;
       if (pid !== undefined) return;
       pid = /"child-pid": *(\d+)\D/.exec(status)?.[1];
-      if (pid !== undefined) launch.onStart?.(Number(pid));
+      if (pid === undefined) return;
+      launch.onStart?.(Number(pid));
+      tellPid(pid);
     };
     try {
-      const options = this.#options(confinement, launch, pass);
+      const { root, masks, protection, python } = confinement;
+      const mounts = workspaceMounts(toRaw(root), masks, protection, pass, python ? QUICK_MOUNTS : MAX_MOUNTS);
+      const usher = usherOn(first);
+      let left: string[] = [];
+      let failure: unknown;
+      const before = async (): Promise<void> => mounts.crowd && coverCrowd(python, await started, mounts.crowd, signal);
+      const after = async (): Promise<void> => {
+        const init = Number(await started);
+        const isOwn = (member: string): boolean => read(`${member}/cmdline`).includes(usher);
+        left = await stillRunning(() => groupInSandbox(init).members.filter((member) => !isOwn(member)));
+      };
+      const steps = [before, after];
+      const answer = async (socket: Socket): Promise<void> => {
+        try {
+          await steps.shift()?.();
+          socket.write('\n');
+        } catch (error) {
+          failure = error;
+          socket.end();
+        }
+      };
+      const options = this.#options(confinement, launch, mounts.options);
       const channels = [
+        { talk: (socket: Socket): void => void socket.on('data', () => void answer(socket)) },
         { input: bytesOf(`${options.join('\0')}\0`), consume: (): void => {} },
         { input: '', consume: hear },
       ];
-      const argv = [this.#program, '--args', `${first}`, '--json-status-fd', `${first + 1}`, '--', ...launch.argv];
+      const own = [this.#program, '--args', `${first + 1}`, '--json-status-fd', `${first + 2}`];
+      const argv = [...own, '--', '/bin/sh', '-c', usher, 'sandbox', ...launch.argv];
       // Variables such as LD_PRELOAD are for the command, and must not reach bubblewrap itself.
       const outer = { ...launch, argv, cwd: '/', env: {}, extra: [...launch.extra, ...channels, ...passed] };
       const code = await runChild({ ...outer, onStart: makeExpendable }, signal);
       await untilGone(pid);
-      return signal.aborted || status.includes('"exit-code"') ? code : undefined;
+      if (failure !== undefined && !signal.aborted) throw failure;
+      return { code: signal.aborted || steps.length < 2 ? code : undefined, left };
     } finally {
       for (const each of passed) if (typeof each === 'number') closeSync(each);
     }
   }
 
-  #options(confinement: Confinement, { cwd, env }: Launch, pass: Passing): RawPath[] {
-    const { view, root, masks, protection, network, output } = confinement;
+  #options({ view, network, output }: Confinement, { cwd, env }: Launch, workspace: RawPath[]): RawPath[] {
     const variables = Object.entries(env).flatMap(([name, value]) => ['--setenv', name, value].map(toRaw));
     if (variables.some((text) => text.includes('\0'))) throw new TypeError('A variable cannot hold NUL');
     return [
@@ -90,7 +124,7 @@ export class Bubblewrap {
       ['--proc', '/proc', '--dev', '/dev'],
       SCRATCH.flatMap((path) => [...this.#scratch, '--tmpfs', path]),
       ...view.arguments(),
-      ...workspaceMounts(toRaw(root), masks, protection, pass),
+      workspace,
       output === undefined ? [] : ['--bind', toRaw(output), OUTPUT],
       ['--remount-ro', '/dev', '--remount-ro', '/', '--chdir', toRaw(cwd), ...variables],
     ].flat();

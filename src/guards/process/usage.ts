@@ -104,7 +104,7 @@ function sum(text: string, fields: string): number {
   return total;
 }
 
-function pidsIn(proc: string): string[] {
+export function pidsIn(proc: string): string[] {
   try {
     return readdirSync(proc).filter((name) => /^\d+$/.test(name));
   } catch {
@@ -113,7 +113,7 @@ function pidsIn(proc: string): string[] {
 }
 
 /** Empty for a process that has just ended. */
-function read(path: string): string {
+export function read(path: string): string {
   try {
     return readFileSync(path, 'latin1');
   } catch {

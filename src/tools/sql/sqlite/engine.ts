@@ -1,4 +1,3 @@
-import { findProgram, touchesWorkspace, trustedPath } from '../../../guards/process/programs.ts';
 import { isWithin, routeOf, statOf } from '../../../guards/workspace/paths.ts';
 import { ToolError } from '../../../tool/index.ts';
 import type { ToolParts } from '../../built-in.ts';
@@ -13,10 +12,8 @@ const MISSING = "The connection's SQLite file does not exist.";
 export function sqliteEngine(configured: string, { processes, workspace }: ToolParts): Engine {
   const { root } = workspace;
 
-  /** This runs outside the sandbox, so never with an interpreter that a tool could have changed. */
   async function findPython(): Promise<string> {
-    const usual = await processes.python();
-    const python = usual && !touchesWorkspace(usual, root) ? usual : findProgram('python3', trustedPath(root));
+    const python = await processes.trustedPython();
     if (python !== undefined) return python;
     throw new ToolError('A SQLite connection needs Python 3 on the server (shell.python). Tell the user.');
   }
