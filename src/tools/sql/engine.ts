@@ -17,7 +17,7 @@ export interface Statement {
 export interface Engine {
   /** What makes the statement risky whether or not it writes, if anything does. Absent if nothing can. */
   rate?: (statement: Statement, signal: AbortSignal) => Promise<RiskRating | undefined>;
-  /** What the planner expects, for an approver. The statement does not run. */
+  /** What the planner expects, and which other tables are reached, for an approver. The statement does not run. */
   estimate(statement: Statement, signal: AbortSignal): Promise<string>;
   /** Fills `rows`, and gives the number of rows changed if the database tells it. */
   run(statement: Statement, rows: Rows, signal: AbortSignal): Promise<number | null>;

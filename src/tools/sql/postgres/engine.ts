@@ -2,7 +2,7 @@ import type pg from 'pg';
 import { ToolError } from '../../../tool/index.ts';
 import { type Engine, hasPlan, NO_PLAN } from '../engine.ts';
 import { withJsonLists } from './lists.ts';
-import { estimateRows } from './plan.ts';
+import { describeReach, estimateRows } from './plan.ts';
 import { whyRisky } from './reach.ts';
 import { readRows } from './read.ts';
 import type { Sessions } from './session.ts';
@@ -28,14 +28,15 @@ export function postgresEngine(sessions: Sessions): Engine {
           : await whyRisky(client, text);
         return reason === undefined ? undefined : { risk: 'dangerous', reason };
       }),
-    async estimate(statement, signal) {
-      if (!hasPlan(statement)) return NO_PLAN;
-      return sessions.use(false, signal, async (client) => {
+    estimate: (statement, signal) =>
+      sessions.use(false, signal, async (client) => {
         const { power } = await enter(client);
-        if ((await whyRisky(client, statement.text)) !== undefined) return NO_SAFE_PLAN;
-        return estimateRows(client, statement, power !== undefined);
-      });
-    },
+        const reach = await describeReach(client, statement);
+        const whyNot = hasPlan(statement) ? (await whyRisky(client, statement.text)) && NO_SAFE_PLAN : NO_PLAN;
+        return [reach, whyNot ?? (await estimateRows(client, statement, power !== undefined))]
+          .filter(Boolean)
+          .join('\n\n');
+      }),
     run: (statement, rows, signal) =>
       sessions.use(statement.write, signal, async (client) => {
         await enter(client);

@@ -1,6 +1,9 @@
 import pg from 'pg';
 import { counted } from '../../../text/counted.ts';
 import type { Statement } from '../engine.ts';
+import { describeEffects, listed } from '../effects.ts';
+import { effectsOf } from './cascades.ts';
+import { dependentsOf } from './dependents.ts';
 import { withJsonLists } from './lists.ts';
 
 interface Plan {
@@ -23,10 +26,31 @@ export async function estimateRows(client: pg.Client, statement: Statement, isPo
     const plans = rows.flatMap((row) => row['QUERY PLAN'].flatMap((each) => each.Plan ?? []));
     const changes = plans.flatMap(changesIn);
     const expected = changes.length > 0 ? changes.join('; ') : `a result of ${rowsOf(plans)}`;
-    return `The planner estimates: ${expected}. Triggers, functions and cascades may change more.`;
+    return `The planner estimates: ${expected}. That leaves out cascades, and triggers and functions may change more.`;
   } catch (error) {
     if (!(error instanceof pg.DatabaseError)) throw error;
     return `No row estimate: planning failed with SQLSTATE ${error.code}${isPowerful ? '' : `, ${error.message}`}.`;
+  }
+}
+
+const NOT_FOLLOWED = 'What else it changes or drops could not be worked out.';
+
+/** What the catalog says that a statement would change or drop without naming it. Empty if there is nothing. */
+export async function describeReach(client: pg.Client, { text }: Statement): Promise<string> {
+  await client.query('SAVEPOINT reach');
+  try {
+    const [{ effects, code }, dropped] = [await effectsOf(client, text), await dependentsOf(client, text)];
+    return [
+      describeEffects(effects),
+      code.length > 0 && `It sets off ${[...new Set(code)].join(', ')}, which may do more.`,
+      dropped ? listed('CASCADE also drops:', dropped) : NOT_FOLLOWED,
+    ]
+      .filter(Boolean)
+      .join('\n');
+  } catch (error) {
+    if (!(error instanceof pg.DatabaseError)) throw error;
+    await client.query('ROLLBACK TO reach');
+    return NOT_FOLLOWED;
   }
 }
 

@@ -1,9 +1,10 @@
 import { isWithin, routeOf, statOf } from '../../../guards/workspace/paths.ts';
 import { ToolError } from '../../../tool/index.ts';
 import type { ToolParts } from '../../built-in.ts';
+import { describeEffects } from '../effects.ts';
 import { changesRows, type Engine, hasPlan, NO_PLAN, type Statement } from '../engine.ts';
 import { Rows } from '../rows.ts';
-import { runInProcess, SqliteError } from './process.ts';
+import { type Job, runInProcess, SqliteError } from './process.ts';
 
 const PLAN_ROWS = 50;
 const PLAN_BYTES = 64 * 1024;
@@ -30,11 +31,16 @@ export function sqliteEngine(configured: string, { processes, workspace }: ToolP
     return { path: end, exists: stats !== undefined };
   }
 
-  async function run(statement: Statement, rows: Rows, signal: AbortSignal): Promise<number | null> {
+  async function run(
+    statement: Statement,
+    rows: Rows,
+    signal: AbortSignal,
+    onEffects?: Job['onEffects'],
+  ): Promise<number | null> {
     const python = await findPython();
     const { path, exists } = locate();
     if (!exists && !statement.write) throw new ToolError(`${MISSING} Tell the user.`);
-    const changed = await runInProcess({ python, path, statement, rows }, signal);
+    const changed = await runInProcess({ python, path, statement, rows, onEffects }, signal);
     return changesRows(statement) || statement.verb === 'WITH' ? changed : null;
   }
 
@@ -42,17 +48,27 @@ export function sqliteEngine(configured: string, { processes, workspace }: ToolP
     run,
     async estimate(statement, signal) {
       if (!locate().exists) return `${MISSING} This creates it.`;
-      if (!hasPlan(statement)) return NO_PLAN;
+      if (!hasPlan(statement) && statement.verb !== 'DROP') return NO_PLAN;
+      let reach = '';
       const plan = new Rows(PLAN_ROWS, PLAN_BYTES);
       try {
-        await run({ ...statement, text: `EXPLAIN QUERY PLAN ${statement.text}`, write: false }, plan, signal);
+        await run(
+          { ...statement, text: `EXPLAIN QUERY PLAN ${statement.text}`, write: false },
+          plan,
+          signal,
+          (effects) => {
+            reach = describeEffects(effects);
+          },
+        );
       } catch (error) {
         if (error instanceof SqliteError) return `No row estimate: planning failed. ${error.message}`;
         throw error;
       }
       const steps = [...plan.kept.map(({ detail }) => String(detail)), ...(plan.cut ? ['(and more steps)'] : [])];
       const heading = 'SQLite gives no row estimate.';
-      return steps.length === 0 ? heading : [`${heading} In its plan, SCAN visits every row:`, ...steps].join('\n');
+      const planned =
+        steps.length === 0 ? heading : [`${heading} In its plan, SCAN visits every row:`, ...steps].join('\n');
+      return [reach, hasPlan(statement) ? planned : NO_PLAN].filter(Boolean).join('\n\n');
     },
   };
 }

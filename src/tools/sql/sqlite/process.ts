@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
 import { ToolError } from '../../../tool/index.ts';
+import type { Effect } from '../effects.ts';
 import { READ_ONLY, type Statement } from '../engine.ts';
 import type { Rows } from '../rows.ts';
 import { type Message, RUNNER } from './runner.ts';
@@ -17,11 +18,13 @@ export interface Job {
   path: string;
   statement: Statement;
   rows: Rows;
+  /** Hears of the further writes that SQLite compiled into a statement that it only explains. */
+  onEffects?: ((effects: Effect[]) => void) | undefined;
 }
 
 /** Runs a statement in a process of its own, and gives SQLite's count of changes. */
 export async function runInProcess(
-  { python, path, statement, rows }: Job,
+  { python, path, statement, rows, onEffects }: Job,
   signal: AbortSignal,
 ): Promise<number | null> {
   signal.throwIfAborted();
@@ -46,6 +49,7 @@ export async function runInProcess(
     const message = parse(line);
     if (message?.kind === 'columns') rows.name(message.value);
     else if (message?.kind === 'row') rows.add(() => message.value);
+    else if (message?.kind === 'effects') onEffects?.(message.value);
     else if (message?.kind === 'more') rows.skip();
     else if (message !== undefined) said.push(message);
   });

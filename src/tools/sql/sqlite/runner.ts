@@ -1,3 +1,5 @@
+import type { Effect } from '../effects.ts';
+
 /**
  * Runs one statement with Python's sqlite3, which is the system's own SQLite: it takes the locks that other programs
  * take, reads a write-ahead log and honours a journal left by a crash. Node 20 has no SQLite, and node-sqlite3-wasm does
@@ -17,7 +19,10 @@ threading.Thread(target=lambda: (os.read(0, 1), stopped.set()), daemon=True).sta
 DESCRIBING = {'table_info', 'table_xinfo', 'table_list', 'index_info', 'index_xinfo', 'index_list', 'foreign_key_list',
               'foreign_key_check', 'integrity_check', 'quick_check'}
 SETTABLE = {'user_version', 'application_id'} if write else set()
-refusals = []
+WRITES = {sqlite3.SQLITE_INSERT: 'INSERT', sqlite3.SQLITE_UPDATE: 'UPDATE', sqlite3.SQLITE_DELETE: 'DELETE'}
+CAUSES = {'INSERT': set(), 'DELETE': {'ON DELETE CASCADE'},
+          'UPDATE': {'ON DELETE SET NULL', 'ON DELETE SET DEFAULT', 'ON UPDATE CASCADE', 'ON UPDATE SET NULL', 'ON UPDATE SET DEFAULT'}}
+refusals, writes = [], []
 
 def say(kind, value=None):
     line = json.dumps({'kind': kind, 'value': value}, ensure_ascii=False, separators=(',', ':'))
@@ -25,7 +30,9 @@ def say(kind, value=None):
     for code in (0x2028, 0x2029): line = line.replace(chr(code), chr(92) + 'u%x' % code)
     sys.stdout.buffer.write(line.encode('utf-8', 'replace') + b'\n')
 
-def authorize(action, first, second, *_):
+def authorize(action, first, second, _, trigger):
+    # SQLite asks about each write that it compiles, those of foreign keys and triggers too.
+    if action in WRITES and not first.startswith('sqlite_'): writes.append((WRITES[action], first, second, trigger))
     # VACUUM attaches a nameless scratch file, and VACUUM INTO a named one.
     if action == sqlite3.SQLITE_ATTACH and not (vacuum and first == ''):
         refusals.append('ATTACH and VACUUM INTO are refused: a connection reaches only its own file')
@@ -54,6 +61,21 @@ def send(cursor):
         if room < 0 or count == request['maxRows']: return say('more')
         say('row', [exact(value) for value in row])
 
+def effects(db):
+    if not writes: return
+    (own_action, own_table, _, _), *others = writes
+    for action, table, column, trigger in others:
+        # The statement's own table comes up again for each column that it sets, and when it is dropped.
+        is_own = table == own_table and (request['verb'] == 'DROP' or (action == 'UPDATE' and own_action != 'DELETE'))
+        if trigger is None and is_own: continue
+        keys = db.execute('SELECT "from", on_delete, on_update FROM pragma_foreign_key_list(?)', (table,))
+        rules = {'ON %s %s' % rule for key in keys if column in (None, key[0]) for rule in zip(('DELETE', 'UPDATE'), key[1:])}
+        cause = 'trigger ' + named(trigger) if trigger else ' or '.join(sorted(rules & CAUSES[action]))
+        if cause: yield {'table': named(table), 'action': action, 'cause': cause}
+
+def named(name):
+    return name if name.isidentifier() else '"%s"' % name.replace('"', '""')
+
 def run(db):
     db.text_factory = lambda raw: raw.decode('utf-8', 'replace')
     db.set_progress_handler(stopped.is_set, 1000)
@@ -76,7 +98,7 @@ def run(db):
     values = {name: bound(given[name]) for name in given} if isinstance(given, dict) else [bound(each) for each in given]
     cursor = db.execute(request['text'], values)
     send(cursor)
-    if not write: return None
+    if not write: return say('effects', list(effects(db)))
     for _ in cursor: pass
     changed = db.execute('SELECT changes()').fetchone()[0]
     if stopped.is_set(): raise sqlite3.Error('interrupted')
@@ -119,6 +141,7 @@ finally:
 export type Message =
   | { kind: 'columns'; value: string[] }
   | { kind: 'row'; value: unknown[] }
+  | { kind: 'effects'; value: Effect[] }
   | { kind: 'more' | 'committing' }
   | { kind: 'done'; value: number | null }
   | { kind: 'error'; value: string };
