@@ -40,6 +40,8 @@ export interface Spawned {
   code: number;
   /** The middle of a long output is left out. */
   truncated: boolean;
+  /** Present if processes that it left running were ended, or if its output was not UTF-8. */
+  notes?: string[];
 }
 
 export interface FetchOptions {
