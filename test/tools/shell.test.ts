@@ -84,7 +84,7 @@ describe.for(['required', 'off'])('with shell.sandbox %s', (sandbox) => {
     `node -e 'child_process.spawn("sleep", ["301.0423"], { detached: true, stdio: "ignore" }).unref()'`,
   ])('what %j leaves running is ended, and the result names it', async (command) => {
     expect(await run(command)).toMatchObject({
-      data: { success: true },
+      data: { success: true, stderr: '', notes: [expect.stringContaining('was ended')] },
       output: expect.stringContaining('was ended with the command: "sleep 301.0423".'),
     });
     await expect.poll(() => survivors('301.0423')).toEqual([]);
@@ -122,7 +122,7 @@ describe.for(['required', 'off'])('with shell.sandbox %s', (sandbox) => {
       data: { stdout: 'a\0b\ufffd', stderr: '' },
       output: 'a\0b\ufffd',
     });
-    expect((await run('yes €€€€€€€ | head -n 30001')).data.stderr).toBe('');
+    expect((await run('yes €€€€€€€ | head -n 30001')).data).not.toHaveProperty('notes');
   });
 
   test('a flood keeps its start and its end, and the server goes on answering', async () => {

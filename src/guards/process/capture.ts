@@ -29,11 +29,11 @@ export class Capture {
     return this.#pieces().join(mark);
   }
 
-  /** A note on where `text` is not what was printed. Empty for clean UTF-8. */
-  caveat(stream: string): string {
-    if (this.#pieces().every((piece) => isUtf8(piece))) return '';
+  /** A note on where `text` is not what was printed. Undefined for clean UTF-8. */
+  caveat(stream: string): string | undefined {
+    if (this.#pieces().every((piece) => isUtf8(piece))) return undefined;
     const advice = 'Pipe it through iconv -f ENCODING -t UTF-8 if it is text, or through od -c for the bytes.';
-    return `\n[${stream} is not valid UTF-8, and \ufffd stands for the bytes that could not be read. ${advice}]`;
+    return `${stream} is not valid UTF-8, and \ufffd stands for the bytes that could not be read. ${advice}`;
   }
 
   /** The whole stream, or its start and its end less any character that the cut went through. */

@@ -1,5 +1,5 @@
 import { homedir, tmpdir } from 'node:os';
-import { delimiter, dirname, relative } from 'node:path';
+import { basename, delimiter, dirname, relative } from 'node:path';
 import type { Logger } from 'pino';
 import { codeOf, messageOf, StartupError } from '../../contract/errors.ts';
 import { quote } from '../../text/cut.ts';
@@ -8,9 +8,13 @@ import type { Spawned, SpawnOptions } from '../../tool/context.ts';
 import { ToolError } from '../../tool/tool-error.ts';
 import { entryAt } from '../workspace/anchor.ts';
 import type { WorkspaceGuard } from '../workspace/guard.ts';
+import { isWithin } from '../workspace/paths.ts';
 import { Capture } from './capture.ts';
 import { type Channel, inheritedDescriptors, type Launch } from './child.ts';
 import { type CredentialFile, type CredentialSight, findCredentials, isShown, maskOf } from './credential-files.ts';
+import { type Arrangement, GitAccess } from './git/access.ts';
+import type { Checkout } from './git/checkouts.ts';
+import { suspectsOf } from './git/outer.ts';
 import { GitScreen, masksOf, type Screened } from './git/screen.ts';
 import type { GitJob } from './git/scripts.ts';
 import { Brood, describeLeftovers, type Ending } from './leftovers.ts';
@@ -18,7 +22,7 @@ import { SystemView } from './mounts.ts';
 import { findProgram, nodeRuntime, pythonRuntime, touchesWorkspace, trustedPath } from './programs.ts';
 import { Protector } from './protection.ts';
 import { Bubblewrap } from './sandbox.ts';
-import { type Mask, Scanner } from './scan.ts';
+import { type Findings, Scanner } from './scan.ts';
 import type { ShellSettings } from './settings.ts';
 import { type Group, groupInSandbox, groupUnder } from './usage.ts';
 import { Watchdog } from './watchdog.ts';
@@ -30,8 +34,10 @@ export interface RunOptions extends SpawnOptions {
   onStdout?: (bytes: Buffer) => void;
   /** Whether a person let it run, which lifts the limits on what runs unasked. */
   isApproved?: boolean;
-  /** Shows it all that the repositories hold, hidden files included. */
+  /** Shows it all that the repositories in the workspace hold, hidden files included. */
   seesObjects?: boolean;
+  /** Shows it all that the workspace's repositories outside it hold, and may let it change them. */
+  opensOuter?: 'read' | 'change' | undefined;
   /** Shows it the files that are hidden only for a credential in them, such as `.npmrc` and `.git/config`. */
   seesCredentials?: CredentialSight;
   /** Whether it is worth waiting for a repository that has not been checked yet. */
@@ -68,6 +74,21 @@ const PROBE_MS = 20_000;
 /** How long a command waits for the check of a repository, and how long each step of that check may take. */
 const [GIT_WAIT_SECONDS, OTHER_WAIT_SECONDS, GIT_JOB_SECONDS] = [15, 1, 600];
 
+const GIT_IN_SANDBOX = {
+  GIT_CONFIG_COUNT: '2',
+  // A mounted workspace often belongs to another user, and git would refuse it.
+  GIT_CONFIG_KEY_0: 'safe.directory',
+  GIT_CONFIG_VALUE_0: '*',
+  // Housekeeping that went into the background would be killed halfway.
+  GIT_CONFIG_KEY_1: 'gc.autoDetach',
+  GIT_CONFIG_VALUE_1: 'false',
+  // The workspace is a mount, and its repository may be above it.
+  GIT_DISCOVERY_ACROSS_FILESYSTEM: '1',
+};
+
+/** A sparse checkout would apply its patterns again, and try to write the files that are outside the workspace. */
+const NOT_SPARSE = { GIT_CONFIG_COUNT: '3', GIT_CONFIG_KEY_2: 'core.sparseCheckout', GIT_CONFIG_VALUE_2: 'false' };
+
 /** The one way in which a tool starts a program. */
 export class ProcessGuard {
   /** Why commands run with no sandbox, or undefined if they have one. */
@@ -77,6 +98,7 @@ export class ProcessGuard {
   readonly #scanner: Scanner;
   readonly #protector: Protector;
   readonly #git: GitScreen;
+  readonly #access: GitAccess;
   readonly #watchdog: Watchdog;
   readonly #closing = new AbortController();
   readonly #helpers: Record<'prlimit' | 'mkfifo', string | undefined>;
@@ -99,6 +121,11 @@ export class ProcessGuard {
     this.#scanner = new Scanner(parts.workspace);
     this.#protector = new Protector(parts.workspace, parts.dataDir, parts.log);
     this.#git = new GitScreen(parts.workspace, parts.dataDir, (job) => this.#runGitJob(job));
+    this.#access = new GitAccess({
+      ...parts,
+      run: (job) => this.#runGitJob(job),
+      newFolder: () => this.#git.newFolder(),
+    });
     this.#watchdog = new Watchdog(parts.settings);
     this.#helpers = {
       prlimit: this.find('prlimit'),
@@ -126,12 +153,17 @@ export class ProcessGuard {
     return usual && !touchesWorkspace(usual, this.#parts.workspace.root) ? usual : findProgram('python3', this.#path);
   }
 
+  /** Whether commands have been shown a checkout of which the workspace is only one folder. */
+  get isFolderOfCheckout(): boolean {
+    return this.#access.isFolderOfCheckout;
+  }
+
   /** What a sandbox would keep from a command now. Nothing, if there is no sandbox. */
   async withheld(signal: AbortSignal): Promise<Withheld> {
     if (!this.#sandbox) return { repositories: [], credentials: [] };
-    const { suspects, gitFolders } = await this.#scanner.scan(signal);
+    const { suspects, gitFolders, outer } = await this.#look(true, signal);
     return {
-      repositories: await this.#git.screen(gitFolders, GIT_WAIT_SECONDS, signal),
+      repositories: await this.#git.screen(gitFolders, outer, GIT_WAIT_SECONDS, signal),
       credentials: findCredentials(this.#parts.workspace, suspects),
     };
   }
@@ -143,6 +175,7 @@ export class ProcessGuard {
       isApproved: true,
       mayUseGit: true,
       seesObjects: options.write === true,
+      opensOuter: options.write && basename(program) === 'git' ? 'change' : undefined,
       seesCredentials,
     };
     const { excess, ...result } = await this.run([program, ...args], { ...options, ...trust }, signal);
@@ -156,28 +189,30 @@ export class ProcessGuard {
     const { workspace, settings } = this.#parts;
     const { isApproved = false, network = false } = options;
     const [setting, cwd] = [await this.#prepare(), await this.folder(options.cwd)];
-    const { masks, frozen } = await this.#covers(options, signal);
     const [stdout, stderr] = [new Capture(settings.output_bytes), new Capture(settings.output_bytes)];
     // Space that is reserved for a file, and not written, would escape the watchdog.
     const largestFile = isApproved ? [] : [`--fsize=${settings.write_mb * 2 ** 20}`];
     const [brood, python] = [new Brood(), await this.trustedPython()];
+    const { masks, grafts, frozen, end } = await this.#covers(options, signal);
+    const changesPart = options.opensOuter === 'change' && this.isFolderOfCheckout;
     const launch: Launch = {
       argv: [...this.#limits(undefined, [...largestFile, ...(this.#sandbox ? [] : [brood.limit])]), ...argv],
       cwd,
-      env: { ...this.#environment(setting.path), ...settings.env, ...options.env },
+      env: { ...this.#environment(setting.path), ...(changesPart && NOT_SPARSE), ...settings.env, ...options.env },
       output: [options.onStdout ?? ((bytes): void => stdout.add(bytes)), (bytes): void => stderr.add(bytes)],
       extra: options.channel ? [options.channel] : [],
       mkfifo: this.#helpers.mkfifo,
       withheld: this.#inherited,
     };
-    const guarded = options.write || !this.#sandbox ? this.#protector.begin(this.#sandbox !== undefined) : undefined;
+    let guarded: ReturnType<Protector['begin']> | undefined;
     let ending: Ending;
     let excess: string | undefined;
-    let notes: string;
+    let undone: string;
     try {
+      if (options.write || !this.#sandbox) guarded = this.#protector.begin(this.#sandbox !== undefined);
       const { view } = setting;
       const protection = guarded && { ...guarded, frozen: [...guarded.frozen, ...frozen] };
-      const confinement = view && { view, root: workspace.root, masks, protection, network, python };
+      const confinement = view && { view, root: workspace.root, masks, grafts, protection, network, python };
       [ending, excess] = await this.#watched(isApproved, signal, (onStart, limited) =>
         confinement && this.#sandbox
           ? this.#sandbox.run({ ...launch, onStart }, confinement, limited)
@@ -187,15 +222,19 @@ export class ProcessGuard {
       if (codeOf(error) !== 'ENOENT') throw error;
       throw new ToolError(`The program ${quote(argv[0] ?? '')} is not installed on the server. Tell the user.`);
     } finally {
-      notes = guarded?.end() ?? '';
+      undone = (guarded?.end() ?? '') + (await end());
     }
     const { code, left } = ending;
     if (code === undefined) throw new ToolError(`The sandbox could not start the command: ${stderr.text().trim()}`);
+    const notes = [describeLeftovers(left), stdout.caveat('stdout'), stderr.caveat('stderr')].flatMap(
+      (note) => note ?? [],
+    );
     return {
       stdout: stdout.text(),
-      stderr: stderr.text() + stdout.caveat('stdout') + stderr.caveat('stderr') + describeLeftovers(left) + notes,
+      stderr: stderr.text() + undone,
       code,
       truncated: stdout.truncated || stderr.truncated,
+      ...(notes.length > 0 && { notes }),
       excess,
     };
   }
@@ -213,20 +252,36 @@ export class ProcessGuard {
     throw new ToolError(`${quote(path)} is not a folder in the workspace, so a command cannot start there.`);
   }
 
+  /** What the workspace holds now. A command that has no use for git is given no checkout. */
+  async #look(withGit: boolean, signal: AbortSignal): Promise<Findings & Record<'checkouts' | 'outer', Checkout[]>> {
+    const found = await this.#scanner.scan(signal);
+    const checkouts = withGit ? await this.#access.find(found.workTrees) : [];
+    const outer = checkouts.filter(({ isOuter }) => isOuter);
+    const suspects = [...found.suspects, ...outer.flatMap((each) => suspectsOf(each, this.#parts.workspace.root))];
+    return { ...found, suspects: [...new Set(suspects)], checkouts, outer };
+  }
+
   /** What a command's sandbox covers, and the repositories that it may not change because it sees only part of them. */
-  async #covers(options: RunOptions, signal: AbortSignal): Promise<{ masks: Mask[]; frozen: string[] }> {
-    if (!this.#sandbox) return { masks: [], frozen: [] };
-    const { masks, suspects, gitFolders } = await this.#scanner.scan(signal);
-    const seconds = options.mayUseGit || options.write ? GIT_WAIT_SECONDS : OTHER_WAIT_SECONDS;
-    const screened = options.seesObjects ? [] : await this.#git.screen(gitFolders, seconds, signal);
+  async #covers(options: RunOptions, signal: AbortSignal): Promise<Arrangement & { frozen: string[] }> {
+    if (!this.#sandbox) return { masks: [], grafts: [], frozen: [], end: async () => '' };
+    const { write = false, seesObjects, opensOuter } = options;
+    const withGit = options.mayUseGit || write;
+    const { masks, suspects, gitFolders, checkouts, outer } = await this.#look(withGit, signal);
+    const seconds = withGit ? GIT_WAIT_SECONDS : OTHER_WAIT_SECONDS;
+    const screened = await this.#git.screen(seesObjects ? [] : gitFolders, opensOuter ? [] : outer, seconds, signal);
     const { workspace } = this.#parts;
     const credentials = findCredentials(workspace, suspects).filter((file) => !isShown(file, options.seesCredentials));
-    const files = [...masks, ...credentials.map((file) => maskOf(workspace.root, file))];
-    const covered = new Set(files.map(({ path }) => path));
-    return {
-      masks: [...files, ...screened.flatMap((repository) => masksOf(repository, covered))],
-      frozen: screened.map(({ gitFolder }) => gitFolder),
-    };
+    const frozen = screened.filter(({ isOuter }) => !isOuter).map(({ gitFolder }) => gitFolder);
+    const arranged = await this.#access.arrange(
+      checkouts,
+      [...masks, ...credentials.map((file) => maskOf(workspace.root, file))],
+      ({ isOuter, gitFolder }) => {
+        if (isOuter) return opensOuter;
+        return write && !frozen.some((folder) => isWithin(gitFolder, folder)) ? 'change' : undefined;
+      },
+    );
+    const objects = screened.flatMap((repository) => masksOf(repository, checkouts));
+    return { ...arranged, masks: [...arranged.masks, ...objects], frozen };
   }
 
   /** Runs `work` under the watchdog. The signal that it gets also aborts when a limit is passed. */
@@ -335,8 +390,7 @@ export class ProcessGuard {
       TMPDIR: this.#sandbox ? '/tmp' : tmpdir(),
       LANG: 'C.UTF-8',
       TERM: 'dumb',
-      // A mounted workspace often belongs to another user, and git would refuse it.
-      ...(this.#sandbox && { GIT_CONFIG_COUNT: '1', GIT_CONFIG_KEY_0: 'safe.directory', GIT_CONFIG_VALUE_0: '*' }),
+      ...(this.#sandbox && GIT_IN_SANDBOX),
       ...(process.env.SystemRoot && { SystemRoot: process.env.SystemRoot }),
     };
   }

@@ -32,15 +32,15 @@ function commandLineOf(member: string): string {
   return [basename(program), ...args].join(' ').trim();
 }
 
-export function describeLeftovers(commandLines: readonly string[]): string {
-  if (commandLines.length === 0) return '';
+export function describeLeftovers(commandLines: readonly string[]): string | undefined {
+  if (commandLines.length === 0) return undefined;
   const names = [...new Set(commandLines)];
   const listed = [...names.slice(0, MAX_NAMED).map(quote), ...(names.length > MAX_NAMED ? ['and more'] : [])];
   const what =
     commandLines.length === 1
       ? 'A process was still running, and was'
       : `${commandLines.length} processes were still running, and were`;
-  return `\n[${what} ended with the command: ${listed.join(', ')}. Nothing outlives a call, so start a server and use it in one command, or wait for background work to finish.]`;
+  return `${what} ended with the command: ${listed.join(', ')}. Nothing outlives a call, so start a server and use it in one command, or wait for background work to finish.`;
 }
 
 /**

@@ -35,6 +35,11 @@ export class SystemView {
     return this.#folders.some((folder) => isWithin(path, folder));
   }
 
+  /** Whether it shows something that lies under this folder. */
+  reaches(folder: string): boolean {
+    return this.#folders.some((path) => isWithin(path, folder));
+  }
+
   /** bubblewrap's arguments for these mounts, and for covering what they would otherwise give away. */
   arguments(): RawPath[] {
     const mounts = this.#folders.flatMap((path) =>
@@ -68,8 +73,9 @@ export class SystemView {
 }
 
 /** A covered file cannot be opened. An empty stand-in would let `git commit -a` record that it was emptied. */
-function cover({ path, isFolder }: Mask): RawPath[] {
-  return isFolder ? ['--tmpfs', path, '--remount-ro', path] : ['--ro-bind', '/dev/null', path];
+function cover({ path, isFolder, inner = [] }: Mask): RawPath[] {
+  const coverFile = (file: RawPath): RawPath[] => ['--ro-bind', '/dev/null', file];
+  return isFolder ? ['--tmpfs', path, ...inner.flatMap(coverFile), '--remount-ro', path] : coverFile(path);
 }
 
 /** Each hands something to bubblewrap, and gives the number of its descriptor there. */
@@ -79,12 +85,62 @@ export interface Passing {
   data: (bytes: Buffer) => string;
 }
 
+/** A piece of a repository that is outside the workspace, at its own path. */
+export interface Graft {
+  path: RawPath;
+  /**
+   * `read` and `write` mount the real thing, and bytes make a file. `empty` is a read-only folder for other grafts to go
+   * in, `folder` a plain one, and `barred` one that cannot be entered. A `device` is a covered file.
+   */
+  as: 'read' | 'write' | 'empty' | 'folder' | 'barred' | 'device' | Buffer;
+}
+
+/** bubblewrap's arguments for the system with the grafts in it, and those that must come after the workspace's. */
+export function surroundingMounts(
+  view: SystemView,
+  root: RawPath,
+  all: readonly Graft[],
+  pass: Passing,
+): [first: RawPath[], last: RawPath[]] {
+  const isShown = ({ path }: Graft): boolean => view.shows(bytesOf(path).toString());
+  const mounts = all.filter(({ as }) => as === 'read' || as === 'write' || as === 'empty');
+  // What the system's mounts show is real and read-only, so nothing can be made there, and a real work tree is left be.
+  const isNeeded = (graft: Graft): boolean => {
+    const { path, as } = graft;
+    if (isWithin(path, root)) return false;
+    if (isShown(graft)) return as === 'read' || as === 'write' || (as === 'empty' && !isWithin(root, path));
+    if (as === 'barred')
+      return !view.reaches(bytesOf(path).toString()) && !mounts.some((each) => isWithin(each.path, path));
+    return (
+      as !== 'folder' || !all.some((each) => (each.as === 'write' || each.as === 'barred') && isWithin(path, each.path))
+    );
+  };
+  // Two checkouts may share a repository. Where both have a graft, a mount wins.
+  const unique = new Map([...all, ...mounts].map((graft) => [graft.path, graft]));
+  const grafts = [...unique.values()].filter(isNeeded).sort((one, other) => one.path.length - other.path.length);
+  const optionsOf = ({ path, as }: Graft): RawPath[] => {
+    if (typeof as !== 'string') return ['--perms', '0644', '--file', pass.data(as), path];
+    if (as === 'read' || as === 'write') return [as === 'read' ? '--ro-bind-fd' : '--bind-fd', pass.path(path), path];
+    if (as === 'device') return cover({ path, isFolder: false });
+    return as === 'empty' ? ['--tmpfs', path] : ['--perms', as === 'barred' ? '0444' : '0755', '--dir', path];
+  };
+  return [
+    [
+      ...grafts.filter((graft) => !isShown(graft)).flatMap(optionsOf),
+      ...view.arguments(),
+      ...grafts.filter(isShown).flatMap(optionsOf),
+    ],
+    grafts.filter(({ as }) => as === 'empty').flatMap(({ path }) => ['--remount-ro', path]),
+  ];
+}
+
 function replace(mask: Mask, pass: Passing): RawPath[] {
-  const { path, standIn, view } = mask;
+  const { path, standIn, source, view } = mask;
+  if (source !== undefined) return ['--ro-bind-fd', pass.path(toRaw(source)), path];
   if (standIn !== undefined) return ['--ro-bind-data', pass.data(standIn), path];
   if (view === undefined) return cover(mask);
   const [info, pack] = [`${path}/info`, `${path}/pack`];
-  const show = (source: RawPath, at: RawPath): RawPath[] => ['--ro-bind-fd', pass.path(source), at];
+  const show = (from: RawPath, at: RawPath): RawPath[] => ['--ro-bind-fd', pass.path(from), at];
   return [
     show(toRaw(view.folder), path),
     statOf(bytesOf(info))?.isDirectory() ? show(info, info) : [],
@@ -117,7 +173,8 @@ export function workspaceMounts(
     (folder) => folder !== root && isWithin(folder, root) && !readOnly.some((path) => isWithin(folder, path)),
   );
   const isCrowded = masks.length + pinned.length > maxMounts;
-  const isLeft = ({ standIn, view }: Mask): boolean => isCrowded && !standIn && !view;
+  const isLeft = ({ standIn, source, inner, view }: Mask): boolean =>
+    isCrowded && !(standIn ?? source ?? inner ?? view);
   const writable = isWritable ? [root, ...(isCrowded ? [] : pinned)] : [];
   return {
     options: [

@@ -13,6 +13,7 @@ import {
 import { dirname, join } from 'node:path';
 import { codeOf, StartupError } from '../../contract/errors.ts';
 import { isWithin, lineage, statOf } from '../workspace/paths.ts';
+import { type Flagging, unflag } from './git/flagging.ts';
 
 /** What a mount cannot protect, and so is compared after a command: paths that must stay absent, and links. */
 export interface Watch {
@@ -68,11 +69,11 @@ function moveAside(path: string): string {
 
 const JOURNAL = 'commands';
 
-/** Notes a watch on disk for as long as its command runs, in case the server dies first. Gives a way to end it. */
-export function journal(dataDir: string, watch: Watch): () => void {
+/** Notes on disk what must be undone after a command, in case the server dies first. Gives a way to remove the note. */
+export function journal(dataDir: string, record: Watch | Flagging): () => void {
   const file = join(dataDir, JOURNAL, `${process.pid}-${randomBytes(8).toString('hex')}.json`);
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-  writeFileSync(`${file}.new`, JSON.stringify(watch));
+  writeFileSync(`${file}.new`, JSON.stringify(record));
   renameSync(`${file}.new`, file);
   return () => rmSync(file, { force: true });
 }
@@ -84,8 +85,11 @@ export function settleInterruptedCommands(dataDir: string): void {
   const found = names.flatMap((name) => {
     const file = join(folder, name);
     const text = statOf(file) && readFileSync(file, 'utf8');
-    const changes = text ? setAsidePlanted(JSON.parse(text)) : [];
-    if (!isAnotherLiveProcess(Number.parseInt(name, 10))) rmSync(file, { force: true });
+    const record: Watch | Flagging | undefined = text ? JSON.parse(text) : undefined;
+    const changes = record && 'absent' in record ? setAsidePlanted(record) : [];
+    if (isAnotherLiveProcess(Number.parseInt(name, 10))) return changes;
+    if (record && 'added' in record) unflag(record, true);
+    rmSync(file, { force: true });
     return changes;
   });
   if (found.length === 0) return;

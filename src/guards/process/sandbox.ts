@@ -9,7 +9,7 @@ import { type Channel, type Launch, runChild } from './child.ts';
 import { coverCrowd } from './crowd.ts';
 import { OUTPUT } from './git/scripts.ts';
 import { type Ending, stillRunning } from './leftovers.ts';
-import { type Passing, type SystemView, workspaceMounts } from './mounts.ts';
+import { type Graft, type Passing, type SystemView, surroundingMounts, workspaceMounts } from './mounts.ts';
 import type { Protection } from './protection.ts';
 import { bytesOf, type Mask, type RawPath, toRaw } from './scan.ts';
 import { groupInSandbox, read, SCRATCH } from './usage.ts';
@@ -18,6 +18,7 @@ export interface Confinement {
   view: SystemView;
   root: string;
   masks: readonly Mask[];
+  grafts?: readonly Graft[];
   /** What stays read-only in a workspace that may be changed. Absent if none of it may. */
   protection: Protection | undefined;
   network: boolean;
@@ -75,7 +76,8 @@ export class Bubblewrap {
       tellPid(pid);
     };
     try {
-      const { root, masks, protection, python } = confinement;
+      const { view, root, masks, grafts = [], protection, python } = confinement;
+      const [around, last] = surroundingMounts(view, toRaw(root), grafts, pass);
       const mounts = workspaceMounts(toRaw(root), masks, protection, pass, python ? QUICK_MOUNTS : MAX_MOUNTS);
       const usher = usherOn(first);
       let left: string[] = [];
@@ -96,7 +98,7 @@ export class Bubblewrap {
           socket.end();
         }
       };
-      const options = this.#options(confinement, launch, mounts.options);
+      const options = this.#options(confinement, launch, [...around, ...mounts.options, ...last]);
       const channels = [
         { talk: (socket: Socket): void => void socket.on('data', () => void answer(socket)) },
         { input: bytesOf(`${options.join('\0')}\0`), consume: (): void => {} },
@@ -115,7 +117,7 @@ export class Bubblewrap {
     }
   }
 
-  #options({ view, network, output }: Confinement, { cwd, env }: Launch, workspace: RawPath[]): RawPath[] {
+  #options({ network, output }: Confinement, { cwd, env }: Launch, mounts: RawPath[]): RawPath[] {
     const variables = Object.entries(env).flatMap(([name, value]) => ['--setenv', name, value].map(toRaw));
     if (variables.some((text) => text.includes('\0'))) throw new TypeError('A variable cannot hold NUL');
     return [
@@ -123,8 +125,7 @@ export class Bubblewrap {
       ['--unshare-all', ...(network ? ['--share-net'] : []), '--cap-drop', 'ALL', '--die-with-parent'],
       ['--proc', '/proc', '--dev', '/dev'],
       SCRATCH.flatMap((path) => [...this.#scratch, '--tmpfs', path]),
-      ...view.arguments(),
-      workspace,
+      mounts,
       output === undefined ? [] : ['--bind', toRaw(output), OUTPUT],
       ['--remount-ro', '/dev', '--remount-ro', '/', '--chdir', toRaw(cwd), ...variables],
     ].flat();

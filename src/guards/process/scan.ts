@@ -16,6 +16,10 @@ export interface Mask {
   isFolder: boolean;
   /** What a command reads in the place of a file. */
   standIn?: Buffer;
+  /** The same, as a file of the server's own. */
+  source?: string;
+  /** The files that a covered folder is seen to have. They are covered too. */
+  inner?: RawPath[];
   /** What a command sees in the place of a repository's objects. */
   view?: ObjectView | undefined;
 }
@@ -33,6 +37,8 @@ export interface Findings {
   suspects: string[];
   /** The repositories' own folders, such as `.git`. */
   gitFolders: string[];
+  /** The folders that have a `.git`. */
+  workTrees: string[];
 }
 
 interface Listing extends Findings {
@@ -71,6 +77,7 @@ export class Scanner {
       masks: all.flatMap(({ masks }) => masks),
       suspects: all.flatMap(({ suspects }) => suspects),
       gitFolders: all.flatMap(({ gitFolders }) => gitFolders),
+      workTrees: all.flatMap(({ workTrees }) => workTrees),
     };
   }
 
@@ -79,7 +86,7 @@ export class Scanner {
     const stamp = stats && settledBefore(stats, Date.now()) ? `${stats.ino} ${stats.ctimeMs}` : undefined;
     const known = this.#listings.get(folder);
     if (stamp !== undefined && known?.stamp === stamp) return known;
-    const listing: Listing = { stamp, folders: [], masks: [], suspects: [], gitFolders: [] };
+    const listing: Listing = { stamp, folders: [], masks: [], suspects: [], gitFolders: [], workTrees: [] };
     if (!stats?.isDirectory()) return listing;
     try {
       // Through ".", so that a folder which can be listed but not entered fails here too.
@@ -88,6 +95,8 @@ export class Scanner {
         if (entry.isSymbolicLink()) continue;
         const [path, isFolder] = [`${folder}/${entry.name}`, entry.isDirectory()];
         const relative = bytesOf(path.slice(this.#root.length + 1)).toString();
+        if (entry.name === '.git' && !this.#workspace.hidesByName(relative))
+          listing.workTrees.push(bytesOf(folder).toString());
         const isSuspect = !isFolder && this.#isSuspect(relative);
         // What is looked into further goes by its name as text, which only UTF-8 gives back exactly.
         const isOpaque = (isSuspect || entry.name === 'objects') && !isUtf8(bytesOf(path));

@@ -10,6 +10,7 @@ import {
   describeConfinement,
   describeExit,
   describeExposure,
+  describeNotes,
   describeOutput,
   exposureMark,
   inRunFamily,
@@ -73,16 +74,18 @@ export function executePython(family: RunFamily): Tool {
         return_value: null,
         error: unreported,
       };
-      return { success: report.error === null, stdout: ran.stdout, stderr: ran.stderr, ...report };
+      const { stdout, stderr, notes } = ran;
+      return { success: report.error === null, stdout, stderr, ...report, ...(notes && { notes }) };
     },
     present(data, _args, ctx): string {
       const printed = describeOutput(data, family, ctx);
       const verdict =
         data.error === null ? `result = ${JSON.stringify(data.return_value)}` : data.traceback?.trim() || data.error;
-      const room = limits.output_characters - printed.length - 20;
+      const notes = describeNotes(data);
+      const room = limits.output_characters - printed.length - notes.length - 20;
       if (verdict.length > room) ctx.metadata.truncated = true;
       // The verdict goes first, where printed text cannot stand.
-      return [cutMiddle(verdict, room), printed && `[printed]\n${printed}`].filter(Boolean).join('\n');
+      return [cutMiddle(verdict, room), notes, printed && `[printed]\n${printed}`].filter(Boolean).join('\n');
     },
   });
 }

@@ -52,21 +52,29 @@ export function describeConfinement({ processes }: RunFamily, write: boolean, ne
 
 export const BEYOND_EXTENSIONS = 'could read files that files.extensions leaves out';
 
-export type Sight = Pick<RunOptions, 'seesObjects' | 'seesCredentials'>;
+export type Sight = Pick<RunOptions, 'seesObjects' | 'opensOuter' | 'seesCredentials'>;
+
+function openedBy({ repositories }: Withheld, { seesObjects, opensOuter }: Sight): Withheld['repositories'] {
+  return repositories.filter(({ isOuter }) => (isOuter ? opensOuter : seesObjects));
+}
 
 /** Tells an approver what a yes would show that is otherwise kept from commands. */
-export function describeExposure(
-  { repositories, credentials }: Withheld,
-  { seesObjects, seesCredentials }: Sight,
-): string[] {
+export function describeExposure(withheld: Withheld, sight: Sight): string[] {
   const firstOf = (all: readonly string[], separator: string): string =>
     [...all.slice(0, MAX_NAMED), ...(all.length > MAX_NAMED ? [`and ${all.length - MAX_NAMED} more`] : [])].join(
       separator,
     );
-  const reasons = repositories.map(({ why }) => why);
-  const paths = credentials.filter((file) => isShown(file, seesCredentials)).map(({ path }) => quote(path));
+  const opened = openedBy(withheld, sight);
+  const reasons = opened.map(({ why }) => why);
+  const changesOuter = sight.opensOuter === 'change' && opened.some(({ isOuter }) => isOuter);
+  const paths = withheld.credentials
+    .filter((file) => isShown(file, sight.seesCredentials))
+    .map(({ path }) => quote(path));
   return [
-    ...(seesObjects && reasons.length > 0 ? [`It can read all that git holds, and ${firstOf(reasons, '; ')}.`] : []),
+    ...(reasons.length > 0 ? [`It can read all that git holds, and ${firstOf(reasons, '; ')}.`] : []),
+    ...(changesOuter
+      ? ['It can change the repository outside the workspace, but not its hooks or configuration.']
+      : []),
     ...(paths.length > 0 ? [`It can read the credentials in ${firstOf(paths, ', ')}.`] : []),
   ];
 }
@@ -74,9 +82,13 @@ export function describeExposure(
 const MAX_NAMED = 5;
 
 /** For a fingerprint, so that an approval goes stale if a secret that the command would see has appeared since. */
-export function exposureMark({ repositories, credentials }: Withheld, { seesObjects, seesCredentials }: Sight): string {
-  const holdsSecret = seesObjects && repositories.some(({ holdsHiddenFile }) => holdsHiddenFile);
-  return `${holdsSecret ? ' objects' : ''}${credentials.some((file) => isShown(file, seesCredentials)) ? ' credentials' : ''}`;
+export function exposureMark(withheld: Withheld, sight: Sight): string {
+  const opened = openedBy(withheld, sight);
+  return [
+    opened.some(({ holdsHiddenFile }) => holdsHiddenFile) ? ' objects' : '',
+    withheld.credentials.some((file) => isShown(file, sight.seesCredentials)) ? ' credentials' : '',
+    ...opened.filter(({ isOuter }) => isOuter).map(({ gitFolder }) => ` ${gitFolder}`),
+  ].join('');
 }
 
 /** Runs a program for at most `seconds`. If it is stopped, the error has what it had printed. */
@@ -98,7 +110,7 @@ export async function runFor(
   const excess = result?.excess;
   const wasKilled = (signal.aborted || excess !== undefined) && result?.code === 128 + constants.signals.SIGKILL;
   if (result !== undefined && !wasKilled) return result;
-  const printed = result && describeOutput(result, family, ctx);
+  const printed = result && [describeOutput(result, family, ctx), describeNotes(result)].filter(Boolean).join('\n');
   const stopped = ctx.signal.aborted
     ? 'It was stopped'
     : `It ${excess ?? `did not finish within its timeout of ${seconds} s, which a call can raise`}, and was stopped`;
@@ -122,6 +134,10 @@ export function describeOutput(
   return [cutMiddle(stdout, room - errors.length).trimEnd(), errors && `[stderr]\n${errors}`]
     .filter(Boolean)
     .join('\n');
+}
+
+export function describeNotes({ notes = [] }: Pick<Spawned, 'notes'>): string {
+  return notes.map((note) => `[${note}]`).join('\n');
 }
 
 /** Names the limit that an exit code points to. */

@@ -15,6 +15,7 @@ import {
   describeConfinement,
   describeExit,
   describeExposure,
+  describeNotes,
   describeOutput,
   exposureMark,
   inRunFamily,
@@ -39,16 +40,22 @@ const HINTS: readonly [RegExp, string][] = [
   ],
   [
     /hash mismatch/,
-    '[A version of a file that may hold secrets is withheld, and git then says that its hash is wrong.]',
+    '[That version is withheld, because the file may hold secrets or is outside the workspace. git then says that its hash is wrong.]',
   ],
   [
     /bad object HEAD|\.git\/.*Read-only file system/,
-    '[Where a repository may hold a secret, a command sees only part of it and cannot change it. To ask for all of ' +
+    '[Where a repository may hold a secret or is outside the workspace, a command sees only part of it and cannot change it. To ask for all of ' +
       'it, call git itself, with cwd in that repository.]',
   ],
   [
     /could not (?:write|commit) config file.*busy/,
-    '[That configuration holds a credential, so only a git command that a person approves can change it.]',
+    '[That configuration is read-only here. If it holds a credential, a git command that a person approves can ' +
+      'change it. If it is outside the workspace, only the user can.]',
+  ],
+  [
+    /not a git repository/,
+    '[A repository outside the workspace is shown only if the workspace is its linked work tree (git worktree repair ' +
+      'mends a moved one), its submodule, or a folder that it does not ignore.]',
   ],
   [
     /Author identity unknown/,
@@ -59,6 +66,16 @@ const HINTS: readonly [RegExp, string][] = [
     '[A command has no network unless the call sets network to true.]',
   ],
 ];
+
+/** Signs that git was asked about the rest of the work tree, or would have changed it. */
+const [LOOKS_OUT, STOPPED_OUTSIDE] = [
+  /\bgit\b.*(?:\.\.\/|\s\.\.(?:\s|$)|:\/(?!\/)|:\(top|--\w*stat\b|--follow|\s-[SG])/,
+  /would be overwritten|not uptodate|Permission denied|Read-only file system/,
+];
+const ONLY_A_FOLDER =
+  '[The workspace is one folder of this repository. The content of files outside it is withheld, so git cannot ' +
+  'search it or count its lines, and does not show their unstaged changes. Only the user can run a checkout, merge ' +
+  'or reset that would change them.]';
 
 function usesGit(findings: readonly Located[]): boolean {
   return findings.some(({ trait }) => trait === 'reads-git' || trait === 'changes-git');
@@ -72,6 +89,7 @@ function sightOf(
   const changesGit = findings.some(({ trait }) => trait === 'changes-git');
   return {
     seesObjects: opensGit || (write && isApproved),
+    opensOuter: opensGit ? (changesGit ? 'change' : 'read') : undefined,
     seesCredentials: network ? 'all' : changesGit && (isApproved || opensGit) ? 'git' : undefined,
   };
 }
@@ -104,7 +122,7 @@ export function executeShell(family: RunFamily): Tool {
       isWithin(folder, gitFolder.replace(/\/\.git(?:\/.*)?$/, '')) || dirname(dirname(gitFolder)) === folder;
     return rate(findings, {
       ...always,
-      whyNoGitReading: blank.find(({ gitFolder }) => isNear(gitFolder))?.why,
+      whyNoGitReading: blank.find(({ gitFolder, isOuter }) => isOuter || isNear(gitFolder))?.why,
       whyNoGitChanges: repositories[0]?.why ?? (reflog && `${quote(reflog)} holds a credential`),
     });
   }
@@ -176,13 +194,22 @@ export function executeShell(family: RunFamily): Tool {
       const options = { cwd, network, write, isApproved, mayUseGit: usesGit(findings), ...sight };
       // With `--norc`, because bash reads ~/.bashrc if it takes its caller for a remote shell.
       const argv = [bash ?? 'bash', '--norc', '-c', '--', command];
-      const { stdout, stderr, code } = await runFor(timeout, family, argv, options, ctx);
-      return { success: code === 0, stdout, stderr, return_code: code };
+      const { stdout, stderr, code, notes } = await runFor(timeout, family, argv, options, ctx);
+      return { success: code === 0, stdout, stderr, return_code: code, ...(notes && { notes }) };
     },
-    present(data, _args, ctx): string {
+    present(data, { command }, ctx): string {
+      const isStopped = command.includes('git') && STOPPED_OUTSIDE.test(data.stderr);
+      const scope =
+        processes.isFolderOfCheckout && (isStopped || LOOKS_OUT.test(command.slice(0, 2000))) && ONLY_A_FOLDER;
       const status = data.success ? '' : `[${describeExit(data.return_code, family)}]`;
       return (
-        [describeOutput(data, family, ctx), status, isSandboxed && HINTS.find(([sign]) => sign.test(data.stderr))?.[1]]
+        [
+          describeOutput(data, family, ctx),
+          status,
+          describeNotes(data),
+          isSandboxed && HINTS.find(([sign]) => sign.test(data.stderr))?.[1],
+          scope,
+        ]
           .filter(Boolean)
           .join('\n') || '[It succeeded, and printed nothing.]'
       );

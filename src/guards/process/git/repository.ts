@@ -1,15 +1,15 @@
 import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
-import { dirname, join, relative } from 'node:path';
-import { deflateSync } from 'node:zlib';
+import { join, relative } from 'node:path';
 import { messageOf } from '../../../contract/errors.ts';
 import { counted } from '../../../text/counted.ts';
 import { quote } from '../../../text/cut.ts';
 import type { WorkspaceGuard } from '../../workspace/guard.ts';
 import { statOf } from '../../workspace/paths.ts';
 import type { ObjectView } from '../scan.ts';
-import type { Tracked } from './index-file.ts';
+import type { Checkout } from './checkouts.ts';
+import { writeHiddenNotes, writeOutsideNotes } from './placeholders.ts';
 import { COPY, type RunGitJob } from './scripts.ts';
 import { heldByPack, type Inventory, stampOf, takeInventory } from './store.ts';
 import { lines, Survey } from './survey.ts';
@@ -22,7 +22,6 @@ export interface Screening {
   view?: ObjectView;
   /** Whether it is known to hold a version of a hidden file. */
   holdsHiddenFile?: boolean;
-  tracked?: Tracked;
 }
 
 export interface RepositoryParts {
@@ -32,12 +31,19 @@ export interface RepositoryParts {
   newFolder: () => string;
 }
 
+/** Writes one pack of a view into a folder. `key` says all that goes into it. */
+interface PackJob {
+  key: string;
+  write: (output: string) => Promise<void>;
+}
+
 const [MAX_COPIED_BYTES, MAX_PACKS] = [2 ** 30, 200];
 const RETRY_MS = 60_000;
 
 /** One repository, and the view of it in which the objects that tools may not read are left out. */
 export class Repository {
   readonly #gitFolder: string;
+  readonly #outer: Checkout | undefined;
   readonly #objects: string;
   readonly #parts: RepositoryParts;
   #survey: Survey | undefined;
@@ -46,7 +52,9 @@ export class Repository {
   #copies = new Map<string, string>();
   #placeholders: string | undefined;
 
-  constructor(gitFolder: string, parts: RepositoryParts) {
+  /** `outer` is the workspace's checkout of a repository that is outside it. */
+  constructor(gitFolder: string, outer: Checkout | undefined, parts: RepositoryParts) {
+    this.#outer = outer;
     this.#gitFolder = gitFolder;
     this.#objects = join(gitFolder, 'objects');
     this.#parts = parts;
@@ -94,32 +102,39 @@ export class Repository {
 
   async #screen(): Promise<Screening> {
     const inventory = takeInventory(this.#objects);
-    const survey = this.#survey ?? new Survey(this.#gitFolder, this.#parts.workspace, this.#parts.run);
+    const survey = this.#survey ?? new Survey(this.#gitFolder, this.#outer, this.#parts.workspace, this.#parts.run);
     this.#survey = undefined;
     if (inventory.loose.size + inventory.packs.length > 0) await survey.extend(inventory);
     this.#survey = survey;
 
-    const suspects = [...survey.hidden.keys(), ...survey.nameless];
+    const suspects = [...survey.hidden.keys(), ...survey.nameless, ...survey.outside];
     const inPacks = new Map(inventory.packs.map((pack) => [pack, heldByPack(this.#objects, pack, suspects)]));
     const withheld = new Set([...suspects.filter((id) => inventory.loose.has(id)), ...[...inPacks.values()].flat()]);
     const hidden = [...survey.hidden].filter(([id]) => withheld.has(id));
-    if (withheld.size === 0 && !inventory.hasStrays && !statOf(join(this.#gitFolder, 'lost-found'))) {
+    if (!this.#outer && withheld.size === 0 && !inventory.hasStrays && !statOf(join(this.#gitFolder, 'lost-found'))) {
       return { why: undefined };
     }
     const what = hidden[0]
       ? `a version of ${quote(hidden[0][1])}, which tools may not read`
       : `${withheld.size > 0 ? counted(withheld.size, 'file') : 'leftovers'} that no commit names, which could be secret`;
-    const packs = await this.#packsWithout(withheld, inventory, inPacks);
-    const view = { folder: this.#writePlaceholders(hidden.map(([id]) => id)), packs };
-    const base = survey.base();
-    const paths = [...survey.hiddenPaths].map((path) => path.slice(base.length));
-    const tracked = { workTree: join(this.#parts.workspace.root, base), paths, idLength: inventory.idLength };
-    return { why: `${this.name} holds ${what}`, view, holdsHiddenFile: hidden.length > 0, tracked };
+    const outside = [...survey.outside].filter((id) => withheld.has(id));
+    const packs = await this.#packsWithout(withheld, outside, inventory, inPacks);
+    const view = { folder: (this.#placeholders ??= this.#parts.newFolder()), packs };
+    writeHiddenNotes(
+      view.folder,
+      hidden.map(([id]) => id),
+    );
+    const facts = [this.#outer && 'is outside the workspace', (!this.#outer || hidden[0]) && `holds ${what}`];
+    return { why: `${this.name} ${facts.filter(Boolean).join(' and ')}`, view, holdsHiddenFile: hidden.length > 0 };
   }
 
-  /** The files of packs that together hold every other object. A pack with nothing to withhold is used as it is. */
+  /**
+   * The files of packs that together hold every other object, and a note for each of `outside`. A pack with nothing to
+   * withhold is used as it is.
+   */
   async #packsWithout(
     withheld: ReadonlySet<string>,
+    outside: readonly string[],
     { loose, idLength }: Inventory,
     inPacks: ReadonlyMap<string, string[]>,
   ): Promise<string[]> {
@@ -133,22 +148,30 @@ export class Repository {
     if (bytes > MAX_COPIED_BYTES || inPacks.size > MAX_PACKS) {
       throw new Error(`leaving some out would take a copy of over 1 GiB, or over ${MAX_PACKS} packs`);
     }
+    const copying = (args: string[], ids: readonly string[]): PackJob => ({
+      key: `${args.join()} ${lines(ids)}`,
+      write: (output) =>
+        this.#parts.run({ script: COPY, args, input: lines(ids), folder: this.#objects, idLength, output }),
+    });
+    const noting: PackJob = {
+      key: `notes ${lines(outside)}`,
+      write: async (output) => writeOutsideNotes(output, outside, idLength / 2),
+    };
     const jobs = [
-      ...mixed.map(([pack, ids]) => ({ args: [pack], input: lines(ids) })),
-      ...(kept.length > 0 ? [{ args: [], input: lines(kept) }] : []),
+      ...mixed.map(([pack, ids]) => copying([pack], ids)),
+      ...(kept.length > 0 ? [copying([], kept)] : []),
+      ...(outside.length > 0 ? [noting] : []),
     ];
     const used = new Set<string>();
     for (const job of jobs) {
-      const key = createHash('sha256').update(`${job.args.join()} ${job.input}`).digest('hex');
+      const key = createHash('sha256').update(job.key).digest('hex');
       used.add(key);
       if (existsSync(this.#copies.get(key) ?? '')) continue;
       const output = this.#parts.newFolder();
-      await this.#parts
-        .run({ ...job, script: COPY, folder: this.#objects, idLength, output })
-        .catch((error: unknown) => {
-          rmSync(output, { recursive: true, force: true });
-          throw error;
-        });
+      await job.write(output).catch((error: unknown) => {
+        rmSync(output, { recursive: true, force: true });
+        throw error;
+      });
       this.#copies.set(key, output);
     }
     for (const [key, folder] of this.#copies) {
@@ -164,19 +187,5 @@ export class Repository {
         readdirSync(join(folder, 'pack')).map((name) => join(folder, 'pack', name)),
       ),
     ];
-  }
-
-  /** git stops at a blob that is missing, so a note takes the place of each one that a commit or an index names. */
-  #writePlaceholders(ids: readonly string[]): string {
-    const folder = (this.#placeholders ??= this.#parts.newFolder());
-    for (const name of ['pack', 'info']) mkdirSync(join(folder, name), { recursive: true });
-    for (const id of ids) {
-      const path = join(folder, id.slice(0, 2), id.slice(2));
-      if (existsSync(path)) continue;
-      const note = `[Version ${id.slice(0, 7)} of this file is withheld, because it may hold secrets (files.deny).]\n`;
-      mkdirSync(dirname(path), { recursive: true });
-      writeFileSync(path, deflateSync(`blob ${note.length}\0${note}`));
-    }
-    return folder;
   }
 }

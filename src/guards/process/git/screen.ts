@@ -6,8 +6,8 @@ import { COPIES } from '../../workspace/git-folder.ts';
 import type { WorkspaceGuard } from '../../workspace/guard.ts';
 import { routeOf, statOf } from '../../workspace/paths.ts';
 import { isAnotherLiveProcess } from '../planted.ts';
-import { type Mask, type RawPath, toRaw } from '../scan.ts';
-import { indexSparing } from './index-file.ts';
+import { type Mask, toRaw } from '../scan.ts';
+import type { Checkout } from './checkouts.ts';
 import { Repository, type RepositoryParts, type Screening } from './repository.ts';
 import type { RunGitJob } from './scripts.ts';
 
@@ -15,12 +15,14 @@ import type { RunGitJob } from './scripts.ts';
 export interface Screened extends Screening {
   gitFolder: string;
   why: string;
+  /** Whether it lies outside the workspace. */
+  isOuter: boolean;
 }
 
 /** How many repositories are checked at once. */
 const LANES = 4;
 
-/** Keeps what tools may not read from reaching a command through the repositories in the workspace. */
+/** Keeps what tools may not read from reaching a command through the workspace's repositories. */
 export class GitScreen {
   readonly #parts: RepositoryParts;
   readonly #home: string | undefined;
@@ -30,7 +32,7 @@ export class GitScreen {
   #count = 0;
 
   constructor(workspace: WorkspaceGuard, dataDir: string | undefined, run: RunGitJob) {
-    this.#parts = { workspace, run, newFolder: (): string => this.#newFolder() };
+    this.#parts = { workspace, run, newFolder: (): string => this.newFolder() };
     this.#home = dataDir && join(dataDir, 'git-views');
     for (const name of this.#home && statOf(this.#home) ? readdirSync(this.#home) : []) {
       // A server that was killed leaves its views behind.
@@ -39,26 +41,37 @@ export class GitScreen {
     }
   }
 
-  /** A check that takes longer than `seconds` goes on in the background, and until it ends that repository shows nothing. */
-  async screen(gitFolders: readonly string[], seconds: number, signal: AbortSignal): Promise<Screened[]> {
+  /**
+   * Checks the repositories in `gitFolders`, and those of the `outer` checkouts. A check that takes longer than `seconds`
+   * goes on in the background, and until it ends that repository shows nothing.
+   */
+  async screen(
+    gitFolders: readonly string[],
+    outer: readonly Checkout[],
+    seconds: number,
+    signal: AbortSignal,
+  ): Promise<Screened[]> {
     const stores = new Set(gitFolders.filter((folder) => statOf(join(folder, 'objects'))?.isDirectory()));
     for (const [folder, { repository, lane }] of this.#known) {
-      if (stores.has(folder)) continue;
+      if (statOf(join(folder, 'objects'))) continue;
       this.#known.delete(folder);
       void this.#inLane(lane, async () => repository.discard()).catch(() => {});
     }
-    const all = [...stores].map(async (gitFolder): Promise<Screened[]> => {
-      const known = this.#known.get(gitFolder) ?? {
-        repository: new Repository(gitFolder, this.#parts),
-        lane: this.#count++ % LANES,
-      };
-      this.#known.set(gitFolder, known);
-      const { repository, lane } = known;
-      const refresh = (): Promise<Screening> => this.#inLane(lane, () => repository.refresh());
-      const { why, ...rest } = repository.current() ??
-        (await within(seconds, refresh())) ?? { why: `${repository.name} is still being checked for secrets` };
-      return why === undefined ? [] : [{ ...rest, gitFolder, why }];
-    });
+    const all = [...new Set([...outer.map(({ common }) => common), ...stores])].map(
+      async (gitFolder): Promise<Screened[]> => {
+        const checkout = outer.find(({ common }) => common === gitFolder);
+        const known = this.#known.get(gitFolder) ?? {
+          repository: new Repository(gitFolder, checkout, this.#parts),
+          lane: this.#count++ % LANES,
+        };
+        this.#known.set(gitFolder, known);
+        const { repository, lane } = known;
+        const refresh = (): Promise<Screening> => this.#inLane(lane, () => repository.refresh());
+        const { why, ...rest } = repository.current() ??
+          (await within(seconds, refresh())) ?? { why: `${repository.name} is still being checked for secrets` };
+        return why === undefined ? [] : [{ ...rest, gitFolder, why, isOuter: checkout !== undefined }];
+      },
+    );
     return (await unlessAborted(Promise.all(all), signal)).flat();
   }
 
@@ -74,7 +87,8 @@ export class GitScreen {
     return done;
   }
 
-  #newFolder(): string {
+  /** Makes a folder that no tool can reach, and that goes when the server stops. */
+  newFolder(): string {
     if (this.#own === undefined || !statOf(this.#own)) {
       if (this.#home !== undefined) mkdirSync(this.#home, { recursive: true, mode: 0o700 });
       this.#own = realpathSync(mkdtempSync(join(this.#home ?? tmpdir(), `toolbooth-${process.pid}-`)));
@@ -83,17 +97,14 @@ export class GitScreen {
   }
 }
 
-/**
- * The view in place of the objects, and covers for the other copies of files that git keeps. `covered` has the paths of
- * the files that the command cannot open.
- */
-export function masksOf({ gitFolder, view, tracked }: Screened, covered: ReadonlySet<RawPath>): Mask[] {
-  const paths = tracked?.paths.filter((path) => covered.has(toRaw(join(tracked.workTree, path)))) ?? [];
-  const standIn = tracked && indexSparing(gitFolder, { ...tracked, paths });
-  const index = standIn ? [{ path: toRaw(join(gitFolder, 'index')), isFolder: false, standIn }] : [];
-  const copies = COPIES.map((name) => join(gitFolder, name)).flatMap((path) => {
-    const stats = routeOf(path).end === path ? statOf(path) : undefined;
-    return stats ? [{ path: toRaw(path), isFolder: stats.isDirectory() }] : [];
-  });
-  return [{ path: toRaw(join(gitFolder, 'objects')), isFolder: true, view }, ...copies, ...index];
+/** The view in place of the objects, and covers for the other copies of files that git keeps, also for each checkout. */
+export function masksOf({ gitFolder, view }: Screened, checkouts: readonly Checkout[]): Mask[] {
+  const own = checkouts.filter(({ common }) => common === gitFolder).map((checkout) => checkout.gitFolder);
+  const copies = [...new Set([gitFolder, ...own])]
+    .flatMap((folder) => COPIES.map((name) => join(folder, name)))
+    .flatMap((path) => {
+      const stats = routeOf(path).end === path ? statOf(path) : undefined;
+      return stats ? [{ path: toRaw(path), isFolder: stats.isDirectory() }] : [];
+    });
+  return [{ path: toRaw(join(gitFolder, 'objects')), isFolder: true, view }, ...copies];
 }

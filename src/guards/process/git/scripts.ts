@@ -1,4 +1,4 @@
-/** A script of the server's own, for a sandbox that sees one folder of the workspace. */
+/** A script of the server's own, for a sandbox that sees one folder. */
 export interface GitJob {
   script: string;
   args: readonly string[];
@@ -43,6 +43,10 @@ for each; do
   ln -sf "$PWD/\${each%index}"sharedindex.* /tmp/git
   GIT_INDEX_FILE=$PWD/$each git ls-files --stage -z
 done`;
+
+/** Prints the folder that it is given if the work tree ignores it. */
+export const IGNORES = `${START}
+git --work-tree=. -c core.excludesFile=.git/info/exclude check-ignore --no-index -- "./$1" || [ $? = 1 ]`;
 
 /** Prints the objects whose ids it is given. */
 export const PRINT = `${START}

@@ -1,10 +1,10 @@
 import { join, posix, relative, resolve } from 'node:path';
 import { StringDecoder } from 'node:string_decoder';
 import { LRUCache } from 'lru-cache';
-import { readExactly } from '../../workspace/anchor.ts';
 import { type CredentialTest, MAX_JUDGED_BYTES, textToJudge } from '../../workspace/credentials.ts';
 import type { WorkspaceGuard } from '../../workspace/guard.ts';
 import { isWithin } from '../../workspace/paths.ts';
+import { type Checkout, namedWorkTree } from './checkouts.ts';
 import { PRINT, type RunGitJob, SURVEY } from './scripts.ts';
 import { type Inventory, indexesOf } from './store.ts';
 
@@ -23,15 +23,20 @@ export class Survey {
   readonly hidden = new Map<string, string>();
   /** The blobs that no commit or index names, as after `git add` and `git reset`. They could be any file. */
   readonly nameless = new Set<string>();
-  /** The hidden paths that a commit or an index has, from the workspace's root. */
-  readonly hiddenPaths = new Set<string>();
+  /** The blobs that commits and indexes have only outside the workspace. */
+  readonly outside = new Set<string>();
+  /** The others, if the workspace is only a folder of the work tree. */
+  readonly #inside = new Set<string>();
+  readonly #outer: Checkout | undefined;
   readonly #gitFolder: string;
   readonly #workspace: WorkspaceGuard;
   readonly #run: RunGitJob;
   readonly #judged = new Set<string>();
   #seen: Pick<Inventory, 'loose' | 'packs'> = { loose: new Set(), packs: [] };
 
-  constructor(gitFolder: string, workspace: WorkspaceGuard, run: RunGitJob) {
+  /** `outer` is the workspace's checkout of a repository that is outside it. */
+  constructor(gitFolder: string, outer: Checkout | undefined, workspace: WorkspaceGuard, run: RunGitJob) {
+    this.#outer = outer;
     this.#gitFolder = gitFolder;
     this.#workspace = workspace;
     this.#run = run;
@@ -53,7 +58,7 @@ export class Survey {
   }
 
   async #look(loose: readonly string[], packs: readonly string[], idLength: number): Promise<void> {
-    const base = this.base();
+    const { base, prefix } = this.#placing();
     const suspects = new Map<string, { path: string; test: CredentialTest }>();
     const rulings = new LRUCache<string, boolean | CredentialTest>({
       max: 100_000,
@@ -61,9 +66,14 @@ export class Survey {
     });
     const onName = (id: string, name: string): void => {
       this.nameless.delete(id);
-      const path = base + name;
+      if (!name.startsWith(prefix)) {
+        if (!this.#inside.has(id) && !this.outside.has(id) && !NOTHING.test(id)) this.outside.add(copyOf(id));
+        return;
+      }
+      if (prefix !== '' && !this.#inside.has(id)) this.#inside.add(copyOf(id));
+      this.outside.delete(id);
+      const path = base + name.slice(prefix.length);
       const ruling = rulings.memo(path);
-      if (ruling === true && !this.hiddenPaths.has(path)) this.hiddenPaths.add(copyOf(path));
       if (ruling === false || NOTHING.test(id)) return;
       if (ruling === true) this.hidden.set(copyOf(id), copyOf(path));
       else if (!this.#judged.has(`${id} ${path}`)) suspects.set(copyOf(id), { path: copyOf(path), test: ruling });
@@ -73,9 +83,12 @@ export class Survey {
       isTooLarge ||= this.nameless.size >= MAX_BLOBS;
       if (!isTooLarge && !NOTHING.test(id)) this.nameless.add(copyOf(id));
     };
+    // What only another work tree's index names stays nameless, and so is withheld.
+    const own = this.#outer && relative(this.#gitFolder, join(this.#outer.gitFolder, 'index'));
+    const indexes = indexesOf(this.#gitFolder).filter((index) => index === (own ?? index));
     await this.#run({
       script: SURVEY,
-      args: [...packs.map((pack) => `objects/pack/${pack}`), ...indexesOf(this.#gitFolder)],
+      args: [...packs.map((pack) => `objects/pack/${pack}`), ...indexes],
       folder: this.#gitFolder,
       input: lines(loose),
       idLength,
@@ -88,7 +101,6 @@ export class Survey {
       this.#judged.add(`${id} ${suspect.path}`);
       if (bytes.length <= MAX_JUDGED_BYTES && !suspect.test(textToJudge(bytes))) continue;
       this.hidden.set(id, suspect.path);
-      this.hiddenPaths.add(suspect.path);
     }
   }
 
@@ -114,13 +126,13 @@ export class Survey {
     return printed;
   }
 
-  /** What goes before a path of the repository to make it a path of the workspace. */
-  base(): string {
+  /** A path of the repository is one of the workspace once `base` has taken the place of `prefix`. */
+  #placing(): { base: string; prefix: string } {
     const { root } = this.#workspace;
-    const settings = readExactly(join(this.#gitFolder, 'config'), MAX_JUDGED_BYTES)?.toString() ?? '';
-    const named = /^[ \t]*worktree = "?([^"\n]+)/m.exec(settings)?.[1];
-    const tree = resolve(this.#gitFolder, named ?? (posix.basename(this.#gitFolder) === '.git' ? '..' : root));
-    return tree === root || !isWithin(tree, root) ? '' : `${relative(root, tree)}/`;
+    const usual = resolve(this.#gitFolder, posix.basename(this.#gitFolder) === '.git' ? '..' : root);
+    const tree = this.#outer?.workTree ?? namedWorkTree(this.#gitFolder) ?? usual;
+    if (tree !== root && isWithin(tree, root)) return { base: `${relative(root, tree)}/`, prefix: '' };
+    return { base: '', prefix: this.#outer && tree !== root ? `${relative(tree, root)}/` : '' };
   }
 }
 
