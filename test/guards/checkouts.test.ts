@@ -119,10 +119,10 @@ test.for(Object.keys(LAYOUTS))(
     const reads =
       'status; diff; diff HEAD; log --name-status; log -p -- a.txt; show HEAD:./a.txt; blame HEAD -- a.txt; branch -a; ls-files; ' +
       'rev-parse --show-toplevel --show-prefix HEAD; worktree list; grep -n changed; reflog';
-    expect((await run(reads.replaceAll(/^|; /g, '$&git '))).data).toMatchObject({
-      stdout: steps(workspace, reads).join(''),
-      stderr: '',
-    });
+    const read = (await run(reads.replaceAll(/^|; /g, '$&git '))).data;
+    // A sparse checkout's status counts the files that are present, and a sandbox has fewer.
+    const uncounted = (text: string) => text.replace(/\d+% of tracked files/, '');
+    expect([uncounted(read.stdout), read.stderr]).toEqual([uncounted(steps(workspace, reads).join('')), '']);
     const sweep = await run(
       `git log -p --all; git grep hunter HEAD -- :/; git grep --cached hunter :/; git config -l; grep -rs hunter ${top}; ${DUMP}`,
     );
@@ -211,6 +211,16 @@ describe('in a folder of a monorepo', () => {
       ['hooks/pre-commit', 'old', 'commondir', 'info'].filter((path) => existsSync(join(top, '.git', path))),
     ).toEqual([]);
     expect(git(top, 'status', '--short')).toBe('');
+  });
+
+  test('commands that overlap keep the outside files flagged until the last has ended', async () => {
+    const { run } = await serve(workspace, { policy: { preset: 'unrestricted' } });
+    const first = run('git add -A; touch up; until [ -e go ]; do sleep 0.01; done; git ls-files -v ../../top.txt');
+    await expect.poll(() => existsSync(join(workspace, 'up'))).toBe(true);
+    await run('git add -A');
+    plant(workspace, { go: '' });
+    expect((await first).data.stdout).toBe('s ../../top.txt\n');
+    expect(git(top, 'ls-files', '-v')).not.toMatch(/^[^H]/m);
   });
 
   test('a new folder has the repository, and an ignored one does not', async () => {

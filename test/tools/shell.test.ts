@@ -122,6 +122,8 @@ describe.for(['required', 'off'])('with shell.sandbox %s', (sandbox) => {
       data: { stdout: 'a\0b\ufffd', stderr: '' },
       output: 'a\0b\ufffd',
     });
+    const wide = await run('printf hi | iconv -t UTF-16LE');
+    expect((await server.bot.outcome(wide.id)).data.stdout).toBe('h\0i\0');
     expect((await run('yes €€€€€€€ | head -n 30001')).data).not.toHaveProperty('notes');
   });
 

@@ -88,7 +88,11 @@ export function settleInterruptedCommands(dataDir: string): void {
     const record: Watch | Flagging | undefined = text ? JSON.parse(text) : undefined;
     const changes = record && 'absent' in record ? setAsidePlanted(record) : [];
     if (isAnotherLiveProcess(Number.parseInt(name, 10))) return changes;
-    if (record && 'added' in record) unflag(record, true);
+    try {
+      if (record && 'added' in record) unflag(record, true);
+    } catch {
+      // An index that is gone or damaged has no flags to take out.
+    }
     rmSync(file, { force: true });
     return changes;
   });

@@ -69,7 +69,7 @@ const HINTS: readonly [RegExp, string][] = [
 
 /** Signs that git was asked about the rest of the work tree, or would have changed it. */
 const [LOOKS_OUT, STOPPED_OUTSIDE] = [
-  /\bgit\b.*(?:\.\.\/|\s\.\.(?:\s|$)|:\/(?!\/)|:\(top|--\w*stat\b|--follow|\s-[SG])/,
+  /\.\.\/|\s\.\.(?:[\s;]|$)|:\/(?!\/)|:\(top|--\w*stat\b|--follow|\s-[SG]/,
   /would be overwritten|not uptodate|Permission denied|Read-only file system/,
 ];
 const ONLY_A_FOLDER =
@@ -198,9 +198,8 @@ export function executeShell(family: RunFamily): Tool {
       return { success: code === 0, stdout, stderr, return_code: code, ...(notes && { notes }) };
     },
     present(data, { command }, ctx): string {
-      const isStopped = command.includes('git') && STOPPED_OUTSIDE.test(data.stderr);
-      const scope =
-        processes.isFolderOfCheckout && (isStopped || LOOKS_OUT.test(command.slice(0, 2000))) && ONLY_A_FOLDER;
+      const meetsEdge = /\bgit\b/.test(command) && (LOOKS_OUT.test(command) || STOPPED_OUTSIDE.test(data.stderr));
+      const scope = processes.isFolderOfCheckout && meetsEdge && ONLY_A_FOLDER;
       const status = data.success ? '' : `[${describeExit(data.return_code, family)}]`;
       return (
         [

@@ -63,15 +63,10 @@ export function changeIndex(
   }
 }
 
-/** Takes the server's flags out again. An index that is gone or damaged has none to take out. */
+/** Takes the server's flags out again. */
 export function unflag(flagging: Flagging, isForced: boolean): boolean {
   const added = new Map(flagging.added);
-  try {
-    return changeIndex(flagging, isForced, ({ entries }) => {
-      for (const entry of entries) entry.flags &= ~(added.get(entry.name) ?? 0);
-    });
-  } catch (error) {
-    if (['ENOENT', 'ENOTDIR', undefined].includes(codeOf(error))) return true;
-    throw error;
-  }
+  return changeIndex(flagging, isForced, ({ entries }) => {
+    for (const entry of entries) entry.flags &= ~(added.get(entry.name) ?? 0);
+  });
 }

@@ -3,6 +3,7 @@ import { closeSync, existsSync, openSync, readlinkSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../../../contract/errors.ts';
 import { counted } from '../../../text/counted.ts';
 import { quote } from '../../../text/cut.ts';
 import { readExactly } from '../../workspace/anchor.ts';
@@ -29,7 +30,7 @@ import {
 export interface Unreachable {
   /** The names of the covered files that are unchanged. */
   spared: Set<RawPath>;
-  /** The paths of the covered files that have changed. */
+  /** The paths of the files in covered folders that have changed. */
   changed: RawPath[];
   /** What the folders above the workspace hold beside it. A folder's path ends in a slash. */
   beside: RawPath[];
@@ -47,6 +48,8 @@ interface Lease {
 /** `git reset --hard` goes by the second flag alone, and a sparse checkout takes that one off a file that is present. */
 const SPARED = ASSUME_UNCHANGED | SKIP_WORKTREE;
 const MAX_FILE_BYTES = 32 * 1024 * 1024;
+/** Each changed file in a covered folder takes a mount. git passes over any beyond these. */
+const MAX_CHANGED = 500;
 const [LOCK_ROUNDS, ROUND_MS] = [20, 50];
 const [TYPE_BITS, GITLINK] = [0o170000, 0o160000];
 
@@ -62,7 +65,7 @@ export class Sparing {
   readonly #idBytes: number;
   #read: { key: string; covered: Entry[]; beside: RawPath[]; tracksWorkspace: boolean } | undefined;
   #copy: { key: string; path: string } | undefined;
-  #lease: Lease | undefined;
+  readonly #lease: Lease = { added: new Map(), holders: 0, forget: [] };
 
   constructor(checkout: Checkout, root: string) {
     this.#checkout = checkout;
@@ -76,11 +79,11 @@ export class Sparing {
     const names = masks
       .filter(({ path }) => path.startsWith(`${this.#top}/`))
       .map(({ path }) => path.slice(this.#top.length + 1));
+    const hidden = new Set(names);
     const key = [this.#stamp(), ...names].join('\0');
     if (this.#read?.key !== key) {
       const isNeeded = (names.length > 0 || this.#prefix !== '') && this.#stamp() !== undefined;
       const entries = isNeeded ? readIndex(this.#checkout.gitFolder, this.#idBytes).entries : [];
-      const hidden = new Set(names);
       const isCovered = (name: RawPath): boolean =>
         hidden.has(name) || (name.includes('/') && isCovered(name.slice(0, name.lastIndexOf('/'))));
       const outside = entries.filter(({ name }) => this.#isOutside(name));
@@ -98,10 +101,11 @@ export class Sparing {
     const { covered, beside, tracksWorkspace } = this.#read;
     const pathOf = (name: RawPath): RawPath => `${this.#top}/${name}`;
     const spared = new Set(covered.filter((entry) => isUnchanged(pathOf(entry.name), entry)).map(({ name }) => name));
-    const changed = covered
-      .filter(({ name }) => !spared.has(name) && statOf(bytesOf(pathOf(name))))
-      .map(({ name }) => pathOf(name));
-    return { spared, changed: [...new Set(changed)], beside, tracksWorkspace };
+    const changed = [...new Set(covered.map(({ name }) => name))].filter(
+      (name) => !spared.has(name) && !hidden.has(name) && statOf(bytesOf(pathOf(name))),
+    );
+    for (const name of changed.splice(MAX_CHANGED)) spared.add(name);
+    return { spared, changed: changed.map(pathOf), beside, tracksWorkspace };
   }
 
   /** For a command that cannot change the index: a cover that puts a flagged copy in its place. */
@@ -134,36 +138,39 @@ export class Sparing {
       new Map(this.#unreachableIn(index, spared).map(({ name, head }) => [name, head.toString('latin1', STAT_BYTES)]));
     let before = new Map<RawPath, string>();
     const flag = (index: Index): void => {
+      const lease = this.#lease;
       const added: Flagging['added'] = [];
       for (const entry of this.#unreachableIn(index, spared)) {
         if ((entry.flags & SPARED) !== SPARED) added.push([entry.name, SPARED & ~entry.flags]);
         entry.flags |= SPARED;
       }
-      const lease: Lease = (this.#lease ??= { added: new Map(), holders: 0, forget: [] });
       if (dataDir) lease.forget.push(journal(dataDir, { ...place, added }));
       for (const [name, flags] of added) lease.added.set(name, flags | (lease.added.get(name) ?? 0));
-      lease.holders++;
       before = idsIn(index);
     };
-    if (!(await patiently(() => changeIndex(place, false, flag)))) return undefined;
+    const take = (): boolean => {
+      const isTaken = changeIndex(place, false, flag);
+      if (isTaken) this.#lease.holders++;
+      return isTaken;
+    };
+    const release = (isForced: boolean): boolean => {
+      const { holders, added, forget } = this.#lease;
+      // Another command holds the lease, or took it over while this one waited for the lock.
+      if (holders > 0) return true;
+      if (statOf(join(place.gitFolder, 'index')) && !unflag({ ...place, added: [...added] }, isForced)) return false;
+      added.clear();
+      for (const each of forget.splice(0)) each();
+      return true;
+    };
+    if (!(await patiently(take))) return undefined;
     return async () => {
-      const lease = this.#lease;
-      if (lease !== undefined && --lease.holders === 0) {
-        const release = (isForced: boolean): boolean => {
-          // Another command may have taken the lease over while this one waited for the lock.
-          if (lease.holders > 0 || this.#lease !== lease) return true;
-          if (!unflag({ ...place, added: [...lease.added] }, isForced)) return false;
-          this.#lease = undefined;
-          for (const forget of lease.forget) forget();
-          return true;
-        };
+      this.#lease.holders--;
+      try {
         // A git that was killed leaves its lock behind.
         if (!(await patiently(() => release(false)))) release(true);
-      }
-      try {
-        return describeDrift(before, idsIn(readIndex(place.gitFolder, place.idBytes)));
-      } catch {
-        return '';
+        return this.#stamp() ? describeDrift(before, idsIn(readIndex(place.gitFolder, place.idBytes))) : '';
+      } catch (error) {
+        return `\n[git's index may still flag hidden and outside files as unchanged (${messageOf(error)}). Tell the user.]`;
       }
     };
   }
