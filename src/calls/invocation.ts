@@ -8,14 +8,15 @@ import type { Principal } from '../contract/principal.ts';
 import { isReading } from '../guards/network/guard.ts';
 import { scrubbedLog } from '../log/logger.ts';
 import type { Source } from '../log/tracing.ts';
-import { cut } from '../text/cut.ts';
+import { writeExactly } from '../text/numbers.ts';
 import type { Scrubber } from '../text/scrubber.ts';
 import type { FetchOptions, Progress, ToolLog } from '../tool/context.ts';
 import { isToolError } from '../tool/tool-error.ts';
 import { Deadline } from './deadline.ts';
 import { type Ending, failure } from './ending.ts';
 import type { Reader } from './gate.ts';
-import type { HeldRow } from './row.ts';
+import { fitOutput } from './long-output.ts';
+import { type HeldRow, readArguments } from './row.ts';
 import type { Services } from './services.ts';
 import type { StepContext } from './submission.ts';
 
@@ -56,7 +57,7 @@ export class Invocation {
   readonly sessionId: string | null;
   readonly onProgress: Invoked['onProgress'];
   readonly exactJson: string;
-  /** The arguments as anyone may see them. */
+  /** The arguments as anyone may see them. A long number is a string here, which no reader rounds. */
   readonly shownJson: string;
   /** Knows this call's secret arguments too. */
   readonly scrubber: Scrubber;
@@ -76,9 +77,10 @@ export class Invocation {
     this.attributes = call.attributes;
     this.sessionId = call.sessionId;
     this.onProgress = call.onProgress;
-    this.exactJson = JSON.stringify(call.args);
+    this.exactJson = call.tool.isForeign ? writeExactly(call.args) : JSON.stringify(call.args);
     // Not with the call's own secrets: an agent could hide an argument from the approver by repeating it as a secret.
-    this.shownJson = services.scrubber.json(shown === call.args ? this.exactJson : JSON.stringify(shown));
+    const isSame = shown === call.args && !call.tool.isForeign;
+    this.shownJson = services.scrubber.json(isSame ? this.exactJson : JSON.stringify(shown));
     this.scrubber = services.scrubber.with(secrets);
     this.redactor = services.redactor.with(this.scrubber);
     this.services = services;
@@ -115,7 +117,7 @@ export class Invocation {
 
   /** A copy each time, so that no hook can change what a later one sees, or what runs. */
   arguments(): JsonObject {
-    return JSON.parse(this.exactJson);
+    return this.tool.isForeign ? readArguments(this.exactJson) : JSON.parse(this.exactJson);
   }
 
   deadline(): Deadline {
@@ -137,9 +139,17 @@ export class Invocation {
     return this.services.network.fetch(url, { ...options, callId, signal, staysSafe: false });
   }
 
-  /** A tool's words as the model may have them. */
-  output(text: string): string {
-    return cut(this.scrubber.text(text), this.services.limits.output_characters, 'limits.output_characters');
+  /** Cuts the output of an ending that has been scrubbed. An error keeps its end, which says what to do next. */
+  fit(ending: Ending, dataText?: string): Ending {
+    if (ending.outcome.output.length <= this.services.limits.output_characters) return ending;
+    const sections = this.tool.definition.sections ?? (ending.code === null ? undefined : []);
+    return fitOutput(ending, {
+      id: this.id,
+      selection: this.selection,
+      limits: this.services.limits,
+      sections,
+      dataText,
+    });
   }
 
   /** The ending for something that the tool's code threw. Only a `ToolError` was written for the model. */
@@ -152,7 +162,8 @@ export class Invocation {
           'Tell the user, rather than repeat the call.',
       );
     }
-    return failure(TOOL_ERROR_CODES[error.outcome] ?? 'tool_error', this.output(error.message || 'The tool failed.'));
+    const message = this.scrubber.text(error.message || 'The tool failed.');
+    return this.fit(failure(TOOL_ERROR_CODES[error.outcome] ?? 'tool_error', message));
   }
 }
 

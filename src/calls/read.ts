@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { validate as isUuid } from 'uuid';
 import type { CallFilter, CallPage } from '../contract/call.ts';
 import { RequestError } from '../contract/errors.ts';
@@ -6,7 +7,8 @@ import { batchedReads } from '../db/batched-reads.ts';
 import type { Database, Queryable } from '../db/database.ts';
 import { Conditions, nextAfter, pageOf } from '../db/page.ts';
 import { quote } from '../text/cut.ts';
-import { CALL_COLUMNS, type CallRow, callOf, type HeldRow } from './row.ts';
+import type { Conversation } from '../tool/context.ts';
+import { CALL_COLUMNS, type CallRow, callOf, type HeldRow, readArguments } from './row.ts';
 import type { Services } from './services.ts';
 import { inSightOf } from './sight.ts';
 
@@ -29,9 +31,9 @@ export interface CallReads {
 
 export function callReads(db: Database): CallReads {
   const any = batchedReads<CallRow>(db, `SELECT ${CALL_COLUMNS} FROM calls WHERE id = ANY ($1::uuid[])`);
-  const held = batchedReads<HeldRow>(
+  const held = batchedReads<Omit<HeldRow, 'args'> & { args: string }>(
     db,
-    `SELECT id, principal, tool_name, tool_fingerprint, credential, coalesce(exact_arguments, arguments) AS args,
+    `SELECT id, principal, tool_name, tool_fingerprint, credential, coalesce(exact_arguments, arguments)::text AS args,
        session_id, attributes, risk, hold, tally, revision
      FROM calls WHERE id = ANY ($1::uuid[]) AND finished_at IS NULL AND token IS NULL AND flow IS NULL`,
   );
@@ -42,13 +44,20 @@ export function callReads(db: Database): CallReads {
   return {
     readCall: async (id) => (isUuid(id) ? any(id.toLowerCase()) : undefined),
     readKeyed: (key) => keys(key).then((found) => found && any(found.call_id)),
-    readHeld: held,
+    readHeld: (id) => held(id).then((row) => row && { ...row, args: readArguments(row.args) }),
   };
 }
 
 export function notFound(what: 'call' | 'approval' | 'turn', id: string): RequestError {
   const hint = isUuid(id) ? '' : ' An id is a UUID, as in the `id` of an envelope.';
   return new RequestError('not_found', `There is no ${what} with the id ${quote(id)}.${hint}`);
+}
+
+/** Whether a call is of this very conversation. One key may serve many customers, and a model may guess or be told an id. */
+export function isOwn(row: CallRow, { principal, sessionId, attributes }: Conversation): boolean {
+  return (
+    row.principal === principal.name && row.session_id === sessionId && isDeepStrictEqual(row.attributes, attributes)
+  );
 }
 
 export async function maySee({ db, catalog }: Services, reader: Principal, row: CallRow): Promise<boolean> {

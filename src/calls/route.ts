@@ -3,8 +3,8 @@ import type { CatalogTool } from '../catalog/entry.ts';
 import { type Child, follow, GROUP_ARGUMENTS } from '../catalog/hierarchy.ts';
 import type { Selection } from '../catalog/selection.ts';
 import { isJsonObject } from '../contract/fields.ts';
+import { formatFault } from '../schema/faults.ts';
 import { mapValues } from '../schema/walk.ts';
-import { cut } from '../text/cut.ts';
 import { MASK } from '../text/scrubber.ts';
 import { type Ending, failure, success } from './ending.ts';
 import type { Services } from './services.ts';
@@ -24,30 +24,26 @@ export function routeThroughGroup(
     ending,
     shown: catalog.hasSecrets ? { command_path: path, arguments: ending.code === null ? undefined : MASK } : given,
   });
-  const read = GROUP_ARGUMENTS.read(given, limits.json_depth + 1, false, false);
+  const read = GROUP_ARGUMENTS.normalise(given, { maxDepth: limits.json_depth + 1, keepsLongNumbers: true });
   if (!read.ok) {
-    const faults = scrubber.text(read.faults.map((fault) => `- ${fault}`).join('\n'));
+    const faults = scrubber.text(read.faults.map((fault) => `- ${formatFault(fault, () => false)}`).join('\n'));
     return answer(
       failure('invalid_arguments', `${name} takes a JSON object with command_path and arguments:\n${faults}`),
     );
   }
-  const { command_path: stated, arguments: inner = {} } = read.args;
+  const { command_path: stated, arguments: inner = {} } = read.value;
   const path = scrubber.text(typeof stated === 'string' ? stated : '');
   const reached = follow(selection, name, path);
   if ('tool' in reached) return { tool: reached.tool, arguments: inner };
   if ('fault' in reached) return answer(failure('unknown_tool', reached.fault), path);
-  const whole = listingOf(reached.children);
-  const listing = cut(whole, limits.output_characters - 200, 'limits.output_characters');
+  const listing = listingOf(reached.children);
   if (JSON.stringify(inner) !== '{}')
     return answer(
       failure('invalid_arguments', `This command_path is a group, which takes no arguments. It holds:\n${listing}`),
       path,
     );
   const ending = success(listing);
-  Object.assign(ending.outcome, {
-    data: { command_path: path, children: reached.children },
-    metadata: listing === whole ? {} : { truncated: true },
-  });
+  ending.outcome.data = { command_path: path, children: reached.children };
   return answer(ending, path);
 }
 

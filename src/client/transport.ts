@@ -1,4 +1,5 @@
 import { messageOf, NoAnswerError, type ProblemCode, RequestError } from '../contract/errors.ts';
+import { LongNumber } from '../contract/long-number.ts';
 
 export interface ClientOptions {
   /** With the prefix, if the routes are mounted under one. `http://localhost:8082` if absent. */
@@ -49,14 +50,14 @@ export function transportOf({
       value === undefined ? [] : [[name, String(value)]],
     );
     const address = new URL(`${url.replace(/\/$/, '')}${path}?${new URLSearchParams(search).toString()}`);
-    const json = body === undefined ? undefined : JSON.stringify(body);
+    const { json, type } = written(body);
     const isRepeatable = method === 'GET' || 'idempotency-key' in headers;
     for (let attempt = 0; ; attempt++) {
       const bearer = typeof key === 'function' ? await key() : key;
       const all = new Headers({
         ...headers,
         ...(bearer && { authorization: `Bearer ${bearer}` }),
-        ...(json && { 'content-type': 'application/json' }),
+        ...(json && { 'content-type': type }),
       });
       let askedMs = 0;
       try {
@@ -87,6 +88,20 @@ export function transportOf({
     send: (request) => exchange(request, async (response) => JSON.parse(await response.text())),
     open: (request) => exchange(request, async (response) => response),
   };
+}
+
+/** A bigint goes as a number with all its digits. A double beyond 2^53 may have been rounded, and the server must know that. */
+function written(body: unknown): { json: string | undefined; type: string } {
+  let type = 'application/json';
+  // `JSON.stringify` can write such a number only as a string, so it is marked, and its quotation marks are taken off after.
+  let mark: string | undefined;
+  const json = JSON.stringify(body, function (this: Record<string, unknown>, name, value: unknown) {
+    if (typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER)
+      type = 'application/json; numbers=doubles';
+    if (typeof value !== 'bigint' && !(this[name] instanceof LongNumber)) return value;
+    return `${(mark ??= crypto.getRandomValues(new Uint32Array(4)).join('-'))}:${String(value)}`;
+  });
+  return { json: mark === undefined ? json : json.replace(new RegExp(`"${mark}:([^"]*)"`, 'g'), '$1'), type };
 }
 
 function refusalOf({ status, headers }: Response, text: string): Error {

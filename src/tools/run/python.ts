@@ -1,4 +1,3 @@
-import { cutMiddle } from '../../text/cut.ts';
 import { parseJson } from '../../text/json.ts';
 import { Capture } from '../../guards/process/capture.ts';
 import { child } from '../../schema/walk.ts';
@@ -77,15 +76,12 @@ export function executePython(family: RunFamily): Tool {
       const { stdout, stderr, notes } = ran;
       return { success: report.error === null, stdout, stderr, ...report, ...(notes && { notes }) };
     },
-    present(data, _args, ctx): string {
-      const printed = describeOutput(data, family, ctx);
+    present(data): string {
+      const printed = describeOutput(data);
       const verdict =
         data.error === null ? `result = ${JSON.stringify(data.return_value)}` : data.traceback?.trim() || data.error;
-      const notes = describeNotes(data);
-      const room = limits.output_characters - printed.length - notes.length - 20;
-      if (verdict.length > room) ctx.metadata.truncated = true;
       // The verdict goes first, where printed text cannot stand.
-      return [cutMiddle(verdict, room), notes, printed && `[printed]\n${printed}`].filter(Boolean).join('\n');
+      return [verdict, describeNotes(data), printed && `[printed]\n${printed}`].filter(Boolean).join('\n');
     },
   });
 }

@@ -197,13 +197,13 @@ export function executeShell(family: RunFamily): Tool {
       const { stdout, stderr, code, notes } = await runFor(timeout, family, argv, options, ctx);
       return { success: code === 0, stdout, stderr, return_code: code, ...(notes && { notes }) };
     },
-    present(data, { command }, ctx): string {
+    present(data, { command }): string {
       const meetsEdge = /\bgit\b/.test(command) && (LOOKS_OUT.test(command) || STOPPED_OUTSIDE.test(data.stderr));
       const scope = processes.isFolderOfCheckout && meetsEdge && ONLY_A_FOLDER;
       const status = data.success ? '' : `[${describeExit(data.return_code, family)}]`;
       return (
         [
-          describeOutput(data, family, ctx),
+          describeOutput(data),
           status,
           describeNotes(data),
           isSandboxed && HINTS.find(([sign]) => sign.test(data.stderr))?.[1],
