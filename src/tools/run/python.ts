@@ -9,6 +9,7 @@ import {
   describeConfinement,
   describeExit,
   describeExposure,
+  describeNotes,
   describeOutput,
   exposureMark,
   inRunFamily,
@@ -72,14 +73,15 @@ export function executePython(family: RunFamily): Tool {
         return_value: null,
         error: unreported,
       };
-      return { success: report.error === null, stdout: ran.stdout, stderr: ran.stderr, ...report };
+      const { stdout, stderr, notes } = ran;
+      return { success: report.error === null, stdout, stderr, ...report, ...(notes && { notes }) };
     },
     present(data): string {
       const printed = describeOutput(data);
       const verdict =
         data.error === null ? `result = ${JSON.stringify(data.return_value)}` : data.traceback?.trim() || data.error;
       // The verdict goes first, where printed text cannot stand.
-      return [verdict, printed && `[printed]\n${printed}`].filter(Boolean).join('\n');
+      return [verdict, describeNotes(data), printed && `[printed]\n${printed}`].filter(Boolean).join('\n');
     },
   });
 }
