@@ -41,14 +41,14 @@ describe('edit_file', () => {
 
   test('asks for the encoding of a file that is not UTF-8, and then keeps it', async () => {
     plant(root, { f: Buffer.from('caf\xe9 1', 'latin1') });
-    expect(await call('edit_file', { path: 'f', edits: [edit('1', '2')] })).toMatchObject(refusal('its encoding'));
+    expect(await call('edit_file', { path: 'f', edits: [edit('1', 'è')] })).toMatchObject(refusal('its encoding'));
     await approved('edit_file', { path: 'f', edits: [edit('é 1', 'è 2')], encoding: 'latin-1' });
     expect(readFileSync(join(root, 'f'), 'latin1')).toBe('caf\xe8 2');
   });
 
   test.for([
     [edit('aa', 'x'), 'matches more than once, first at lines 2 and 2'],
-    [edit('aaa\n  end', 'x'), 'Line 2 has "aaa"'],
+    [edit('aaa\n  end', 'x'), 'Line 3 has a tab as indentation, where old_text has 2 spaces'],
     [edit('     2\taaa', 'x'), 'line numbers'],
     [edit('nothing', 'x'), 'edits[1].old_text was not found'],
   ])('makes no edit, and asks nobody, if one of them is %j', async ([bad, cause]) => {

@@ -61,7 +61,6 @@ describe('read_file', () => {
   });
 
   test.each([
-    ['Latin-1', '636166e9', 'Call again with its encoding'],
     ['UTF-16 with no mark', '6f006b00', 'utf-16le'],
     ['a picture', '89504e470d0a1a0a0000000d4948445200000001000000010806000000000000000000000049444154', 'image/png'],
   ])('refuses %s rather than garble it', async (_, hex, said) => {
@@ -96,7 +95,9 @@ describe('read_file', () => {
     writeFileSync(at('minified'), `${'é'.repeat(70_000)}\nnext`);
     const { data, output, metadata } = await read('minified');
     expect([data.length, metadata.truncated]).toEqual([70_005, true]);
-    expect(output).toBe(`     1\t${'é'.repeat(2000)} [line cut: 70000 characters]\n     2\tnext`);
+    expect(output).toBe(
+      `     1\t${'é'.repeat(2000)} [line cut: 70000 characters]\n     2\tnext\n[To read the rest of line 1, call again with offset 1 and column 2001.]`,
+    );
   });
 
   test('a window is the same however the text arrives in pieces', async () => {

@@ -9,6 +9,7 @@ import { type CredentialTest, credentialTestFor, MAX_JUDGED_BYTES } from './cred
 import { compileDenyList, type Standing } from './deny.ts';
 import { explainFileError } from './errors.ts';
 import { gitPartOf, MASKERS } from './git-folder.ts';
+import { lookAlikesOf, requireNoLookAlike, requireNoTwin } from './look-alikes.ts';
 import { DanglingLink, filesOfDatabase, folded, isWithin, lineage, realLocation, routeOf } from './paths.ts';
 
 export interface WorkspaceRules {
@@ -82,6 +83,29 @@ export class WorkspaceGuard implements Workspace {
     const place = this.#checked(path, await this.#follow(path, this.#named(path, access)), access);
     if (access === 'read' && this.#isKeptByGit(place.relative)) throw new ToolError(`${quote(path)} ${IN_GIT}`);
     return place;
+  }
+
+  /**
+   * As `resolve`, for something that should exist. If only a look-alike does, the error gives its real name. A tool's
+   * `risk` must not use this or `findRoom`, because it runs before policy has said whether that name may be told.
+   */
+  async find(path: string, access: Access): Promise<WorkspacePath> {
+    const place = await this.resolve(path, access);
+    await requireNoLookAlike(this, path);
+    return place;
+  }
+
+  /** As `resolve`, for something that may be made. It must not become the twin of a look-alike. */
+  async findRoom(path: string): Promise<WorkspacePath> {
+    const place = await this.resolve(path, 'write');
+    await requireNoTwin(this, path);
+    return place;
+  }
+
+  /** The real paths that an error about this one could give. */
+  async pathsLike(path: string): Promise<string[]> {
+    const isOpen = await this.resolveEntry(path, 'read').catch(() => false);
+    return isOpen ? (await lookAlikesOf(this, path, 'loosely')).map((alike) => alike.path) : [];
   }
 
   /** As `resolve`, but if the path's last part is a link, this is the link itself. */
@@ -174,8 +198,18 @@ export class WorkspaceGuard implements Workspace {
       return await realLocation(named);
     } catch (error) {
       if (!(error instanceof DanglingLink)) throw explainFileError(error, given);
-      throw new ToolError(`${quote(given)} goes through a link whose target does not exist, so it is refused.`);
+      throw new ToolError(
+        `${quote(given)} goes through a link whose target does not exist, so it is refused.${this.#describe(error.link)}`,
+      );
     }
+  }
+
+  /** Where a dangling link leads, if tools may know of both ends. */
+  #describe(link: string): string {
+    const ends = [link, routeOf(link).end];
+    if (!ends.every((end) => isWithin(end, this.root) && !this.conceals(this.#relative(end)))) return '';
+    const [from, to] = ends.map((end) => JSON.stringify(this.#relative(end)));
+    return ` The link ${from} leads to ${to}. Make that, or remove the link with delete_path.`;
   }
 
   #relative(absolute: string): string {

@@ -13,7 +13,14 @@ export function folded(path: string): string {
   return path.normalize('NFKC').toLowerCase();
 }
 
-export class DanglingLink extends Error {}
+export class DanglingLink extends Error {
+  readonly link: string;
+
+  constructor(link: string) {
+    super('A link has no target.');
+    this.link = link;
+  }
+}
 
 /** Where an absolute path leads, with every link followed. Its last parts need not exist yet. */
 export async function realLocation(path: string): Promise<string> {
@@ -24,7 +31,7 @@ export async function realLocation(path: string): Promise<string> {
   }
   const location = join(await realLocation(dirname(path)), basename(path));
   const entry = await lstat(location).catch(() => undefined);
-  if (entry?.isSymbolicLink()) throw new DanglingLink();
+  if (entry?.isSymbolicLink()) throw new DanglingLink(location);
   return location;
 }
 

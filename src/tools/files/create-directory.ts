@@ -24,12 +24,12 @@ export function createDirectory(family: FileFamily): Tool {
     inputSchema: Type.Object({ path: FilePath }),
     risk: async ({ path }) => riskOfChanging(await workspace.resolve(path, 'write')),
     async preview({ path }): Promise<Preview> {
-      const place = await workspace.resolve(path, 'write');
+      const place = await workspace.findRoom(path);
       const exists = (await isThere(place)) ? ' It already exists.' : '';
       return { text: `Make the folder ${shownPath(place.relative)}.${exists}`, fingerprint: place.relative };
     },
     async run({ path }, { approvedFingerprint }) {
-      const place = await workspace.resolve(path, 'write');
+      const place = await workspace.findRoom(path);
       await requireUnchanged(approvedFingerprint, async () => place.relative);
       const make = (at: string): Promise<boolean | undefined> => mkdir(at).then(() => true, unless('EEXIST'));
       const created = !(await isThere(place)) && (await atPlace(place, make, { makeParents: true })) === true;

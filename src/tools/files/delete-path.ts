@@ -1,3 +1,4 @@
+import { requireNoLookAlike } from '../../guards/workspace/look-alikes.ts';
 import { quote } from '../../text/cut.ts';
 import type { WorkspacePath } from '../../tool/context.ts';
 import { defineTool, type Preview, type Tool, ToolError, Type } from '../../tool/index.ts';
@@ -9,6 +10,7 @@ import { removeTree } from './tree-changes.ts';
 export function deletePath(family: FileFamily): Tool {
   async function target(path: string): Promise<WorkspacePath> {
     const place = await family.workspace.resolveEntry(path, 'write');
+    await requireNoLookAlike(family.workspace, path);
     if (place.relative === '.') throw new ToolError('The workspace itself cannot be deleted. Name something in it.');
     return place;
   }

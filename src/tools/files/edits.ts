@@ -1,43 +1,102 @@
-import { quote } from '../../text/cut.ts';
-import { MASK } from '../../text/scrubber.ts';
+import type { Span } from '../../text/spans.ts';
+import { ToolError } from '../../tool/index.ts';
+import { endFinder, LINE_END, lineAt, withLf } from './line-ends.ts';
+import { revise } from './revise.ts';
+import { assemble, type Piece, type TextFile } from './text-file.ts';
+
+const CONTEXT = 80;
 
 export interface Edit {
   old_text: string;
   new_text: string;
+  replace_all?: boolean | undefined;
 }
 
-/** The text after one edit, or else what is wrong with the edit. */
-export function applyEdit(text: string, edit: Edit): { text: string } | { fault: string } {
-  const { old_text: old, new_text: replacement } = inLineEndingsOf(text, edit);
-  const at = text.indexOf(old);
-  if (at === -1) return { fault: `was not found. ${whyMissing(text, old)}` };
-  // From the next character, so that matches which overlap count too.
-  const again = text.indexOf(old, at + 1);
-  if (again === -1) return { text: text.slice(0, at) + replacement + text.slice(at + old.length) };
-  const lines = `lines ${lineAt(text, at)} and ${lineAt(text, again)}`;
-  return { fault: `matches more than once, first at ${lines}. Add the text around it until it is unique.` };
+export interface Matches {
+  spans: Span[];
+  /** The edit spells out the file's CRs, so its own line ends are meant as they are. */
+  isLiteral: boolean;
 }
 
-/** A model never sees the CR of a CRLF, so it writes none. */
-function inLineEndingsOf(text: string, edit: Edit): Edit {
-  const { old_text: old, new_text: replacement } = edit;
-  if (!text.includes('\r\n') || (old + replacement).includes('\r')) return edit;
-  const isMixed = /(?<!\r)\n/.test(text);
-  if (isMixed && text.includes(old)) return edit;
-  return { old_text: old.replaceAll('\n', '\r\n'), new_text: replacement.replaceAll('\n', '\r\n') };
+/** Where an edit applies. Any line end matches any other, unless `old_text` has a CR and is in the file as it stands. */
+export function matchesOf(text: string, { old_text: old, replace_all: all = false }: Edit): Matches {
+  const isLiteral = old.includes('\r') && text.includes(old);
+  const isExact = isLiteral || !/[\r\n]/.test(old);
+  const [within, sought] = isExact ? [text, old] : [withLf(text), withLf(old)];
+  const spans: Span[] = [];
+  // A lone match is looked for again from its next character, so that one which overlaps it counts too.
+  const step = all ? sought.length : 1;
+  for (
+    let at = within.indexOf(sought);
+    at !== -1 && (all || spans.length < 2);
+    at = within.indexOf(sought, at + step)
+  ) {
+    spans.push([at, at + sought.length]);
+  }
+  if (within.length === text.length) return { spans, isLiteral };
+  const [startOf, endOf] = [offsetsBeforeLf(text), offsetsBeforeLf(text)];
+  return { spans: spans.map(([start, end]) => [startOf(start), endOf(end)]), isLiteral };
 }
 
-function whyMissing(text: string, old: string): string {
-  if (/^ *\d+\t/.test(old)) return "Leave out read_file's line numbers: they are not part of the file.";
-  if (old.includes(MASK)) return `${MASK} stands for a secret, and is not in the file. Match only the text beside it.`;
-  const first = old.trim().split('\n', 1)[0]?.trim();
-  const at = first ? text.indexOf(first) : -1;
-  if (first === undefined || at === -1) return 'Read the file again, and copy the text exactly.';
-  return `Line ${lineAt(text, at)} has ${quote(first)}. Read from there, and copy the text with its exact spaces.`;
+/** Makes a function from an offset in `withLf(text)` to the same place in `text`. Offsets must not go down. */
+function offsetsBeforeLf(text: string): (offset: number) => number {
+  const ends = text.matchAll(LINE_END);
+  let [next, lost] = [ends.next().value, 0];
+  return (offset) => {
+    for (; next !== undefined && next.index < offset + lost; next = ends.next().value) lost += next[0].length - 1;
+    return offset + lost;
+  };
 }
 
-function lineAt(text: string, offset: number): number {
-  let line = 1;
-  for (let at = text.indexOf('\n'); at !== -1 && at < offset; at = text.indexOf('\n', at + 1)) line++;
-  return line;
+/** What stands beside a match in its line, by which an approver knew the place. */
+export function inItsLine(text: string, [start, end]: Span): string {
+  const before = text
+    .slice(Math.max(0, start - CONTEXT), start)
+    .split(LINE_END)
+    .at(-1);
+  return `${before}\0${text.slice(end, end + CONTEXT).split(LINE_END, 1)[0]}`;
+}
+
+export function whyAmbiguous(text: string, spans: readonly Span[]): string {
+  const lines = spans.map(([start]) => lineAt(text, start)).join(' and ');
+  return `matches more than once, first at lines ${lines}. Add the text around it until it is unique, or set replace_all.`;
+}
+
+export async function applyEdit(
+  file: TextFile,
+  { new_text: given }: Edit,
+  { spans, isLiteral }: Matches,
+  maxCharacters: number,
+  giveWay: () => Promise<void>,
+): Promise<TextFile> {
+  if (spans.length > 1 && spans.length * given.length > maxCharacters) {
+    throw new ToolError(
+      `${spans.length} replacements would make the file larger than files.edit_bytes. No edit was made.`,
+    );
+  }
+  const endAt = endFinder(file.text);
+  const pieces: Piece[] = [];
+  let done = 0;
+  for (const span of spans) {
+    const end = isLiteral ? undefined : endAt(span[0]);
+    const isSimple = !file.text.slice(...span).includes('\r') && (end ?? '\n') === '\n' && file.irregular === undefined;
+    pieces.push([done, span[0]]);
+    for (const piece of isSimple ? [given] : revise(file, span, given, end)) pieces.push(piece);
+    done = span[1];
+    await giveWay();
+  }
+  pieces.push([done, file.text.length]);
+  return assemble(file, pieces);
+}
+
+/** The file with one kind of line end, and no other change. A CR inside a line that ends with LF stays. */
+export function withLineEnds(file: TextFile, end: '\n' | '\r\n'): TextFile {
+  const pieces: Piece[] = [];
+  let done = 0;
+  for (const { index, 0: old } of file.text.matchAll(file.text.includes('\n') ? /\r{0,2}\n/g : /\r/g)) {
+    pieces.push([done, index], end);
+    done = index + old.length;
+  }
+  pieces.push([done, file.text.length]);
+  return assemble(file, pieces);
 }

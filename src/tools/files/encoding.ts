@@ -10,51 +10,64 @@ export const Encoding = Type.String({
   description: 'Such as windows-1252, utf-16le or shift_jis. UTF-8 if absent.',
 });
 
-/** The standard name for a label. Models write Python's spellings, of which the standard lacks a few. */
-function encodingNamed(label: string): string {
-  const name =
-    normalizeEncoding(label) ?? normalizeEncoding(label.replaceAll('_', '-').replace(/(?<=latin)-|-sig$/i, ''));
-  if (name !== null && name !== 'replacement') return name;
-  throw new ToolError(`${quote(label)} is not a known encoding. Use one such as utf-8, windows-1252 or utf-16le.`);
+/** The character that a decoder gives for bytes which are not valid. */
+export const BAD = '\ufffd';
+export const MARK = '\ufeff';
+
+/** How a text is stored as bytes. */
+export interface Form {
+  /** The standard name, in lower case. */
+  encoding: string;
+  hasMark: boolean;
 }
 
-/** A decoder that throws rather than garble. A byte-order mark in `start` beats the label, and is dropped. */
-export function decoderFor(start: Uint8Array, label = 'utf-8'): InstanceType<typeof TextDecoder> {
-  return new TextDecoder(getBOMEncoding(start) ?? encodingNamed(label), { fatal: true });
-}
-
-/** `startsFile` says whether a byte-order mark may go first. As in Python, `utf-16` and `utf-8-sig` ask for one. */
-export function encode(text: string, label: string | undefined, startsFile: boolean): Buffer {
-  const name = encodingNamed(label ?? 'utf-8');
-  if (!iconv().encodingExists(name)) throw new ToolError(`Files cannot be written in ${String(name)}. Use utf-8.`);
-  const addBOM = startsFile && !text.startsWith('\ufeff') && /^utf.?16$|-sig$/i.test(label ?? '');
-  const bytes = iconv().encode(text, name);
-  if (text.isWellFormed() && iconv().decode(bytes, name, { stripBOM: false }) === text) {
-    return addBOM ? iconv().encode(text, name, { addBOM }) : bytes;
+/** Models write Python's spellings, of which the standard lacks a few. As there, `utf-16` and `utf-8-sig` have a mark. */
+export function formNamed(label = 'utf-8'): Form {
+  const respelt = label
+    .replaceAll('_', '-')
+    .replace(/(?<=latin)-|(?<=16)-(?=[lb]e)|-(?:sig|bom)$/gi, '')
+    .replace(/^utf(?=16)/i, 'utf-');
+  const encoding = normalizeEncoding(label) ?? normalizeEncoding(respelt);
+  if (encoding === null || encoding === 'replacement') {
+    throw new ToolError(`${quote(label)} is not a known encoding. Use one such as utf-8, windows-1252 or utf-16le.`);
   }
-  const advice = text.isWellFormed() ? 'Use utf-8, or leave them out' : 'They are halves of surrogate pairs';
-  throw new ToolError(`The text has characters that ${name} cannot hold. ${advice}. Nothing was written.`);
+  return { encoding, hasMark: /^utf(?:.?16|.*[-_](?:sig|bom))$/i.test(label) };
 }
 
-export interface ExactText {
-  text: string;
-  /** Writes a text as the file was written, with its byte-order mark if it had one. */
-  encode(text: string): Buffer;
+/** The form of a file that starts with these bytes. A byte-order mark beats the label. */
+export function formOf(start: Uint8Array, label: string | undefined): Form {
+  const marked = getBOMEncoding(start);
+  return { encoding: marked ?? formNamed(label).encoding, hasMark: marked !== null };
 }
 
-/** Undefined unless the bytes are text that would be written back as the very same bytes. */
-export function decodeExactly(bytes: Buffer, label = 'utf-8'): ExactText | undefined {
-  const marked = getBOMEncoding(bytes);
-  const name = marked ?? encodingNamed(label);
-  if (!iconv().encodingExists(name)) return undefined;
-  const mark = marked === null ? '' : '\ufeff';
-  const text = iconv().decode(bytes, name);
-  if (
-    text.includes('\0') ||
-    !iconv()
-      .encode(mark + text, name)
-      .equals(bytes)
-  )
-    return undefined;
-  return { text, encode: (changed) => encode(mark + changed, name, false) };
+export function nameOfForm({ encoding, hasMark }: Form): string {
+  return `${encoding.replace(/^utf.*/, (name) => name.toUpperCase())}${hasMark ? ' with a byte-order mark' : ''}`;
+}
+
+export const isWide = (encoding: string): boolean => encoding.startsWith('utf-16');
+
+/** A byte-order mark stays in the text, as a character. */
+export function decode(bytes: Uint8Array, encoding: string): string {
+  return new TextDecoder(encoding, { ignoreBOM: true }).decode(bytes);
+}
+
+/** A character that the encoding cannot hold comes out as some other. */
+export function encodeLoosely(text: string, encoding: string): Buffer {
+  if (encoding === 'utf-8') return Buffer.from(text);
+  if (!iconv().encodingExists(encoding))
+    throw new ToolError(`Files cannot be written in ${String(encoding)}. Use utf-8.`);
+  return iconv().encode(text, encoding);
+}
+
+export function encode(text: string, encoding: string): Buffer {
+  const bytes = encodeLoosely(text, encoding);
+  const written = decode(bytes, encoding);
+  if (written === text) return bytes;
+  if (!text.isWellFormed()) throw new ToolError('The text has half of a surrogate pair. Nothing was written.');
+  let at = 0;
+  while (text[at] === written[at]) at++;
+  const character = quote(String.fromCodePoint(text.codePointAt(at) ?? 0));
+  throw new ToolError(
+    `The text has characters that ${encoding} cannot hold, such as ${character}. Use utf-8, or leave them out. Nothing was written.`,
+  );
 }

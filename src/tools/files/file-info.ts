@@ -3,6 +3,7 @@ import { basename, extname } from 'node:path';
 import { codeOf } from '../../contract/errors.ts';
 import { entryAt, inFolder } from '../../guards/workspace/anchor.ts';
 import { explainAbsence } from '../../guards/workspace/errors.ts';
+import { explainLookAlikes, lookAlikesOf } from '../../guards/workspace/look-alikes.ts';
 import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
 import { type FileFamily, FilePath, inFamily } from './family.ts';
 
@@ -21,11 +22,13 @@ export function fileExists(family: FileFamily): Tool {
         if (error instanceof ToolError && codeOf(error.cause) === 'ENOTDIR') return undefined;
         throw error;
       });
+      const alike = stats === undefined ? await lookAlikesOf(family.workspace, path, 'loosely') : [];
       return {
         path: place.relative,
         exists: stats !== undefined,
         is_file: stats?.isFile() ?? false,
         is_dir: stats?.isDirectory() ?? false,
+        note: alike.length > 0 ? explainLookAlikes(path, alike) : undefined,
       };
     },
   });
@@ -42,7 +45,7 @@ export function getFileInfo(family: FileFamily): Tool {
     examples: [{ arguments: { path: 'README.md' } }],
     inputSchema: Type.Object({ path: FilePath }),
     async run({ path }) {
-      const [named, place] = [await workspace.resolveEntry(path, 'read'), await workspace.resolve(path, 'read')];
+      const [named, place] = [await workspace.resolveEntry(path, 'read'), await workspace.find(path, 'read')];
       const stats = await entryAt(place);
       if (stats === undefined) throw explainAbsence(path);
       const names = stats.isDirectory() ? await inFolder(place, (folder) => readdir(folder)) : undefined;
@@ -53,6 +56,7 @@ export function getFileInfo(family: FileFamily): Tool {
         is_file: stats.isFile(),
         is_dir: stats.isDirectory(),
         is_symlink: named.absolute !== place.absolute,
+        link_target: named.absolute === place.absolute ? undefined : place.relative,
         size_bytes: stats.size,
         // Not every file system records a birth.
         created: (stats.birthtimeMs || stats.ctimeMs) / 1000,

@@ -1,18 +1,20 @@
 import type { FileHandle } from 'node:fs/promises';
+import { CallContext } from '../../calls/context.ts';
 import { withFile } from '../../guards/workspace/anchor.ts';
 import { quote } from '../../text/cut.ts';
 import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
 import { isPdf, readPdfPages, textOfPages } from '../pdf/read.ts';
-import { Encoding } from './encoding.ts';
+import { BAD, Encoding } from './encoding.ts';
 import { type FileFamily, FilePath, inFamily } from './family.ts';
-import { textOf } from './text-stream.ts';
-import { numberLines, takeLines } from './window.ts';
+import { type TextStream, textOf } from './text-stream.ts';
+import { budgetOf, linesIn, numberLines, safeCut, takeWindow } from './window.ts';
 
-/** Of `output`, for the notes that follow the lines. */
-const NOTE_ROOM = 300;
+const MAX_NAMED_LINES = 5;
 
 export function readFile(family: FileFamily): Tool {
   const { files, limits, workspace } = family;
+  const budget = budgetOf(limits);
+  const widest = Math.min(budget - 60, files.read_characters);
   return defineTool({
     name: 'read_file',
     description:
@@ -27,16 +29,22 @@ export function readFile(family: FileFamily): Tool {
       encoding: Type.Optional(Encoding),
       offset: Type.Optional(Type.Integer({ minimum: 1, description: 'The first line to read, from 1.' })),
       limit: Type.Optional(Type.Integer({ minimum: 1, description: 'How many lines to read.' })),
+      column: Type.Optional(
+        Type.Integer({
+          minimum: 1,
+          description: 'For a long line: read only the line at offset, from this character.',
+        }),
+      ),
       start_page: Type.Optional(Type.Integer({ minimum: 1, description: 'For a PDF: the first page, from 1.' })),
       end_page: Type.Optional(Type.Integer({ minimum: 1, description: 'For a PDF: the last page, inclusive.' })),
     }),
     async run(
-      { path, encoding, offset = 1, limit = files.lines, start_page: first, end_page: last },
+      { path, encoding, offset = 1, limit = files.lines, column, start_page: first, end_page: last },
       ctx,
     ): Promise<string> {
-      const place = await workspace.resolve(path, 'read');
+      const place = await workspace.find(path, 'read');
       workspace.requireContentShown(place);
-      async function piecesOf(file: FileHandle): Promise<AsyncIterable<string> | string[]> {
+      async function piecesOf(file: FileHandle): Promise<TextStream> {
         if (await isPdf(file, path)) {
           const pdf = await readPdfPages(family, file, path, { first, last }, ctx.signal, ctx.principal.name);
           Object.assign(
@@ -44,33 +52,79 @@ export function readFile(family: FileFamily): Tool {
             { page_count: pdf.pageCount },
             pdf.nextPage && { truncated: true, next_page: pdf.nextPage },
           );
-          return [textOfPages(pdf)];
+          return { pieces: [textOfPages(pdf)], separator: '\n' };
         }
         if ((first ?? last) === undefined) return textOf(file, place.relative, encoding);
         throw new ToolError(`${quote(path)} is not a PDF, so it has no pages. Use offset and limit.`);
       }
-      const span = { offset, limit, maxCharacters: files.read_characters };
-      const window = await withFile(place, async (file) => takeLines(await piecesOf(file), span, ctx.signal));
-      if (window.text === '' && offset > 1) {
-        throw new ToolError(`${quote(path)} ends at line ${window.linesBefore}, so offset ${offset} is past its end.`);
+      const extent =
+        column === undefined
+          ? { offset, limit, column: 1, maxCharacters: files.read_characters }
+          : { offset, limit: 1, column, maxCharacters: widest };
+      const { scrubber } = CallContext.invocationOf(ctx);
+      const [stream, window] = await withFile(place, async (file) => {
+        const opened = await piecesOf(file);
+        return [opened, await takeWindow(opened, extent, scrubber, ctx.signal)] as const;
+      });
+      const { text } = window;
+      if (text === '' && offset > window.lastLine && offset > 1) {
+        throw new ToolError(`${quote(path)} ends at line ${window.lastLine}, so offset ${offset} is past its end.`);
       }
-      if (window.nextLine !== undefined) Object.assign(ctx.metadata, { truncated: true, next_offset: window.nextLine });
-      if (window.cutShort) ctx.metadata.line_cut = true;
-      return window.text;
+      if (text === '' && extent.column > 1)
+        throw new ToolError(`Line ${offset} of ${quote(path)} ends before column ${column}.`);
+      Object.assign(
+        ctx.metadata,
+        window.nextLine !== undefined && { truncated: true, next_offset: window.nextLine },
+        extent.column > 1 && { truncated: true, column: window.column },
+        window.nextColumn !== undefined && { truncated: true, line_cut: true, next_column: window.nextColumn },
+        stream.separator === '\r' && { line_ends: 'cr' },
+        stream.invalidIn !== undefined && text.includes(BAD) && { invalid_in: stream.invalidIn },
+      );
+      return text;
     },
-    present(text, { offset = 1 }, { metadata }): string {
+    present(text, { offset = 1, column }, ctx): string {
       if (text === '') return '[The file is empty.]';
-      const shown = numberLines(text, offset, files.line_characters, limits.output_characters - NOTE_ROOM);
-      if (shown.nextLine !== undefined || shown.cutLines > 0) metadata.truncated = true;
-      const next = shown.nextLine ?? metadata.next_offset;
+      const { metadata } = ctx;
+      const { scrubber } = CallContext.invocationOf(ctx);
+      const lines = linesIn(text, metadata.line_ends === 'cr' ? '\r' : '\n');
+      const width = column === undefined ? Math.min(files.line_characters, widest) : Number.POSITIVE_INFINITY;
+      const shown = numberLines(
+        lines,
+        offset,
+        budget,
+        (line) => safeCut(line, width, scrubber),
+        metadata.line_cut === true,
+      );
+      if (shown.count < lines.length || shown.cuts.length > 0) metadata.truncated = true;
+      const next = shown.count < lines.length ? offset + shown.count : metadata.next_offset;
+      const [cut = { line: offset, column: metadata.next_column }, another] = shown.cuts;
+      const linesWith = (character: string): string =>
+        named(lines.slice(0, shown.count).flatMap((line, at) => (line.includes(character) ? offset + at : [])));
+      const [bad, nul] = [linesWith(BAD), linesWith('\0')];
       const notes = [
-        metadata.line_cut === true &&
-          `[Only the first ${files.read_characters} characters of this line were read. A command such as cut reads the rest.]`,
-        typeof next === 'number' && `[Truncated. To read on, call again with offset ${next}.]`,
+        typeof metadata.invalid_in === 'string' &&
+          bad !== '' &&
+          `[Bytes that are not valid ${metadata.invalid_in} are shown as ${BAD}, in ${bad}. If the file has another ` +
+            'encoding, call again with it, such as "windows-1252" or "shift_jis". An edit keeps these bytes.]',
+        nul !== '' && `[There are NUL bytes, which are not text, in ${nul}. An edit keeps them.]`,
+        typeof metadata.column === 'number' && `[This is line ${offset} from column ${metadata.column}.]`,
+        typeof cut.column === 'number' &&
+          `[To read the rest of line ${cut.line}, call again with offset ${cut.line} and column ${cut.column}.` +
+            `${another ? ' Do likewise for the other lines that are cut.' : ''}]`,
+        typeof next === 'number' &&
+          (column === undefined || metadata.line_cut !== true) &&
+          `[Truncated. To read on, call again with offset ${next}.]`,
         typeof metadata.next_page === 'number' &&
           `[Truncated. For later pages, call again with start_page ${metadata.next_page}.]`,
       ];
       return [shown.text, ...notes.filter(Boolean)].join('\n');
     },
   });
+}
+
+/** `line 3`, `lines 3, 8` or `lines 1, 2, 3, 4, 5 and 20 more`. Empty for none. */
+function named(lines: readonly number[]): string {
+  if (lines.length === 0) return '';
+  const more = lines.length > MAX_NAMED_LINES ? ` and ${lines.length - MAX_NAMED_LINES} more` : '';
+  return `${lines.length === 1 ? 'line' : 'lines'} ${lines.slice(0, MAX_NAMED_LINES).join(', ')}${more}`;
 }

@@ -3,32 +3,16 @@ import { orMissing, withFile } from '../../guards/workspace/anchor.ts';
 import type { WorkspacePath } from '../../tool/context.ts';
 import { ToolError } from '../../tool/index.ts';
 
-/** A file as it is now. */
-export interface Snapshot {
-  size: number;
-  sha256: string;
-  /** Absent if the file is larger than was asked for. */
-  bytes: Buffer | undefined;
-}
-
-/** Undefined if there is no file. */
-export function takeSnapshot(
-  place: WorkspacePath,
-  maxBytes: number,
-  signal: AbortSignal,
-): Promise<Snapshot | undefined> {
+/** The SHA-256 of a file. Undefined if there is no file. */
+export function digestOfFile(place: WorkspacePath, signal: AbortSignal): Promise<string | undefined> {
   return orMissing(
     withFile(place, async (file) => {
       const hash = createHash('sha256');
-      const kept: Buffer[] = [];
-      let size = 0;
       for await (const chunk of file.createReadStream({ autoClose: false })) {
         signal.throwIfAborted();
         hash.update(chunk);
-        size += chunk.length;
-        if (size <= maxBytes) kept.push(chunk);
       }
-      return { size, sha256: hash.digest('hex'), bytes: size <= maxBytes ? Buffer.concat(kept) : undefined };
+      return hash.digest('hex');
     }),
   );
 }

@@ -1,5 +1,7 @@
-import { basename, relative } from 'node:path';
-import { entryAt } from '../../guards/workspace/anchor.ts';
+import { readlink } from 'node:fs/promises';
+import { basename, dirname, join, relative, resolve } from 'node:path';
+import { atPlace, entryAt } from '../../guards/workspace/anchor.ts';
+import { type Listings, requireNoTwin } from '../../guards/workspace/look-alikes.ts';
 import { isWithin } from '../../guards/workspace/paths.ts';
 import { quote } from '../../text/cut.ts';
 import type { WorkspacePath } from '../../tool/context.ts';
@@ -7,6 +9,8 @@ import { ToolError } from '../../tool/index.ts';
 import type { FileFamily } from './family.ts';
 import { type Entry, kindOf, treeAt } from './tree.ts';
 import type { Placement } from './tree-changes.ts';
+
+const MAX_NAMED = 10;
 
 export interface Ends {
   verb: 'move' | 'copy';
@@ -41,6 +45,7 @@ export async function planTransfer(family: FileFamily, { verb, from, to }: Ends,
   const { workspace } = family;
   const plan: Plan = { placements: [], replaced: [] };
   const isMerge = (await entryAt(to)) !== undefined;
+  const listings: Listings = new Map();
   for (const entry of await treeAt(family, from, verb === 'move' ? 'write' : 'read', signal)) {
     const { place, stats } = entry;
     const there = workspace.under(to, relative(from.absolute, place.absolute), 'write');
@@ -51,6 +56,10 @@ export async function planTransfer(family: FileFamily, { verb, from, to }: Ends,
       throw new ToolError(`${quote(place.relative)} is not a regular file, so nothing was copied.`);
     }
     const old = isMerge ? await entryAt(there) : undefined;
+    // A backslash in a name that comes from the disk is no slip.
+    if ((isMerge || place === from) && old === undefined && !there.relative.includes('\\')) {
+      await requireNoTwin(workspace, there.relative, verb === 'move' ? from : undefined, listings);
+    }
     if (old !== undefined && (verb === 'copy' || !old.isFile()) && kindOf(old) !== kindOf(stats)) {
       throw new ToolError(
         `${quote(there.relative)} is a ${kindOf(old)}, and cannot be replaced by a ${kindOf(stats)}. Delete it first.`,
@@ -65,4 +74,22 @@ export async function planTransfer(family: FileFamily, { verb, from, to }: Ends,
     signal.throwIfAborted();
   }
   return plan;
+}
+
+/** Names the relative links that will lead somewhere else from their new place, as pnpm's do at another depth. */
+export async function strayLinkNotes({ from, to: top }: Ends, { placements }: Plan): Promise<string[]> {
+  const strays: string[] = [];
+  for (const { place, stats, to } of placements) {
+    if (!stats.isSymbolicLink()) continue;
+    const target = await atPlace(place, (path) => readlink(path));
+    const [was, now] = [resolve(dirname(place.absolute), target), resolve(dirname(to.absolute), target)];
+    // A link to something that goes along with it should lead to that thing's new place.
+    const along = isWithin(was, from.absolute) ? join(top.absolute, relative(from.absolute, was)) : was;
+    if (now !== was && now !== along) strays.push(quote(to.relative));
+  }
+  if (strays.length === 0) return [];
+  const more = strays.length > MAX_NAMED ? ` and ${strays.length - MAX_NAMED} more` : '';
+  return [
+    `A relative link keeps its text, so these no longer lead where they did: ${strays.slice(0, MAX_NAMED).join(', ')}${more}.`,
+  ];
 }

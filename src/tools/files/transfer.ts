@@ -1,12 +1,15 @@
 import { rename } from 'node:fs/promises';
 import { atPlace, entryAt, unless } from '../../guards/workspace/anchor.ts';
+import { requireNoLookAlike, requireNoTwin } from '../../guards/workspace/look-alikes.ts';
+import { folded } from '../../guards/workspace/paths.ts';
+import { counted } from '../../text/counted.ts';
 import { quote } from '../../text/cut.ts';
 import type { RiskRating } from '../../tool/define-tool.ts';
 import { defineTool, type Preview, type Tool, ToolError, Type } from '../../tool/index.ts';
 import { shownPath } from './diff.ts';
 import { type FileFamily, inFamily, riskOfChanging } from './family.ts';
 import { requireUnchanged } from './snapshot.ts';
-import { type Ends, endsOf, type Plan, planTransfer } from './transfer-plan.ts';
+import { type Ends, endsOf, type Plan, planTransfer, strayLinkNotes } from './transfer-plan.ts';
 import { describeTree, fingerprintOf } from './tree.ts';
 import { copyTree, removeTree } from './tree-changes.ts';
 
@@ -28,6 +31,13 @@ interface Transferred {
   source: string;
   destination: string;
   success: true;
+  notes?: string[];
+}
+
+async function notesOn(ends: Ends, plan: Plan): Promise<string[]> {
+  const linked = plan.replaced.filter(({ stats }) => stats.isFile() && stats.nlink > 1).length;
+  const note = `This overwrites ${counted(linked, 'hard link')}, whose other names keep the old content.`;
+  return [...(await strayLinkNotes(ends, plan)), ...(linked > 0 ? [note] : [])];
 }
 
 /** All of a move or a copy but for its name, its schema and the change itself. */
@@ -41,6 +51,13 @@ function transfer(
     if (recursive !== false || !(await entryAt(ends.from))?.isDirectory()) return ends;
     throw new ToolError(`${quote(source)} is a folder. To copy it, set recursive to true.`);
   }
+  async function locateByRealNames(request: Request): Promise<Ends> {
+    const ends = await locate(request);
+    await requireNoLookAlike(family.workspace, request.source);
+    // A move may give an entry a look-alike of its own name, since the old name goes.
+    await requireNoTwin(family.workspace, request.destination, verb === 'move' ? ends.from : undefined);
+    return ends;
+  }
   const fingerprint = async ({ to }: Ends, { placements, replaced }: Plan, signal: AbortSignal): Promise<string> =>
     `${await fingerprintOf(placements, signal)} ${await fingerprintOf(replaced, signal)} ${to.relative}`;
 
@@ -51,9 +68,10 @@ function transfer(
       return verb === 'move' ? riskOfChanging(from, to) : riskOfChanging(to);
     },
     async preview(request, { signal }): Promise<Preview> {
-      const ends = await locate(request);
+      const ends = await locateByRealNames(request);
       const plan = await planTransfer(family, ends, signal);
       const lines = [
+        ...(await notesOn(ends, plan)),
         `${verb === 'move' ? 'Move' : 'Copy'} to ${shownPath(ends.to.relative)}:`,
         describeTree(plan.placements),
         ...(plan.replaced.length > 0 ? ['This overwrites:', describeTree(plan.replaced)] : []),
@@ -65,15 +83,23 @@ function transfer(
       };
     },
     async run(request, { signal, approvedFingerprint }): Promise<Transferred> {
-      const ends = await locate(request);
-      await family.locks.hold([ends.from.absolute, ends.to.absolute], async () => {
+      const ends = await locateByRealNames(request);
+      const notes = await family.locks.hold([ends.from.absolute, ends.to.absolute], async () => {
         const plan = await planTransfer(family, ends, signal);
         await requireUnchanged(approvedFingerprint, () => fingerprint(ends, plan, signal));
+        const foreseen = await notesOn(ends, plan);
         await change(ends, plan, signal);
+        return foreseen;
       });
-      return { source: ends.from.relative, destination: ends.to.relative, success: true };
+      return {
+        source: ends.from.relative,
+        destination: ends.to.relative,
+        success: true,
+        ...(notes.length > 0 && { notes }),
+      };
     },
-    present: ({ source, destination }) => `${verb === 'move' ? 'Moved' : 'Copied'} ${source} to ${destination}.`,
+    present: ({ source, destination, notes = [] }) =>
+      [`${verb === 'move' ? 'Moved' : 'Copied'} ${source} to ${destination}.`, ...notes].join(' '),
   };
 }
 
@@ -85,7 +111,11 @@ export function movePath(family: FileFamily): Tool {
     tags: ['file', 'write', 'rename'],
     examples: [{ arguments: { source: 'README.md', destination: 'docs/index.md' } }],
     inputSchema: Type.Object(PATHS),
-    ...transfer(family, 'move', async ({ from, to }, { placements }, signal) => {
+    ...transfer(family, 'move', async ({ from, to }, { placements, replaced }, signal) => {
+      // Renaming a file onto another name for it does nothing, and would leave both names.
+      const [moved, old] = [placements[0]?.stats, replaced[0]?.stats];
+      const isSameFile = old !== undefined && old.nlink > 1 && old.ino === moved?.ino && old.dev === moved.dev;
+      if (isSameFile && folded(from.absolute) !== folded(to.absolute)) return removeTree(placements, signal);
       const renamed = await atPlace(from, (old) =>
         atPlace(to, (path) => rename(old, path).then(() => true, unless('EXDEV')), { makeParents: true }),
       );

@@ -10,7 +10,7 @@ import type { Access, WorkspacePath } from '../../tool/context.ts';
 import { ToolError } from '../../tool/index.ts';
 import { shownPath } from './diff.ts';
 import type { FileFamily } from './family.ts';
-import { takeSnapshot } from './snapshot.ts';
+import { digestOfFile } from './snapshot.ts';
 
 export interface Entry {
   place: WorkspacePath;
@@ -59,7 +59,12 @@ export async function treeAt(
     if (!entry.stats.isDirectory()) return access === 'write' ? workspace.requireOutOfTheWay(entry.place) : undefined;
     for (const { name, stats } of await readFolder(entry.place, giveWay)) {
       const place = workspace.under(entry.place, name, access);
-      if (stats === undefined) throw new ToolError(`${quote(place.relative)} has just gone, or its name is not UTF-8.`);
+      if (stats === undefined) {
+        const why = name.includes('\ufffd')
+          ? 'has a name that is not UTF-8, so only a command can reach it'
+          : 'has just gone';
+        throw new ToolError(`${quote(place.relative)} ${why}. Nothing was changed.`);
+      }
       await visit({ place, stats });
       await giveWay();
     }
@@ -72,7 +77,7 @@ export async function treeAt(
 export async function fingerprintOf(tree: readonly Entry[], signal: AbortSignal): Promise<string> {
   const [only, other] = tree;
   if (only?.stats.isFile() && other === undefined) {
-    return digest([only.place.relative, (await takeSnapshot(only.place, 0, signal))?.sha256]);
+    return digest([only.place.relative, await digestOfFile(only.place, signal)]);
   }
   return digest(
     tree.map(({ place, stats }) =>

@@ -57,7 +57,7 @@ export async function readSource(
     requireWithin(limit, bytes.length, given);
     return { name: given, bytes };
   }
-  const place = await workspace.resolve(given, 'read');
+  const place = await workspace.find(given, 'read');
   workspace.requireContentShown(place);
   return { name: place.relative, bytes: await withFile(place, (file) => readWhole(file, place.relative, limit)) };
 }

@@ -1,0 +1,164 @@
+import { isUtf8 } from 'node:buffer';
+import { readdir } from 'node:fs/promises';
+import { join, posix, relative, resolve, sep } from 'node:path';
+import { unescape as percentDecoded } from 'node:querystring';
+import { pace } from '../../timing/pace.ts';
+import type { WorkspacePath } from '../../tool/context.ts';
+import { isToolError, ToolError } from '../../tool/tool-error.ts';
+import { inFolder } from './anchor.ts';
+import type { WorkspaceGuard } from './guard.ts';
+import { firstDifference, inWords, kindOfDifference, likeness, spelledOut } from './likeness.ts';
+import { isWithin, statOf } from './paths.ts';
+
+/**
+ * The path that a model seems to mean. It is only ever told, and never used in the place of the one that was typed: an
+ * approval and a grant are for what was typed.
+ */
+export interface LookAlike {
+  /** From the root. Its last parts need not exist. */
+  path: string;
+  /** The first part that differs, as it is on disk and as it was typed. */
+  first: { absolute: string; real: string; typed: string } | undefined;
+  /** The bytes of its last part, if they are not UTF-8, so that no path can spell them. */
+  bytes?: Buffer;
+}
+
+/** The names in each folder by their keys, for a caller that checks many paths. */
+export type Listings = Map<string, Map<string, string[]>>;
+
+const MAX_TOLD = 3;
+
+/** Two names with the same `closely` key are twins. `loosely` also forgives what is worth a hint, but is another name. */
+const KEYS = {
+  closely: (name: string): string => likeness(name).trim(),
+  loosely: (name: string): string =>
+    /^[\w.-]*\w$/.test(name)
+      ? name.toUpperCase()
+      : likeness(percentDecoded(name).normalize('NFKD'))
+          .replace(/\p{M}/gu, '')
+          .replace(/ +/g, ' ')
+          .replace(/^[ '"`]|[ '"`.]$/g, ''),
+};
+
+/** Nothing if the path exists as it is typed. No hidden name is ever among them. */
+export async function lookAlikesOf(
+  workspace: WorkspaceGuard,
+  typed: string,
+  how: keyof typeof KEYS,
+  listings: Listings = new Map(),
+): Promise<LookAlike[]> {
+  const { root, rules } = workspace;
+  if (statOf(resolve(root, typed)) !== undefined) return [];
+  const keyOf = KEYS[how];
+  const orRefused = (error: unknown): undefined => {
+    if (!isToolError(error)) throw error;
+  };
+
+  async function namesLike(folder: WorkspacePath, name: string): Promise<Buffer[]> {
+    let listing = listings.get(folder.absolute);
+    if (listing === undefined) {
+      listing = await byKey((await inFolder(folder, (path) => readdir(path, 'latin1')).catch(orRefused)) ?? [], keyOf);
+      listings.set(folder.absolute, listing);
+    }
+    return listing.get(keyOf(name))?.map((raw) => Buffer.from(raw, 'latin1')) ?? [];
+  }
+
+  async function walk(above: string, [name, ...below]: string[], first: LookAlike['first']): Promise<LookAlike[]> {
+    if (name === undefined) return [{ path: above, first }];
+    const asTyped = { path: posix.join(above, name, ...below), first };
+    const folder = await workspace.resolve(above, 'read').catch(orRefused);
+    if (folder === undefined) return [asTyped];
+    const isOpen = async (path: string): Promise<boolean> =>
+      (await workspace.resolveEntry(path, 'read').catch(orRefused)) !== undefined;
+    if (statOf(join(folder.absolute, name))) return walk(posix.join(above, name), below, first);
+    const found: LookAlike[] = [];
+    for (const bytes of await namesLike(folder, name)) {
+      const real = bytes.toString();
+      const path = posix.join(above, real);
+      if (!(await isOpen(path))) continue;
+      const differing = first ?? { absolute: join(folder.absolute, real), real, typed: name };
+      if (!isUtf8(bytes)) found.push({ path, first: differing, bytes });
+      else if (found.length < MAX_TOLD) found.push(...(await walk(path, below, differing)));
+    }
+    return found.length > 0 ? found : [asTyped];
+  }
+
+  const stepsOf = (path: string): string[] => {
+    const absolute = resolve(root, path);
+    const top = [root, rules.root].find((each) => isWithin(absolute, each));
+    return top === undefined ? [] : relative(top, absolute).split(sep);
+  };
+  const exists = ({ path, bytes }: LookAlike): boolean => bytes !== undefined || statOf(join(root, path)) !== undefined;
+  const found = (await walk('.', stepsOf(typed), undefined)).filter(({ first }) => first !== undefined);
+  if (hasStrayBackslash(root, typed)) {
+    // It is a Windows separator, or else a shell's or a glob's escape.
+    for (const path of [typed.replaceAll('\\', '/'), typed.replace(/\\([^\p{L}\p{N}])/gu, '$1')]) {
+      const steps = /\\|^[a-z]:/i.test(path) ? [] : stepsOf(path);
+      if (steps.length > 0) found.push(...(await walk('.', steps, undefined)));
+    }
+  }
+  const open: LookAlike[] = [];
+  for (const each of found) if (await workspace.resolveEntry(each.path, 'read').catch(orRefused)) open.push(each);
+  return (open.some(exists) ? open.filter(exists) : open).slice(0, MAX_TOLD);
+}
+
+/** `names` have a character for each byte. One that is not UTF-8 is listed with U+FFFD, and is most often Latin-1. */
+async function byKey(names: readonly string[], keyOf: (name: string) => string): Promise<Map<string, string[]>> {
+  const listing = new Map<string, string[]>();
+  const add = (key: string, raw: string): unknown => listing.get(key)?.push(raw) ?? listing.set(key, [raw]);
+  const giveWay = pace(new AbortController().signal);
+  for (const [at, raw] of names.entries()) {
+    const bytes = /\P{ASCII}/u.test(raw) ? Buffer.from(raw, 'latin1') : undefined;
+    add(keyOf(bytes?.toString() ?? raw), raw);
+    if (bytes !== undefined && !isUtf8(bytes)) add(keyOf(raw), raw);
+    if (at % 1024 === 0) await giveWay();
+  }
+  return listing;
+}
+
+/** Whether a path has a backslash in a part that does not exist. A name that really has one keeps it. */
+function hasStrayBackslash(root: string, typed: string): boolean {
+  const last = sep === '/' ? typed.lastIndexOf('\\') : -1;
+  return last !== -1 && statOf(resolve(root, typed.slice(0, `${typed}/`.indexOf('/', last)))) === undefined;
+}
+
+export function explainLookAlikes(typed: string, alike: readonly LookAlike[]): string {
+  const told = alike.map(({ path, first, bytes }) => {
+    if (bytes !== undefined) {
+      const escaped = bytes
+        .toString('latin1')
+        .replace(/[^\w. -]/g, (byte) => `\\x${Buffer.from(byte, 'latin1').toString('hex')}`);
+      return `The name of ${JSON.stringify(path)} is not UTF-8, so only a command can reach or rename it, as $'${escaped}' in bash.`;
+    }
+    const [plain, escaped] = [JSON.stringify(path), spelledOut(path)];
+    const use = `Use ${plain}${plain === escaped ? '' : `, which in JSON is ${escaped}`}.`;
+    if (first === undefined) return use;
+    const { real, typed: given } = firstDifference(first.real, first.typed);
+    const difference = `has ${inWords(real)} where you typed ${inWords(given)}.${kindOfDifference(real, given)}`;
+    return `The name ${JSON.stringify(first.real)} is there, which ${difference} ${use}`;
+  });
+  const slashes =
+    typed.includes('\\') && "A path starts from the workspace's root, with / between its parts and no escapes.";
+  return [`${JSON.stringify(typed)} does not exist.`, slashes, told.join(' Or: ')].filter(Boolean).join(' ');
+}
+
+export async function requireNoLookAlike(workspace: WorkspaceGuard, typed: string): Promise<void> {
+  const alike = await lookAlikesOf(workspace, typed, 'loosely');
+  if (alike.length > 0 || hasStrayBackslash(workspace.root, typed))
+    throw new ToolError(explainLookAlikes(typed, alike));
+}
+
+/** Refuses a new path that a reader, macOS or Windows could not tell from one that is there. */
+export async function requireNoTwin(
+  workspace: WorkspaceGuard,
+  typed: string,
+  leaving?: WorkspacePath,
+  listings?: Listings,
+): Promise<void> {
+  const alike = await lookAlikesOf(workspace, typed, 'closely', listings);
+  const twins = alike.filter(({ first }) => leaving === undefined || first?.absolute !== leaving.absolute);
+  if (twins.length === 0 && !hasStrayBackslash(workspace.root, typed)) return;
+  throw new ToolError(
+    `${explainLookAlikes(typed, twins)} Nothing was changed. Only a command can make a name that is so easily mistaken.`,
+  );
+}
