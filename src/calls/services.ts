@@ -1,3 +1,4 @@
+import type { WorkspaceGuard } from '../guards/workspace/guard.ts';
 import type { Logger } from 'pino';
 import type { AccessSnapshot } from '../access/snapshot.ts';
 import type { ApprovalSettings } from '../approvals/settings.ts';
@@ -11,7 +12,6 @@ import type { NetworkGuard } from '../guards/network/guard.ts';
 import type { ProcessGuard } from '../guards/process/guard.ts';
 import type { Policy } from '../policy/policy.ts';
 import type { Scrubber } from '../text/scrubber.ts';
-import type { Workspace } from '../tool/context.ts';
 import type { CallReads } from './read.ts';
 import type { CallSettings } from './settings.ts';
 
@@ -25,7 +25,7 @@ export interface Services extends CallReads {
   policy: Policy;
   keyring: Keyring;
   access: AccessSnapshot;
-  workspace: Workspace;
+  workspace: WorkspaceGuard;
   processes: ProcessGuard;
   network: NetworkGuard;
   /** For tools, from the host application. */

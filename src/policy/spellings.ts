@@ -1,7 +1,7 @@
 import { stat } from 'node:fs/promises';
 import { posix, relative, resolve, sep } from 'node:path';
 import type { JsonObject } from '../contract/fields.ts';
-import type { Workspace } from '../tool/context.ts';
+import type { WorkspaceGuard } from '../guards/workspace/guard.ts';
 
 /**
  * The arguments as policy sees them, with each path given from the workspace's root. Nearly always there is one set. A link
@@ -9,7 +9,7 @@ import type { Workspace } from '../tool/context.ts';
  * is a set for each. `names` are the arguments that hold paths.
  */
 export async function spellingsOf(
-  workspace: Workspace,
+  workspace: WorkspaceGuard,
   names: readonly string[],
   args: Readonly<JsonObject>,
 ): Promise<JsonObject[]> {
@@ -17,7 +17,9 @@ export async function spellingsOf(
   for (const name of names) {
     const given = args[name];
     if (typeof given !== 'string') continue;
-    const forms = new Set(await formsOf(workspace, given));
+    // A tool's error gives the real name of a look-alike, so a rule on that name must hold for this call too.
+    const meant = isUrl(given) ? [] : await workspace.pathsLike(given);
+    const forms = new Set((await Promise.all([given, ...meant].map((path) => formsOf(workspace, path)))).flat());
     sets = sets.flatMap((set) => [...forms].map((form) => ({ ...set, [name]: form })));
   }
   return sets;
@@ -34,7 +36,7 @@ export function spelledPlainly(names: readonly string[], args: JsonObject): Json
 
 const isUrl = (text: string): boolean => /^[a-z][a-z\d+.-]+:\/\//i.test(text);
 
-async function formsOf(workspace: Workspace, given: string): Promise<string[]> {
+async function formsOf(workspace: WorkspaceGuard, given: string): Promise<string[]> {
   const fromRoot = (absolute: string): string => relative(workspace.root, absolute).split(sep).join('/') || '.';
   // The tool will refuse a path that cannot be resolved, unless it acts on a link itself.
   const reach = (path: string): Promise<string | undefined> =>
