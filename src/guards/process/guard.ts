@@ -199,7 +199,7 @@ export class ProcessGuard {
 
   /** Where a command that names this folder would start. */
   async folder(path = '.'): Promise<string> {
-    const place = await this.#parts.workspace.resolve(path, 'read');
+    const place = await this.#parts.workspace.find(path, 'read');
     if ((await entryAt(place))?.isDirectory()) return place.absolute;
     throw new ToolError(`${quote(path)} is not a folder in the workspace, so a command cannot start there.`);
   }

@@ -50,7 +50,7 @@ export function listDirectory(family: FileFamily): Tool {
       recursive: Type.Boolean({ default: false, description: 'Also list the folders inside it.' }),
     }),
     async run({ path, pattern, recursive }, { signal, metadata }): Promise<Listed[]> {
-      const top = await workspace.resolve(path, 'read');
+      const top = await workspace.find(path, 'read');
       const stats = await entryAt(top);
       if (stats === undefined) throw explainAbsence(path);
       if (!stats.isDirectory()) throw new ToolError(`${quote(path)} is not a folder. Use read_file or get_file_info.`);

@@ -23,7 +23,7 @@ export interface Start extends WorkspacePath {
 }
 
 export async function startOf(workspace: WorkspaceGuard, path: string): Promise<Start> {
-  const place = await workspace.resolve(path, 'read');
+  const place = await workspace.find(path, 'read');
   const stats = await entryAt(place);
   if (stats === undefined) throw explainAbsence(path);
   if (stats.isDirectory()) return { ...place, isFolder: true };
