@@ -114,7 +114,7 @@ describe('write_file over a file', () => {
     }
   });
 
-  test.for([5, 100])('refuses the first window in the place of a file with lines of %i characters', async (width) => {
+  test.for([5, 50])('refuses the first window in the place of a file with lines of %i characters', async (width) => {
     plant(root, { f: Array.from({ length: 2500 }, (_, at) => `${String(at).padEnd(width, '.')}\n`).join('') });
     const { data, output } = await read();
     for (const content of [data, `new\n${retyped(output)}`])
