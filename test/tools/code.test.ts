@@ -56,7 +56,7 @@ test.for([
   [
     'a.c',
     'typedef struct p { int a; } p;\nchar **f(void);\n#define CALL f() + "f" /* f */\nchar **f(void) { return 0; }',
-    ['class p:1', 'function f:4'],
+    ['variable p.a:1', 'class p:1', 'variable CALL:3', 'function f:4'],
     'f',
     ['declaration:2', 'call:3', 'function:4'],
   ],
@@ -157,4 +157,15 @@ test('a query or a symbol that cannot work says what would', async () => {
   expect(await search({ path: 'notes.txt' })).toMatchObject(refusal('Use grep_search'));
   expect(await references({ symbol: 'Cart.total' })).toMatchObject(refusal('one plain name'));
   expect(await references({ symbol: 'a', scope: 'file' })).toMatchObject(refusal('must name a file'));
+});
+
+test('code in a language with no grammar is named, even beside results', async () => {
+  plant(server.site.workspace, {
+    'web/a.js': 'shared()',
+    'web/App.vue': '<script>shared()</script>',
+    'web/.ssh/b.rb': '',
+  });
+  expect((await references({ symbol: 'shared', path: 'web' })).output).toMatch(
+    /^\[.*use grep_search there: web\/App.vue]\nweb\/a.js:1: call/,
+  );
 });

@@ -2,6 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { beforeAll, expect, test } from 'vitest';
+import { CLOSE, Excerpt, GAP, OPEN } from '../../src/tools/search/excerpt.ts';
 import { FirstMatches } from '../../src/tools/search/matches.ts';
 import { startServer, type TestServer } from '../support/server.ts';
 import { plant, refusal } from '../support/workspace.ts';
@@ -30,6 +31,14 @@ beforeAll(async () => {
     link: '-> ../outside',
   });
 });
+
+let folders = 0;
+/** Plants files in a new folder, which a search of the whole workspace leaves out. */
+function folderOf(files: Record<string, string | Buffer>) {
+  const path = `build/${folders++}`;
+  plant(join(server.site.workspace, path), files);
+  return path;
+}
 
 const grep = (args: object) => server.bot.call('grep_search', args);
 const places = async (args: object) => (await grep(args)).data.map(({ file, line }) => `${file}:${line}`);
@@ -84,7 +93,9 @@ test('what is cut short says so, and a denied file does not count towards that',
     metadata: { truncated: true },
     output: expect.stringContaining('raise max_results'),
   });
-  expect((await grep({ pattern: 'needle', max_results: 7 })).metadata).toEqual({});
+  expect((await grep({ pattern: 'needle', max_results: 7 })).metadata).toEqual({
+    left_out: { binary_matches: { count: 1, paths: ['image.bin'] } },
+  });
   const long = await grep({ pattern: 'haystack' });
   expect([long.data[0].text.length < 600, long.metadata.truncated]).toEqual([true, true]);
 });
@@ -123,4 +134,116 @@ test('the first matches are the same however the output is ordered and split', (
     }),
     { seed: 5, numRuns: 500 },
   );
+});
+
+test.for(['utf8', 'utf16le'] as const)('matches far into a line of %s are shown in their context', async (encoding) => {
+  const line = `${'é'.repeat(2999)}<pin>${'😀'.repeat(2000)}(pin)${'中'.repeat(100_000)}`;
+  const path = folderOf({ 'a.txt': Buffer.from(`\ufeff${'b'.repeat(900)}\r\n${line}\r\npin\r\n`, encoding) });
+  const { data, metadata } = await grep({ pattern: 'pin', path, context_lines: 1 });
+  expect(data[0].text).toBe(
+    `[... 2800 characters ...] ${'é'.repeat(199)}<pin>${'😀'.repeat(99)} [... 3604 characters ...] ` +
+      `${'😀'.repeat(99)}(pin)${'中'.repeat(199)} [... 99801 characters ...]`,
+  );
+  expect(data).toMatchObject([
+    { line: 2, context_before: [`${'b'.repeat(500)} [... the line goes on ...]`], context_after: ['pin'] },
+    { line: 3, text: 'pin' },
+  ]);
+  expect(metadata.truncated).toBe(true);
+});
+
+test('a line counts the matches that it has no room for, and is measured in characters', async () => {
+  const path = folderOf({ 'a.txt': `${`${'x'.repeat(997)}pin`.repeat(50)}\n${'中'.repeat(490)}pin` });
+  const [many, wide] = (await grep({ pattern: '(?<=x|中)pin', path })).data.map(({ text }) => text);
+  expect([many.match(/pin/g).length, many]).toEqual([3, expect.stringMatching(/with 47 more matches ...]$/)]);
+  expect(wide).toBe(`${'中'.repeat(490)}pin`);
+});
+
+test('an excerpt accounts for every character of its line, however that arrives', () => {
+  const parts = fc.array(fc.tuple(fc.nat(900), fc.nat(700)), { minLength: 1, maxLength: 8 });
+  fc.assert(
+    fc.property(parts, fc.integer({ min: 1, max: 999 }), (lengths, step) => {
+      const marked = lengths.map(([gap, match]) => `${'x'.repeat(gap)}${OPEN}${'M'.repeat(match)}${CLOSE}`).join('');
+      const [whole, pieces] = [new Excerpt(), new Excerpt()];
+      whole.add(marked);
+      for (let at = 0; at < marked.length; at += step) pieces.add(marked.slice(at, at + step));
+      const text = whole.toString();
+      const leftOut = [...text.matchAll(/(\d+) character/g)].reduce((sum, [, count]) => sum + Number(count), 0);
+      expect(pieces.toString()).toBe(text);
+      expect(text.split(GAP).join('').length + leftOut).toBe(marked.length - 2 * lengths.length);
+      expect(text.length).toBeLessThan(2300);
+    }),
+    { seed: 5, numRuns: 300 },
+  );
+});
+
+test.for([
+  ['^one$', [1]],
+  ['\\s+$', [2]],
+  ['^$', [3]],
+  ['^.{3}$', [1, 4]],
+  ['(?<=on)e$', [1]],
+  ['[^\\r]\\r$', [1, 2]],
+])('in a file with a byte-order mark and CRLF, %s matches lines %j', async ([pattern, lines]) => {
+  const path = folderOf({ 'a.txt': '\ufeffone\r\ntwo \r\n\r\nend' });
+  expect((await grep({ pattern, path })).data.map(({ line }) => line)).toEqual(lines);
+});
+
+test('a log is searched past its NULs, and a binary file that matches is named', async () => {
+  const path = folderOf({
+    'crash.log': 'started the server\n\0\0\0\0pin 1\npin 2\n',
+    'late.log': `pin 3\n${'.\n'.repeat(100_000)}\0\npin 4\n`,
+    'rotated.log': `${'\0'.repeat(100_000)}pin 5 after the rotation\n`,
+    program: '\x7fELF\x02\x01\x01\0\0\x03\0pin\0\x01\n',
+    'secret.key': '\x02\x01\0pin',
+  });
+  expect((await grep({ pattern: 'pin', path })).output.replaceAll(`${path}/`, '').split('\n')).toEqual([
+    '[These binary files match, and their lines are not shown: program]',
+    'crash.log:2:␀pin 1',
+    'crash.log:3:pin 2',
+    'late.log:1:pin 3',
+    'late.log:100003:pin 4',
+    'rotated.log:1:␀pin 5 after the rotation',
+  ]);
+});
+
+test('an accent is found however it is composed, and a file in another encoding is named until that is given', async () => {
+  const mac = folderOf({ 'a.txt': 'cafe\u0301 noir', 'b.txt': 'caf\u00e9 noir' });
+  expect((await grep({ pattern: 'caf\u00e9.*', path: mac })).data).toHaveLength(2);
+  const path = folderOf({
+    'old.txt': Buffer.from('café\n', 'latin1'),
+    'wide.txt': Buffer.from('le café\n', 'utf16le'),
+    'new.txt': 'é中😀',
+  });
+  expect((await grep({ pattern: 'café', path })).metadata.left_out).toEqual({
+    encodings: { count: 2, paths: [`${path}/old.txt`, `${path}/wide.txt`] },
+  });
+  expect((await grep({ pattern: 'café', path, encoding: 'latin-1' })).data).toMatchObject([{ text: 'café' }]);
+  expect((await grep({ pattern: 'café', path, encoding: 'utf-16le' })).data).toMatchObject([{ text: 'le café' }]);
+  expect(await grep({ pattern: 'café', path, encoding: 'ebcdic' })).toMatchObject(refusal('not a known encoding'));
+});
+
+test('a search that finds nothing names what it passed over, but nothing that is denied', async () => {
+  const path = folderOf({
+    'a.txt': '',
+    'report.pdf': '%PDF',
+    'linked.txt': '-> ../../a.py',
+    shared: '-> ../../src',
+    '.env': Buffer.from('TOKEN=needle\n', 'utf16le'),
+    'server.pem': '-> a.txt',
+    '.ssh/key.png': '',
+  });
+  const { output } = await grep({ pattern: 'needle', path });
+  expect(output.replaceAll(`${path}/`, '').split('\n')).toEqual([
+    'Nothing matches. A match lies within one line.',
+    expect.stringMatching(/^\[Links are not followed.*name it in path: linked.txt, shared]$/),
+    expect.stringMatching(/^\[Binary files are not searched.*: report.pdf]$/),
+  ]);
+  expect(await places({ pattern: 'needle', path: `${path}/shared`, glob_pattern: '*.ts' })).toEqual(['src/b.ts:1']);
+});
+
+test('a file on which the pattern gives up is named', async () => {
+  const path = folderOf({ 'a.txt': `${'a'.repeat(100)}!b`, '.env': `${'a'.repeat(100)}!b` });
+  expect((await grep({ pattern: '^(?=a)(a|aa)+b', path })).metadata.left_out).toEqual({
+    unsearchable: { count: 1, paths: [`${path}/a.txt`] },
+  });
 });

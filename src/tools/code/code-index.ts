@@ -8,8 +8,11 @@ import { pace } from '../../timing/pace.ts';
 import type { ToolContext } from '../../tool/context.ts';
 import { ToolError } from '../../tool/index.ts';
 import type { WorkerPool } from '../../workers/pool.ts';
-import { mayShow, ripgrep, type Start } from '../search/ripgrep.ts';
-import { type Grammar, grammarOf, LANGUAGES } from './languages.ts';
+import { LeftOut } from '../search/left-out.ts';
+import { surveyLeftOut } from '../search/listing.ts';
+import { mayShow, Ripgrep } from '../search/ripgrep.ts';
+import type { Scope } from '../search/scope.ts';
+import { type Grammar, grammarOf, isOtherLanguage, LANGUAGES } from './languages.ts';
 import type { Outline } from './outline.ts';
 import type parseFiles from './worker.ts';
 
@@ -30,7 +33,6 @@ interface Source {
 
 /** A task is short, so that a PDF or another search can get a thread in between. */
 const [BATCH_FILES, BATCH_BYTES] = [32, 256 * 1024];
-const MAX_NAMED = 20;
 
 /** Outlines of source files. Each is parsed in a worker, and kept until its file changes or room runs out. */
 export class CodeIndex {
@@ -46,27 +48,35 @@ export class CodeIndex {
     });
   }
 
-  /** Shows `visit` every source file under `start`, in any order. The call's metadata gets the hit rate and what was skipped. */
-  async visit(
-    start: Start,
-    { signal, metadata, principal }: ToolContext,
-    visit: (file: string, outline: Outline) => void,
-  ): Promise<void> {
+  /**
+   * Shows `visit` every source file in the scope, in any order, and it says whether the file had a result. The call's
+   * metadata gets the hit rate and what was left out.
+   */
+  async visit(scope: Scope, ctx: ToolContext, visit: (file: string, outline: Outline) => boolean): Promise<void> {
+    const { signal, metadata, principal } = ctx;
     const { workers, files, workspace } = this.#parts;
     const giveWay = pace(signal);
-    const skipped: string[] = [];
+    const leftOut = new LeftOut();
+    const ripgrep = new Ripgrep(workspace, scope, leftOut, signal);
+    const skip = (file: string): void => {
+      leftOut.add('unparsed', file);
+      metadata.truncated = true;
+    };
+    let hasResults = false;
     const unparsed: Source[] = [];
     let hits = 0;
-    for (const file of await this.#list(start, signal)) {
+    for (const file of await this.#list(scope, ripgrep)) {
       await giveWay();
+      if (!ripgrep.covers(file)) continue;
+      if (isOtherLanguage(file) && mayShow(workspace, file)) leftOut.add('languages', file);
       const source = this.#sourceAt(file);
       const known = source && this.#cache.get(file);
       // Only a file that may be shown gets into the cache.
       if (known !== undefined && known.stamp === source?.stamp) {
         hits++;
-        visit(file, known.outline);
+        hasResults = visit(file, known.outline) || hasResults;
       } else if (source === undefined || !mayShow(workspace, file)) continue;
-      else if (source.size > files.index_file_bytes) skipped.push(file);
+      else if (source.size > files.index_file_bytes) skip(file);
       else unparsed.push(source);
     }
 
@@ -78,33 +88,29 @@ export class CodeIndex {
         for (const [at, { file, stamp }] of batch.entries()) {
           const outline = outlines[at];
           if (outline && stamp !== undefined) this.#cache.set(file, { stamp, outline });
-          if (outline) visit(file, outline);
-          else skipped.push(file);
+          if (outline) hasResults = visit(file, outline) || hasResults;
+          else skip(file);
           await giveWay();
         }
       }
     };
     await Promise.all(Array.from({ length: workers.size }, parseRest));
     metadata.cache = { hits, misses, hit_rate: hits + misses === 0 ? 1 : hits / (hits + misses) };
-    if (skipped.length > 0)
-      Object.assign(metadata, {
-        truncated: true,
-        skipped_count: skipped.length,
-        skipped: skipped.sort().slice(0, MAX_NAMED),
-      });
+    if (!hasResults) {
+      const wants = (file: string): boolean => grammarOf(file) !== undefined;
+      const interest = { wants, reasonFor: (): undefined => undefined, tracked: ripgrep.tracked };
+      await surveyLeftOut(workspace, scope, interest, leftOut, ctx);
+    }
+    leftOut.report(metadata);
   }
 
-  async #list(start: Start, signal: AbortSignal): Promise<string[]> {
+  async #list({ start }: Scope, ripgrep: Ripgrep): Promise<Iterable<string>> {
     if (!start.isFolder) {
+      this.#parts.workspace.requireContentShown(start);
       if (grammarOf(start.relative) !== undefined) return [start.relative];
       throw new ToolError(`${quote(start.relative)} is not in one of ${LANGUAGES}. Use grep_search.`);
     }
-    const chunks: Buffer[] = [];
-    await ripgrep(this.#parts.workspace, start, ['--files'], (bytes) => void chunks.push(bytes), signal);
-    return Buffer.concat(chunks)
-      .toString()
-      .split('\0')
-      .map((path) => path.slice('./'.length));
+    return ripgrep.paths(['--files']);
   }
 
   #sourceAt(file: string): Source | undefined {

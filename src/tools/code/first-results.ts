@@ -1,11 +1,9 @@
 import type { JsonObject } from '../../contract/fields.ts';
-import { head } from '../../text/cut.ts';
+import { CLOSE, Excerpt, OPEN } from '../search/excerpt.ts';
 import type { Outline } from './outline.ts';
 
-const LINE_CHARACTERS = 300;
-
 /** Keeps the results that sort first by file and line, in bounded memory, whatever order the files come in. */
-export class FirstResults<Item extends { line: number }> {
+export class FirstResults<Item extends { line: number; column: number }> {
   readonly #limit: number;
   readonly #files: { file: string; source: string; items: readonly Item[] }[] = [];
   #total = 0;
@@ -14,11 +12,13 @@ export class FirstResults<Item extends { line: number }> {
     this.#limit = limit;
   }
 
-  add(file: string, { source }: Outline, items: readonly Item[]): void {
-    if (items.length === 0) return;
+  /** Gives whether there was anything to add. */
+  add(file: string, { source }: Outline, items: readonly Item[]): boolean {
+    if (items.length === 0) return false;
     this.#total += items.length;
     // Each file has a result, so no more files than the limit can be needed.
     if (this.#files.push({ file, source, items }) > 2 * this.#limit) this.#trim();
+    return true;
   }
 
   /** With each result's line of source. */
@@ -28,7 +28,7 @@ export class FirstResults<Item extends { line: number }> {
     for (const { file, source, items } of this.#files) {
       const lines = source.split('\n');
       for (const item of items.slice(0, this.#limit - results.length)) {
-        results.push({ ...item, file, text: head((lines[item.line - 1] ?? '').trim(), LINE_CHARACTERS) });
+        results.push({ ...item, file, text: around(lines[item.line - 1] ?? '', item.column) });
       }
     }
     if (this.#total > this.#limit) Object.assign(metadata, { truncated: true, more_results: true });
@@ -42,4 +42,11 @@ export class FirstResults<Item extends { line: number }> {
       .findIndex(({ items }) => (count += items.length) >= this.#limit);
     if (last !== -1) this.#files.length = last + 1;
   }
+}
+
+/** A long line is shown around the result's place in it. */
+function around(line: string, column: number): string {
+  const excerpt = new Excerpt();
+  excerpt.add(`${line.slice(0, column)}${OPEN}${CLOSE}${line.slice(column)}`.trim());
+  return excerpt.toString();
 }

@@ -1,19 +1,22 @@
-export const SYMBOL_TYPES = ['function', 'class', 'method'] as const;
+export const SYMBOL_TYPES = ['function', 'class', 'method', 'variable'] as const;
 export type SymbolType = (typeof SYMBOL_TYPES)[number];
 
 export interface Definition {
   name: string;
   type: SymbolType;
   line: number;
+  column: number;
   parent: string | null;
 }
 
-/** How a name is used in one place. The first four define it. */
+/** How a name is used in one place. The first five define it. */
 export const USES = [...SYMBOL_TYPES, 'declaration', 'call', 'import', 'reference'] as const;
 export type Use = (typeof USES)[number];
 
 export interface Mention {
   line: number;
+  /** Zero for any place near the start of the line, which an excerpt shows in any case. */
+  column: number;
   use: Use;
 }
 
@@ -29,10 +32,19 @@ export function isDefinition(use: Use): boolean {
   return USES.indexOf(use) <= SYMBOL_TYPES.length;
 }
 
+const NEAR_THE_START = 100;
+
 export function packMentions(mentions: ReadonlyMap<string, readonly Mention[]>): string {
   const rows = [...mentions].map(([name, each]) => {
-    const codes = new Set(each.map(({ line, use }) => line * USES.length + USES.indexOf(use)));
-    return `\n${name}\t${[...codes].sort((a, b) => a - b).join()}`;
+    const codes = new Map<number, string>();
+    for (const { line, column, use } of each) {
+      const code = line * USES.length + USES.indexOf(use);
+      if (!codes.has(code)) codes.set(code, column < NEAR_THE_START ? `${code}` : `${code}:${column}`);
+    }
+    return `\n${name}\t${[...codes]
+      .sort(([a], [b]) => a - b)
+      .map(([, packed]) => packed)
+      .join()}`;
   });
   return `${rows.join('')}\n`;
 }
@@ -41,7 +53,8 @@ export function mentionsOf({ mentions }: Outline, name: string): Mention[] {
   const at = mentions.indexOf(`\n${name}\t`);
   if (at === -1) return [];
   const codes = mentions.slice(at + name.length + 2, mentions.indexOf('\n', at + 1)).split(',');
-  return codes
-    .map(Number)
-    .map((code) => ({ line: Math.floor(code / USES.length), use: USES[code % USES.length] ?? 'reference' }));
+  return codes.map((packed) => {
+    const [code = 0, column = 0] = packed.split(':').map(Number);
+    return { line: Math.floor(code / USES.length), column, use: USES[code % USES.length] ?? 'reference' };
+  });
 }

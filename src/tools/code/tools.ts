@@ -5,11 +5,12 @@ import { compileRe2 } from '../../text/re2.ts';
 import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
 import { shownPath } from '../files/diff.ts';
 import { listing } from '../search/listing.ts';
-import { MaxResults, SEARCH, SearchPath, startOf } from '../search/ripgrep.ts';
+import { MaxResults, SEARCH, SearchPath } from '../search/ripgrep.ts';
+import { IncludeIgnored, scopeOf, startOf } from '../search/scope.ts';
 import { CodeIndex, type IndexParts } from './code-index.ts';
 import { FirstResults } from './first-results.ts';
 import { LANGUAGES } from './languages.ts';
-import { type Definition, isDefinition, type Mention, mentionsOf, SYMBOL_TYPES } from './outline.ts';
+import { type Definition, isDefinition, type Mention, mentionsOf, SYMBOL_TYPES, type SymbolType } from './outline.ts';
 
 const READS = `It reads the syntax of ${LANGUAGES}, so comments and strings never match.`;
 
@@ -19,7 +20,7 @@ export function codeTools(parts: IndexParts): Tool[] {
 
   const codeSearch = defineTool({
     name: 'code_search',
-    description: `Find where functions, classes and methods are defined, by name. ${READS}`,
+    description: `Find where functions, classes, methods and variables are defined, by name. ${READS}`,
     ...SEARCH,
     tags: ['search', 'code', 'symbol', 'definition'],
     examples: [{ description: 'Every function', arguments: { symbol_type: 'function' } }],
@@ -31,25 +32,30 @@ export function codeTools(parts: IndexParts): Tool[] {
       }),
       path: SearchPath,
       symbol_type: Type.Optional(
-        oneOf(SYMBOL_TYPES, { description: 'Structs, interfaces, traits and enums count as classes.' }),
+        oneOf(SYMBOL_TYPES, {
+          description:
+            'Structs, interfaces, traits, enums and named types count as classes. Constants and fields count as variables.',
+        }),
       ),
       case_sensitive: Type.Boolean({ default: false }),
+      include_ignored: IncludeIgnored,
       max_results: MaxResults,
     }),
-    async run({ query, path, symbol_type: wanted, case_sensitive: isCaseSensitive, max_results: limit }, ctx) {
-      const matches = nameMatcher(query, isCaseSensitive);
-      // `Cart.total`, as the output names a method.
-      const isQualified = /^\w+\\?\.\w+$/.test(query);
-      const results = new FirstResults<Definition>(limit);
-      await index.visit(await startOf(workspace, path), ctx, (file, outline) =>
-        results.add(
-          file,
-          outline,
-          outline.definitions.filter(
-            ({ name, type, parent }) => type === (wanted ?? type) && matches(isQualified ? `${parent}.${name}` : name),
-          ),
-        ),
-      );
+    async run(args, ctx) {
+      const { query, path, symbol_type: wanted, include_ignored: includeIgnored } = args;
+      // `Cart.total`, as the output names a method, or `Cart::total`.
+      const isQualified = /^\^?\w+(?:\\?\.|::)\w+\$?$/.test(query);
+      const matches = nameMatcher(isQualified ? query.replace('::', '.') : query, args.case_sensitive);
+      const results = new FirstResults<Definition>(args.max_results);
+      const otherTypes = new Set<SymbolType>();
+      await index.visit(await scopeOf(workspace, { path, includeIgnored }), ctx, (file, outline) => {
+        const named = outline.definitions.filter(({ name, parent }) =>
+          matches(isQualified ? `${parent}.${name}` : name),
+        );
+        for (const { type } of named) otherTypes.add(type);
+        return results.add(file, outline, wanted ? named.filter(({ type }) => type === wanted) : named);
+      });
+      if (wanted && otherTypes.size > 0 && !otherTypes.has(wanted)) ctx.metadata.other_types = [...otherTypes].sort();
       return results
         .take(ctx.metadata)
         .map(({ name, type, file, line, text, parent }) => ({ name, type, file, line, text, parent }));
@@ -61,7 +67,9 @@ export function codeTools(parts: IndexParts): Tool[] {
             `${shownPath(file)}:${line}: ${type} ${parent ? `${parent}.` : ''}${name}: ${text}`,
         ),
         metadata,
-        'The query is matched against names alone, with no keywords. ',
+        Array.isArray(metadata.other_types)
+          ? `The name is defined with another symbol_type: ${metadata.other_types.join(', ')}.`
+          : 'The query is matched against names alone, with no keywords. For a local variable, or a name that a macro makes, use find_references.',
       ),
   });
 
@@ -84,9 +92,11 @@ export function codeTools(parts: IndexParts): Tool[] {
           'If path is a file: search the whole workspace, its folder, or it alone. A folder is always searched whole.',
       }),
       include_definition: Type.Boolean({ default: false }),
+      include_ignored: IncludeIgnored,
       max_results: MaxResults,
     }),
-    async run({ symbol, path, scope, include_definition: withDefinitions, max_results: limit }, ctx) {
+    async run(args, ctx) {
+      const { symbol, path, scope, include_definition: withDefinitions, include_ignored: includeIgnored } = args;
       // An empty list would say that it is unused.
       if (!/^[#$\p{ID_Continue}]+$|^`[^`\t\n]+`$/u.test(symbol)) {
         throw new ToolError(
@@ -95,12 +105,13 @@ export function codeTools(parts: IndexParts): Tool[] {
       }
       const given = await startOf(workspace, path);
       if (scope === 'file' && given.isFolder) throw new ToolError('With the scope "file", path must name a file.');
-      const start =
-        given.isFolder || scope === 'file'
-          ? given
-          : await startOf(workspace, scope === 'project' ? '.' : dirname(given.relative));
-      const results = new FirstResults<Mention>(limit);
-      await index.visit(start, ctx, (file, outline) =>
+      const wider = scope === 'project' ? '.' : dirname(given.relative);
+      const within = await scopeOf(workspace, {
+        path: given.isFolder || scope === 'file' ? path : wider,
+        includeIgnored,
+      });
+      const results = new FirstResults<Mention>(args.max_results);
+      await index.visit(within, ctx, (file, outline) =>
         results.add(
           file,
           outline,

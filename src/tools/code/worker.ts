@@ -3,6 +3,7 @@ import { legacyHookDecode } from '@exodus/bytes/encoding.js';
 import { Language, Parser, Query } from 'web-tree-sitter';
 import { readExactly } from '../../guards/workspace/anchor.ts';
 import { PACKAGE_ROOT } from '../../install/package.ts';
+import { withoutAnnotations } from './annotations.ts';
 import { outlineOf } from './extract.ts';
 import type { Grammar } from './languages.ts';
 import type { Outline } from './outline.ts';
@@ -35,13 +36,12 @@ export default async function parseFiles({ files, maxBytes }: ParseTask): Promis
   for (const { absolute, grammar } of files) {
     const { parser, query } = await readerOf(grammar);
     const bytes = readExactly(absolute, maxBytes);
-    const source = bytes && legacyHookDecode(bytes, 'utf-8');
+    const source = bytes ? legacyHookDecode(bytes, 'utf-8') : '';
+    const { text, removed } =
+      grammar === 'c' || grammar === 'cpp' ? withoutAnnotations(source) : { text: source, removed: [] };
     const deadline = performance.now() + PARSE_MS;
-    const tree =
-      source === undefined
-        ? null
-        : parser.parse(source, null, { progressCallback: () => performance.now() > deadline });
-    outlines.push(tree && outlineOf(source ?? '', tree.rootNode, query));
+    const tree = bytes ? parser.parse(text, null, { progressCallback: () => performance.now() > deadline }) : null;
+    outlines.push(tree && outlineOf(source, tree.rootNode, query, removed));
     if (tree === null) parser.reset();
     tree?.delete();
   }

@@ -1,4 +1,5 @@
 import { globMatcher } from '../../guards/workspace/deny.ts';
+import { lineage } from '../../guards/workspace/paths.ts';
 import { quote } from '../../text/cut.ts';
 import { ToolError, Type } from '../../tool/index.ts';
 
@@ -14,20 +15,63 @@ export function Glob(options: { default?: string } = {}): Type.TString {
 /** A glob runs on the event loop as a regular expression, where each star multiplies the time that a miss can take. */
 const [MAX_STARS_IN_A_NAME, MAX_STARS, MAX_GROUPS] = [3, 6, 4];
 
-/** As in `.gitignore`: with no slash it matches a name at any depth, and otherwise a path. A leading `!` excludes. */
+/** Windows writes `src\*.ts`. A backslash before punctuation alone, as in `\[id\].tsx`, is an escape. */
+export function withSlashes(glob: string): string {
+  if (glob.includes('/')) return glob.replace(/\\(?=[\p{L}\p{N}*])/gu, '/');
+  return /\\[\p{L}\p{N}*_]/u.test(glob) ? glob.replaceAll('\\', '/') : glob;
+}
+
+const BRACKETS = /\\.|\[\[[^:[\]/][^[\]/]*\]\]|\[(?:\[:\w+:\]|[^\]/])+\]/g;
+/** `[...slug]`, `[[lang]]` and `[id=integer]` are how web frameworks name routes, and nobody's set of characters. */
+const ROUTE = /^\[(?:\.\.\.|\[[^:]|\w+=)/;
+const escaped = (text: string): string =>
+  text.replace(/[^\p{L}\p{N}\\]|\\./gu, (part) => (part.endsWith('.') ? '[.]' : `\\${part.at(-1)}`));
+
+/** Brackets and braces may be a glob's syntax or part of a name, as in `[id].tsx`, so a path may fit either reading. */
+function readingsOf(glob: string): Set<string> {
+  const plain = glob
+    .replace(/[@+]\(([^()]*\|[^()]*)\)/g, (_, choices: string) => `{${choices.replaceAll('|', ',')}}`)
+    // These would otherwise pass into the expression as its own syntax.
+    .replace(/\\?([()|+])/g, '\\$1');
+  const asSyntax = plain
+    .replace(BRACKETS, (part) => (ROUTE.test(part) ? escaped(part) : part.replace(/^\[!/, '[^')))
+    .replace(/(?<!\\)\{(\w+)\}/g, '$1')
+    .replace(/\{[^{}]*\}/g, (choices) => choices.replace(/, +/g, ','))
+    .replace(/(?<=^|\/)\*\*(?=[^*/])/g, '**/*');
+  const asNames = plain
+    .replace(BRACKETS, (part) => (part.startsWith('[') ? escaped(part) : part))
+    .replace(/(?<!\\)(?:\{\{[^{},]*\}\}|\{[^{},]*\})/g, escaped);
+  return new Set([asSyntax, asNames]);
+}
+
+/**
+ * As in `.gitignore`: with no slash it matches a name at any depth, and otherwise a path. A leading `!` excludes, and
+ * that or a last `/` takes in what a folder holds. Letter case counts once the glob has a capital or a range.
+ */
 export function compileGlob(glob: string): (path: string) => boolean {
-  if (glob.startsWith('!')) {
-    const excluded = compileGlob(glob.replace(/^!+/, ''));
-    return (path) => !excluded(path);
-  }
-  const outsideGroups = glob.replace(/\\.|\{[^{}]*\}|\[[^\]]+\]/g, '');
+  const isExclusion = glob.startsWith('!');
+  const body = glob
+    .replace(/^!+/, '')
+    .replace(/\[([[\]])\]/g, '\\$1')
+    .normalize();
+  requireUsable(body, glob);
+  const matchers = [...readingsOf(body)].map(globMatcher);
+  const isAnyCase = !isExclusion && body === body.toLowerCase() && !/\[.-.\]/.test(body);
+  const matches = (given: string): boolean => {
+    const path = isAnyCase ? given.normalize().toLowerCase() : given.normalize();
+    const steps = isExclusion || body.endsWith('/') ? lineage(path) : [path];
+    return steps.some((step) => matchers.some((matcher) => matcher(step)));
+  };
+  return (path) => matches(path) !== isExclusion;
+}
+
+function requireUsable(body: string, glob: string): void {
+  const outsideGroups = body.replace(/\\.|\{[^{}]*\}|\[[^\]]+\]/g, '');
   if (/[{[]|,\s*\*/.test(outsideGroups.replace(/\{[^{}]*\}/g, ''))) {
     throw new ToolError(`The glob ${quote(glob)} is malformed. Close every bracket, and write a choice as *.{py,ts}.`);
   }
   const stars = (text: string): number => text.match(/\*+/g)?.length ?? 0;
-  const isTame = stars(glob) <= MAX_STARS && glob.split('/').every((name) => stars(name) <= MAX_STARS_IN_A_NAME);
-  if (!isTame || glob.split('{').length > MAX_GROUPS + 1)
+  const isTame = stars(body) <= MAX_STARS && body.split('/').every((name) => stars(name) <= MAX_STARS_IN_A_NAME);
+  if (!isTame || body.split(/\{(?=[^}]*[,.])/).length > MAX_GROUPS + 1)
     throw new ToolError(`The glob ${quote(glob)} has too many wildcards. Use a simpler one.`);
-  // These would otherwise pass into the expression as its own syntax.
-  return globMatcher(glob.replace(/\\?([()|+])/g, '\\$1'));
 }

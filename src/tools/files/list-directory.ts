@@ -1,16 +1,15 @@
 import type { Stats } from 'node:fs';
-import { join } from 'node:path';
 import { entryAt } from '../../guards/workspace/anchor.ts';
-import { explainAbsence } from '../../guards/workspace/errors.ts';
 import { counted } from '../../text/counted.ts';
 import { quote } from '../../text/cut.ts';
 import { pace } from '../../timing/pace.ts';
-import type { WorkspacePath } from '../../tool/context.ts';
 import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
+import { LeftOut, leftOutNotes } from '../search/left-out.ts';
+import { IncludeIgnored, scopeOf } from '../search/scope.ts';
+import { leadsToFolder, walk } from '../search/walk.ts';
 import { shownPath } from './diff.ts';
 import { type FileFamily, inFamily } from './family.ts';
-import { compileGlob, Glob } from './glob.ts';
-import { readFolder } from './tree.ts';
+import { Glob } from './glob.ts';
 
 interface Listed {
   name: string;
@@ -39,7 +38,7 @@ export function listDirectory(family: FileFamily): Tool {
 
   return defineTool({
     name: 'list_directory',
-    description: `List a folder in the workspace, ${files.list_entries} entries at most. It follows no link and stays out of .git.`,
+    description: `List a folder in the workspace, ${files.list_entries} entries at most. It follows no link, stays out of .git, and leaves out what .gitignore lists unless the call names it.`,
     ...inFamily(family),
     risk: 'safe',
     tags: ['file', 'read', 'directory'],
@@ -48,40 +47,32 @@ export function listDirectory(family: FileFamily): Tool {
       path: Type.String({ minLength: 1, default: '.', description: "From the workspace's root." }),
       pattern: Glob({ default: '*' }),
       recursive: Type.Boolean({ default: false, description: 'Also list the folders inside it.' }),
+      include_ignored: IncludeIgnored,
     }),
-    async run({ path, pattern, recursive }, { signal, metadata }): Promise<Listed[]> {
-      const top = await workspace.resolve(path, 'read');
-      const stats = await entryAt(top);
-      if (stats === undefined) throw explainAbsence(path);
-      if (!stats.isDirectory()) throw new ToolError(`${quote(path)} is not a folder. Use read_file or get_file_info.`);
-      const base = top.relative === '.' ? '' : `${top.relative}/`;
-      // A model may write the glob from the root, rather than from this folder.
-      const glob = pattern.startsWith(base) ? pattern.slice(base.length) : pattern;
-      const [matches, giveWay] = [compileGlob(glob), pace(signal)];
-      const depth = recursive || pattern.includes('**') ? Number.POSITIVE_INFINITY : glob.split('/').length;
+    async run({ path, pattern, recursive, include_ignored: includeIgnored }, { signal, metadata }): Promise<Listed[]> {
+      const scope = await scopeOf(workspace, { path, glob: pattern, includeIgnored });
+      if (!scope.start.isFolder) throw new ToolError(`${quote(path)} is not a folder. Use read_file or get_file_info.`);
+      const depth = recursive && !scope.isAnchored ? Number.POSITIVE_INFINITY : scope.depth;
       const listed: Listed[] = [];
-      const unreadable: string[] = [];
-      // Level by level, so that one huge folder does not crowd out its neighbours.
-      const folders: { place: WorkspacePath; level: number }[] = [{ place: top, level: 1 }];
-      for (const { place, level } of folders) {
-        const entries = await readFolder(place, giveWay).catch((error: unknown) => {
-          if (place === top || !(error instanceof ToolError)) throw error;
-          unreadable.push(place.relative);
-          return [];
-        });
-        for (const { name, stats: own } of entries) {
-          const relative = place.relative === '.' ? name : `${place.relative}/${name}`;
-          if (own === undefined || workspace.hides(relative)) continue;
-          if (listed.length <= files.list_entries && matches(relative.slice(base.length)))
-            listed.push(await describe(name, relative, own));
-          const isEntered = own.isDirectory() && level < depth && name !== '.git';
-          if (isEntered) folders.push({ place: { absolute: join(place.absolute, name), relative }, level: level + 1 });
-          await giveWay();
+      const leftOut = new LeftOut();
+      const otherCase: string[] = [];
+      for await (const seen of walk(workspace, scope, depth, leftOut, pace(signal))) {
+        const { name, path: relative, stats, isAboveDepth } = seen;
+        const fits = scope.fits(relative);
+        if (seen.standing === 'ignored') {
+          const isNamed = fits && `/${scope.glob}`.endsWith(`/${name}`);
+          if (stats.isDirectory() && (isAboveDepth || (fits && !isNamed))) leftOut.add('ignored', `${relative}/`);
+          else if (fits && !isNamed) leftOut.add('ignored', relative);
+          if (!isNamed) continue;
         }
-        if (listed.length > files.list_entries) break;
+        if (stats.isSymbolicLink() && isAboveDepth && (await leadsToFolder(workspace, relative)))
+          leftOut.add('links', relative);
+        if (fits && listed.push(await describe(name, relative, stats)) > files.list_entries) break;
+        if (listed.length === 0 && scope.fits(relative, true)) otherCase.push(relative);
       }
       if (listed.splice(files.list_entries).length > 0) metadata.truncated = true;
-      if (unreadable.length > 0) metadata.unreadable = unreadable.slice(0, 20);
+      if (listed.length === 0) for (const each of otherCase) leftOut.add('letter_case', each);
+      leftOut.report(metadata);
       return listed.sort((a, b) => (a.path < b.path ? -1 : 1));
     },
     present(listed, { recursive }, { metadata }): string {
@@ -89,14 +80,12 @@ export function listDirectory(family: FileFamily): Tool {
         ({ path, is_dir, is_file, size }) =>
           shownPath(path) + (is_dir ? '/' : is_file ? ` (${counted(size, 'byte')})` : ''),
       );
-      const notes = [
-        metadata.truncated === true &&
-          `[Truncated at ${files.list_entries} entries. List a smaller folder, or use a pattern.]`,
-        Array.isArray(metadata.unreadable) && `[These folders could not be read: ${metadata.unreadable.join(', ')}]`,
-      ];
-      return (
-        [...notes.filter(Boolean), ...lines].join('\n') ||
-        `Nothing is there, or nothing matches.${recursive ? '' : ' Set recursive to look in the folders inside.'}`
+      const cut = `[Truncated at ${files.list_entries} entries. List a smaller folder, or use a pattern.]`;
+      const notes = [...(metadata.truncated === true ? [cut] : []), ...leftOutNotes(metadata)];
+      if (lines.length > 0) return [...notes, ...lines].join('\n');
+      const advice = recursive ? '' : ' Set recursive to look in the folders inside.';
+      return [`${notes.length > 0 ? 'Nothing' : 'Nothing is there, or nothing'} matches.${advice}`, ...notes].join(
+        '\n',
       );
     },
   });

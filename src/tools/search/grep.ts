@@ -1,19 +1,22 @@
-import { dirname, join } from 'node:path';
-import { withFile } from '../../guards/workspace/anchor.ts';
+import { normalizeEncoding } from '@exodus/bytes/encoding.js';
+import { quote } from '../../text/cut.ts';
 import type { WorkspaceGuard } from '../../guards/workspace/guard.ts';
-import { lineage, settledBefore, statOf } from '../../guards/workspace/paths.ts';
 import type { ToolContext } from '../../tool/context.ts';
 import { ToolError } from '../../tool/index.ts';
-import { compileGlob } from '../files/glob.ts';
+import { BINARY_ENDINGS, isBinaryByName, kindOfContent } from './binary.ts';
+import { CLOSE, LINE_CHARACTERS, OPEN } from './excerpt.ts';
+import { LeftOut, type Reason } from './left-out.ts';
+import { surveyLeftOut } from './listing.ts';
 import { type FileMatches, FirstMatches } from './matches.ts';
-import { mayShow, ripgrep, startOf } from './ripgrep.ts';
+import { calmSince, holdsThese, matchedInPlace } from './provenance.ts';
+import { Ripgrep } from './ripgrep.ts';
+import { type Asked, type Scope, scopeOf } from './scope.ts';
 
-export interface Query {
+export interface Query extends Asked {
   pattern: string;
-  path: string;
-  glob: string;
   isRegex: boolean;
   isCaseSensitive: boolean;
+  encoding: string | undefined;
   context: number;
   maxResults: number;
 }
@@ -26,57 +29,124 @@ export interface Match {
   context_after: string[];
 }
 
-const LINE_CHARACTERS = 500;
-const CUT_MARK = / \[\.\.\. (?:omitted end of long line|\d+ more match(?:es)?)\]$/;
+/** A byte that cannot start a character of UTF-8 where one must start, or a first byte with too few after it. */
+const NOT_UTF8 = String.raw`(?-u:(?:^|[\x00-\x7f])[\x80-\xc1]|[\xc2-\xff](?:[^\x80-\xbf]|$)|[\xe0-\xff][\x80-\xbf](?:[^\x80-\xbf]|$))`;
+/** Text in UTF-16 with no byte-order mark, where every other byte of ASCII is a NUL. */
+const UNMARKED_UTF16 = String.raw`(?-u:^\x00?(?:[ -~]\x00){4})`;
 
 /** The first matches, by file and line. */
-export async function grep(
+export async function grep(workspace: WorkspaceGuard, query: Query, ctx: ToolContext): Promise<Match[]> {
+  const { context, maxResults } = query;
+  const encoding = query.encoding && standardName(query.encoding);
+  const { signal, metadata } = ctx;
+  const options = optionsFor({ ...query, encoding });
+  const startedAt = Date.now();
+  const scope = await scopeOf(workspace, { ...query, mayStartAtFile: true });
+  const leftOut = new LeftOut();
+  const ripgrep = new Ripgrep(workspace, scope, leftOut, signal);
+  const found = new FirstMatches(maxResults, (file) => ripgrep.admits(file));
+  // A character has at most three bytes for each unit of a string's length.
+  const brief = ['--binary', '--no-mmap', `--max-columns=${3 * LINE_CHARACTERS}`, '--max-columns-preview'];
+  await ripgrep.overScope([...options, ...brief, ...typesFor(scope.glob)], found);
+
+  // Few files need a second reading: those with a match in a long line, and text with a NUL in it.
+  const again = new Set(
+    found.files.filter(({ lines }) => lines.some((line) => line.isMatch && line.isCut)).map(({ file }) => file),
+  );
+  const binary = new Set<string>();
+  for (const file of [...found.withNul].sort()) {
+    if (found.isTooLate(file) || !ripgrep.admits(file)) continue;
+    ((await kindOfContent(workspace, file)) === 'text' ? again : binary).add(file);
+  }
+  const whole = new FirstMatches(maxResults, (file) => again.has(file), true);
+  await ripgrep.overFiles([...again], [...options, '--text', `--replace=${OPEN}\${0}${CLOSE}`], whole);
+  const files = [...new Map([...found.files, ...whole.files].map((each) => [each.file, each])).values()];
+
+  const isCalm = calmSince(workspace.root, startedAt);
+  const matches: Match[] = [];
+  for (const each of files.sort((a, b) => (a.file < b.file ? -1 : 1))) {
+    if (matches.length > maxResults) break;
+    if (!isCalm(each.file) && !(await holdsThese(workspace, each, encoding, signal))) continue;
+    matches.push(...matchesIn(each, context));
+    if (each.lines.some(({ isCut }) => isCut)) metadata.truncated = true;
+  }
+  if (matches.splice(maxResults).length > 0) Object.assign(metadata, { truncated: true, more_results: true });
+  const searchAgain = (unsure: string[]): Promise<Set<string>> =>
+    ripgrep.paths([...options, '--files-with-matches'], unsure);
+  for (const file of await matchedInPlace(workspace.root, [...binary], isCalm, searchAgain))
+    leftOut.add('binary_matches', file);
+
+  if (matches.length === 0) {
+    const reasonFor = (file: string): Reason | undefined => (isBinaryByName(file) ? 'binary' : undefined);
+    const [misread] = await Promise.all([
+      encoding ? [] : notAsText(workspace, ripgrep, scope, query.pattern),
+      surveyLeftOut(workspace, scope, { wants: () => true, reasonFor, tracked: ripgrep.tracked }, leftOut, ctx),
+    ]);
+    for (const [reason, file] of misread) if (!binary.has(file)) leftOut.add(reason, file);
+  }
+  leftOut.report(metadata);
+  return matches;
+}
+
+/** The files in which the pattern could not have matched as it is written, because they are not UTF-8 text. */
+async function notAsText(
   workspace: WorkspaceGuard,
-  query: Query,
-  { signal, metadata }: ToolContext,
-): Promise<Match[]> {
-  const { pattern, glob, context, maxResults } = query;
+  ripgrep: Ripgrep,
+  { start, glob }: Scope,
+  pattern: string,
+): Promise<[Reason, string][]> {
+  if (!start.isFolder && (await kindOfContent(workspace, start.relative)) === 'binary')
+    return [['binary', start.relative]];
+  const signs = [UNMARKED_UTF16, ...(/\P{ASCII}/u.test(pattern) ? [NOT_UTF8] : [])].map((sign) => `--regexp=${sign}`);
+  // As text, a binary file may be one line, which ripgrep must hold in memory.
+  const options = ['--files-with-matches', '--text', '--max-filesize=64M', ...typesFor(glob), ...signs];
+  const found: [Reason, string][] = [];
+  for (const file of await ripgrep.paths(options)) {
+    if (!ripgrep.admits(file) || isBinaryByName(file)) continue;
+    const kind = await kindOfContent(workspace, file);
+    if (kind !== undefined) found.push([kind === 'binary' ? 'binary' : 'encodings', file]);
+  }
+  return found;
+}
+
+function standardName(encoding: string): string {
+  const name = normalizeEncoding(encoding) ?? normalizeEncoding(encoding.replace(/(?<=latin)[-_]/i, ''));
+  if (name !== null && name !== 'replacement') return name;
+  throw new ToolError(
+    `${quote(encoding)} is not a known encoding. Use one such as windows-1252, utf-16le or shift_jis.`,
+  );
+}
+
+function optionsFor({ pattern, isRegex, isCaseSensitive, encoding, context, maxResults }: Query): string[] {
   if (pattern.includes('\0'))
     throw new ToolError('The pattern has a NUL character, and binary files are not searched.');
-  if (pattern.includes('\n') || (query.isRegex && /^(?:[^\\[]|\\.|\[[^\]]*\])*?\\n/.test(pattern))) {
+  if (pattern.includes('\n') || (isRegex && /^(?:[^\\[]|\\.|\[[^\]]*\])*?\\n/.test(pattern))) {
     throw new ToolError(
       'A match lies within one line, so a pattern cannot have a newline. Search for one line, with context.',
     );
   }
-  const start = await startOf(workspace, query.path);
-  const fits = compileGlob(glob);
-  const base = start.relative === '.' ? 0 : start.relative.length + 1;
-  // A model may write the glob from the folder that it searches, or from the root.
-  const isWanted = (file: string): boolean =>
-    glob.startsWith('!') ? fits(file) && fits(file.slice(base)) : fits(file) || fits(file.slice(base));
-  const found = new FirstMatches(maxResults, (file) => (!start.isFolder || isWanted(file)) && mayShow(workspace, file));
-  const options = [
+  // macOS writes an accent as a character of its own. Splitting one off would change what a set or a repeat means.
+  const forms = isRegex && /[[?*{]/.test(pattern.replace(/(?<=[.)\]]|\\.)[?*{]/g, '')) ? [] : ['NFC', 'NFD'];
+  const seeksReturn =
+    pattern.includes('\r') || (isRegex && /^(?:[^\\[]|\\.|\[(?!\^)|\[\^[^\]]*\])*?\\(?:r|x0d)/i.test(pattern));
+  return [
     ['--heading', '--with-filename', '--line-number', '--no-context-separator', '--engine=auto'],
-    [
-      `--max-columns=${LINE_CHARACTERS}`,
-      '--max-columns-preview',
-      `--max-count=${maxResults + 1}`,
-      `--context=${context}`,
-    ],
-    ...(query.isRegex ? [] : ['--fixed-strings']),
-    ...(query.isCaseSensitive ? [] : ['--ignore-case']),
-    // As a type, since a --glob would bring back what .gitignore leaves out.
-    ...(/^\*\.\w+$/.test(glob) ? [`--type-add=asked:${glob}`, '--type=asked'] : []),
-    // `$` should match before a CRLF too. `--crlf` would change the line endings of the output.
-    `--regexp=${query.isRegex ? pattern.replace(/\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\$/gs, (part) => (part === '$' ? '(?:\\r?$)' : part)) : pattern}`,
+    [`--max-count=${maxResults + 1}`, `--context=${context}`],
+    isRegex ? [] : ['--fixed-strings'],
+    isCaseSensitive ? [] : ['--ignore-case'],
+    // The CR of a CRLF is no part of its line, unless that is what the pattern looks for.
+    isRegex && !seeksReturn ? ['--crlf'] : [],
+    encoding === undefined ? [] : [`--encoding=${encoding}`],
+    [...new Set([pattern, ...forms.map((form) => pattern.normalize(form))])].map((each) => `--regexp=${each}`),
   ].flat();
-  const startedAt = Date.now();
-  await ripgrep(workspace, start, options, (bytes) => found.add(bytes), signal);
+}
 
-  const isCalm = calmSince(workspace.root, startedAt);
-  const matches: Match[] = [];
-  for (const file of found.files) {
-    if (matches.length > maxResults) break;
-    if (isCalm(file.file) || (await holdsThese(workspace, file, signal))) matches.push(...matchesIn(file, context));
-  }
-  if (matches.splice(maxResults).length > 0) metadata.more_results = true;
-  if (metadata.more_results || matches.some(({ text }) => CUT_MARK.test(text))) metadata.truncated = true;
-  return matches;
+/** Spares ripgrep the files that cannot count. It takes types, since a `--glob` would bring back what is ignored. */
+function typesFor(glob: string): string[] {
+  const ending = /(?:^|\/)\*\.(\w+)$/.exec(glob.startsWith('!') ? '' : glob)?.[1];
+  if (ending === undefined) return [`--type-add=skipped:*.{${BINARY_ENDINGS.join()}}`, '--type-not=skipped'];
+  const anyCase = ending.replace(/[a-z]/g, (letter) => `[${letter}${letter.toUpperCase()}]`);
+  return [`--type-add=asked:*.${anyCase}`, '--type=asked'];
 }
 
 function matchesIn({ file, lines }: FileMatches, context: number): Match[] {
@@ -95,43 +165,4 @@ function matchesIn({ file, lines }: FileMatches, context: number): Match[] {
       context_after: near(at + 1, at + 1 + context),
     };
   });
-}
-
-/**
- * A command could turn a folder or a file into a link, and back, while ripgrep passes. That changes the folder above it,
- * so a file whose folders have all stood still was read where it seems to be.
- */
-function calmSince(root: string, moment: number): (file: string) => boolean {
-  const known = new Map<string, boolean>();
-  const isCalm = (folder: string): boolean => {
-    const stats = known.has(folder) ? undefined : statOf(join(root, folder));
-    if (stats !== undefined) known.set(folder, stats.isDirectory() && settledBefore(stats, moment));
-    return known.get(folder) === true;
-  };
-  return (file) => isCalm('.') && lineage(dirname(file)).every(isCalm);
-}
-
-/** Reads the file through the guard, to see that it has every line that ripgrep printed for it. */
-async function holdsThese(
-  workspace: WorkspaceGuard,
-  { file, lines }: FileMatches,
-  signal: AbortSignal,
-): Promise<boolean> {
-  // Only the ASCII is compared, which is the same in UTF-8, in UTF-16 without its NULs, and in what is neither.
-  const ascii = (text: string): string => text.replace(/[^ -~]+/g, '');
-  const expected = lines.map(({ text }) => ascii(text.replace(CUT_MARK, '')));
-  try {
-    return await withFile(await workspace.resolve(file, 'read'), async (handle) => {
-      let [seen, next] = ['', 0];
-      for await (const chunk of handle.createReadStream({ autoClose: false, encoding: 'latin1', signal })) {
-        seen = seen.slice(-4 * LINE_CHARACTERS) + ascii(chunk);
-        while (next < expected.length && seen.includes(expected[next] ?? '')) next++;
-        if (next === expected.length) return true;
-      }
-      return false;
-    });
-  } catch (error) {
-    if (error instanceof ToolError) return false;
-    throw error;
-  }
 }

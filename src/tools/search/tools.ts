@@ -1,13 +1,17 @@
 import type { WorkspaceGuard } from '../../guards/workspace/guard.ts';
 import { defineTool, type Tool, Type } from '../../tool/index.ts';
 import { shownPath } from '../files/diff.ts';
+import { Encoding } from '../files/encoding.ts';
 import { Glob } from '../files/glob.ts';
 import { grep, type Match } from './grep.ts';
 import { listing } from './listing.ts';
 import { MaxResults, SEARCH, SearchPath } from './ripgrep.ts';
+import { IncludeIgnored } from './scope.ts';
 
-const SKIPS = 'It skips binary files and what .gitignore lists.';
+const SKIPS = 'It skips binary files, and what .gitignore lists unless the call names it.';
 const pattern = (description: string): Type.TString => Type.String({ minLength: 1, maxLength: 10_000, description });
+
+const ONE_LINE = 'A match lies within one line.';
 
 export function textSearchTools(workspace: WorkspaceGuard): Tool[] {
   const searchFiles = defineTool({
@@ -21,12 +25,16 @@ export function textSearchTools(workspace: WorkspaceGuard): Tool[] {
       path: SearchPath,
       regex: Type.Boolean({ default: false }),
       include_glob: Glob({ default: '*' }),
+      include_ignored: IncludeIgnored,
+      encoding: Type.Optional(Encoding),
       max_results: MaxResults,
     }),
-    async run({ pattern, path, regex: isRegex, include_glob: glob, max_results: maxResults }, ctx) {
+    async run(args, ctx) {
+      const { pattern, path, regex: isRegex, include_glob: glob, encoding } = args;
+      const { include_ignored: includeIgnored, max_results: maxResults } = args;
       const matches = await grep(
         workspace,
-        { pattern, path, glob, isRegex, isCaseSensitive: true, context: 0, maxResults },
+        { pattern, path, glob, isRegex, isCaseSensitive: true, context: 0, includeIgnored, encoding, maxResults },
         ctx,
       );
       return matches.map(({ file, line, text }) => ({ file, line, content: text }));
@@ -35,7 +43,7 @@ export function textSearchTools(workspace: WorkspaceGuard): Tool[] {
       listing(
         matches.map(({ file, line, content }) => `${shownPath(file)}:${line}:${content}`),
         metadata,
-        regex ? '' : 'The pattern was taken as plain text, in that letter case. ',
+        regex ? ONE_LINE : 'The pattern was taken as plain text, in that letter case.',
       ),
   });
 
@@ -51,10 +59,16 @@ export function textSearchTools(workspace: WorkspaceGuard): Tool[] {
       glob_pattern: Type.Optional(Glob()),
       case_sensitive: Type.Boolean({ default: true }),
       context_lines: Type.Integer({ minimum: 0, maximum: 50, default: 0, description: 'Before and after each match.' }),
+      include_ignored: IncludeIgnored,
+      encoding: Type.Optional(Encoding),
       max_results: MaxResults,
     }),
     run(args, ctx): Promise<Match[]> {
       const {
+        pattern,
+        path,
+        encoding,
+        include_ignored: includeIgnored,
         glob_pattern: glob = '*',
         case_sensitive: isCaseSensitive,
         context_lines: context,
@@ -62,11 +76,11 @@ export function textSearchTools(workspace: WorkspaceGuard): Tool[] {
       } = args;
       return grep(
         workspace,
-        { pattern: args.pattern, path: args.path, glob, isRegex: true, isCaseSensitive, context, maxResults },
+        { pattern, path, glob, isRegex: true, isCaseSensitive, context, includeIgnored, encoding, maxResults },
         ctx,
       );
     },
-    present: (matches, _args, { metadata }) => listing(withContext(matches), metadata),
+    present: (matches, _args, { metadata }) => listing(withContext(matches), metadata, ONE_LINE),
   });
   return [searchFiles, grepSearch];
 }
