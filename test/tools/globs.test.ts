@@ -63,3 +63,9 @@ test('a glob that takes no file says so, and names those that differ only in let
   const listed = await server.bot.call('list_directory', { path: 'photos', pattern: 'Img.*' });
   expect(listed.output).toMatch(/another letter case.*photos\/IMG.JPG/);
 });
+
+test('a last slash lists only folders, and a search takes all of a folder that its glob spells out', async () => {
+  expect((await server.bot.call('list_directory', { pattern: 'lib/*/' })).data).toMatchObject([{ path: 'lib/tests' }]);
+  const found = await server.bot.call('search_files', { pattern: 'needle', include_glob: 'lib/tests' });
+  expect(found.data).toMatchObject([{ file: 'lib/tests/c3.go' }]);
+});

@@ -46,7 +46,8 @@ function readingsOf(glob: string): Set<string> {
 
 /**
  * As in `.gitignore`: with no slash it matches a name at any depth, and otherwise a path. A leading `!` excludes, and
- * that or a last `/` takes in what a folder holds. Letter case counts once the glob has a capital or a range.
+ * that or a last `/` takes in what a folder holds. Letter case counts once the glob has a capital or a range. A folder's
+ * path is given with a last `/`.
  */
 export function compileGlob(glob: string): (path: string) => boolean {
   const isExclusion = glob.startsWith('!');
@@ -57,9 +58,12 @@ export function compileGlob(glob: string): (path: string) => boolean {
   requireUsable(body, glob);
   const matchers = [...readingsOf(body)].map(globMatcher);
   const isAnyCase = !isExclusion && body === body.toLowerCase() && !/\[.-.\]/.test(body);
+  const isForFolders = body.endsWith('/');
   const matches = (given: string): boolean => {
     const path = isAnyCase ? given.normalize().toLowerCase() : given.normalize();
-    const steps = isExclusion || body.endsWith('/') ? lineage(path) : [path];
+    const entry = path.replace(/\/$/, '');
+    const steps = isExclusion || isForFolders ? lineage(entry) : [entry];
+    if (isForFolders && entry === path) steps.pop();
     return steps.some((step) => matchers.some((matcher) => matcher(step)));
   };
   return (path) => matches(path) !== isExclusion;

@@ -58,24 +58,24 @@ export function listDirectory(family: FileFamily): Tool {
       const otherCase: string[] = [];
       for await (const seen of walk(workspace, scope, depth, leftOut, pace(signal))) {
         const { name, path: relative, stats, isAboveDepth } = seen;
-        const fits = scope.fits(relative);
+        const spelt = stats.isDirectory() ? `${relative}/` : relative;
+        const fits = scope.fits(spelt);
         if (seen.standing === 'ignored') {
           const isNamed = fits && `/${scope.glob}`.endsWith(`/${name}`);
-          if (stats.isDirectory() && (isAboveDepth || (fits && !isNamed))) leftOut.add('ignored', `${relative}/`);
-          else if (fits && !isNamed) leftOut.add('ignored', relative);
+          if ((fits && !isNamed) || (stats.isDirectory() && isAboveDepth)) leftOut.add('ignored', spelt);
           if (!isNamed) continue;
         }
         if (stats.isSymbolicLink() && isAboveDepth && (await leadsToFolder(workspace, relative)))
           leftOut.add('links', relative);
         if (fits && listed.push(await describe(name, relative, stats)) > files.list_entries) break;
-        if (listed.length === 0 && scope.fits(relative, true)) otherCase.push(relative);
+        if (listed.length === 0 && scope.fits(spelt, true)) otherCase.push(spelt);
       }
       if (listed.splice(files.list_entries).length > 0) metadata.truncated = true;
       if (listed.length === 0) for (const each of otherCase) leftOut.add('letter_case', each);
       leftOut.report(metadata);
       return listed.sort((a, b) => (a.path < b.path ? -1 : 1));
     },
-    present(listed, { recursive }, { metadata }): string {
+    present(listed, { recursive, pattern }, { metadata }): string {
       const lines = listed.map(
         ({ path, is_dir, is_file, size }) =>
           shownPath(path) + (is_dir ? '/' : is_file ? ` (${counted(size, 'byte')})` : ''),
@@ -83,7 +83,7 @@ export function listDirectory(family: FileFamily): Tool {
       const cut = `[Truncated at ${files.list_entries} entries. List a smaller folder, or use a pattern.]`;
       const notes = [...(metadata.truncated === true ? [cut] : []), ...leftOutNotes(metadata)];
       if (lines.length > 0) return [...notes, ...lines].join('\n');
-      const advice = recursive ? '' : ' Set recursive to look in the folders inside.';
+      const advice = recursive || /\/|\*\*/.test(pattern) ? '' : ' Set recursive to look in the folders inside.';
       return [`${notes.length > 0 ? 'Nothing' : 'Nothing is there, or nothing'} matches.${advice}`, ...notes].join(
         '\n',
       );

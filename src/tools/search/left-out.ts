@@ -3,7 +3,7 @@ import { shownPath } from '../files/diff.ts';
 
 /** Why a path was left out, and what the model can do about it. */
 const REASONS = {
-  unparsed: 'Skipped as too large or too hard to parse, so use grep_search there',
+  unparsed: 'These are too large, or could not be read or parsed, so use grep_search there',
   ignored: 'Left out as ignored. To take them in, set include_ignored or name one in path',
   links: 'Links are not followed. To go through one that stays in the workspace, name it in path',
   unreadable: 'These could not be read',

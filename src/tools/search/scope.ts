@@ -45,7 +45,7 @@ export interface Asked {
   path: string;
   glob?: string;
   includeIgnored: boolean;
-  /** A glob that spells out a file's whole path starts at that file, rather than at its folder. */
+  /** A glob that spells out a whole path starts there, rather than at the folder above. */
   mayStartAtFile?: boolean;
 }
 
@@ -65,8 +65,9 @@ export async function scopeOf(workspace: WorkspaceGuard, asked: Asked): Promise<
     // A model may write the glob from the folder that it searches, or from the root.
     return /\/./.test(glob) ? [...new Set([rest, path, spelt + rest])] : [rest];
   };
+  const takesAll = glob === '*' || !start.isFolder || named?.spelt === namesIn(glob).join('/');
   const fits = (path: string, isAnyCase = false): boolean => {
-    if (glob === '*' || !start.isFolder) return true;
+    if (takesAll) return true;
     const answers = spellingsOf(path).map(isAnyCase ? anyCase : exact);
     return glob.startsWith('!') ? !answers.includes(false) : answers.includes(true);
   };
@@ -75,7 +76,7 @@ export async function scopeOf(workspace: WorkspaceGuard, asked: Asked): Promise<
     start,
     ignores: start.isFolder && !asked.includeIgnored ? ignoresAt(workspace.root, start.absolute) : undefined,
     glob,
-    isAnchored: /^(?!!).*\/.*[^/]$/.test(glob),
+    isAnchored: !takesAll && /^(?!!).*\/.*[^/]$/.test(glob),
     depth: glob.includes('**') ? Number.POSITIVE_INFINITY : levels,
     fits,
   };
