@@ -44,9 +44,11 @@ export function definitionsOf(matches: Found[], source: string): { definitions: 
       open.push({ id: node.id, name: undefined, kind: 'function', end, isAlias: false });
     if (found.name === undefined || (role === 'variable' && isLocal)) continue;
 
-    const isTypedef = node.type === 'type_definition';
+    // Each reading of a node's type is a call into WebAssembly.
+    const isTypedef = role === 'class' && node.type === 'type_definition';
     for (const named of namesIn(found.name, isTypedef)) {
-      const [[name = '', qualifier], nameEnd] = [stepsOf(named), named.endIndex];
+      const nameEnd = named.endIndex;
+      const [name = '', qualifier] = stepsOf(named, source.slice(named.startIndex, nameEnd));
       const kind = uses.has(nameEnd) ? undefined : kindOf(found, name, named === found.name, source);
       if (kind === 'import' || kind === 'declaration') uses.set(nameEnd, kind);
       if (kind === undefined || kind === 'import' || kind === 'declaration') continue;
@@ -83,7 +85,15 @@ function inOrder(matches: Found[], source: string): (Found & { start: number; en
   const lateness = ({ role }: Found): number => Number(role === 'variable' || role === 'local');
   return matches
     .map((match) => (match.role === 'declarator' ? ofDeclarator(match, source) : match))
-    .map((found) => ({ ...found, start: found.node.startIndex, end: found.node.endIndex }))
+    .map(({ role, node, name, value, owner }) => ({
+      role,
+      node,
+      name,
+      value,
+      owner,
+      start: node.startIndex,
+      end: node.endIndex,
+    }))
     .sort((a, b) => a.start - b.start || b.end - a.end || lateness(a) - lateness(b));
 }
 
@@ -180,8 +190,9 @@ function ownerNamed(text: string): string | undefined {
 }
 
 /** `geo::Box<T>::area` gives area, Box and geo. */
-function stepsOf({ type, text }: Node): string[] {
+function stepsOf(node: Node, text: string): string[] {
   if (/^[\w$#]+$/.test(text)) return [text];
+  const { type } = node;
   if (type === 'string') return [text.slice(1, -1)];
   if (type === 'computed_property_name' || type === 'operator_name') return [text];
   if (type === 'operator_cast') return [text.replace(/\s*\([^]*/, '')];

@@ -9,23 +9,20 @@ const NAMES = [
   ['shorthand_property_identifier', 'shorthand_property_identifier_pattern'],
 ].flat();
 
+/** The captures that are not a match's role. */
+const PARTS = new Set(['name', 'value', 'owner', 'sign']);
+
 /** Reads a syntax tree with a query from `queries.ts`. `removed` has the names that the parser was not shown. */
 export function outlineOf(source: string, root: Node, query: Query, removed: readonly Annotation[]): Outline {
   const found: Found[] = [];
   const [imports, raws]: [Node[], Node[]] = [[], []];
   for (const { captures } of query.matches(root)) {
-    const {
-      name,
-      owner,
-      value,
-      import: imported,
-      raw,
-      ...roles
-    } = Object.fromEntries(captures.map((each) => [each.name, each.node]));
-    if (imported) imports.push(imported);
-    if (raw) raws.push(raw);
-    const [role, node] = Object.entries(roles)[0] ?? [];
-    if (role && node && (name || role === 'local')) found.push({ role, node, name, value, owner });
+    const part = (wanted: string): Node | undefined => captures.find(({ name }) => name === wanted)?.node;
+    const { name: role, node } = captures.find(({ name }) => !PARTS.has(name)) ?? {};
+    if (role === undefined || node === undefined) continue;
+    if (role === 'import') imports.push(node);
+    else if (role === 'raw') raws.push(node);
+    else found.push({ role, node, name: part('name'), value: part('value'), owner: part('owner') });
   }
 
   const mentions = new Map<string, Mention[]>();
