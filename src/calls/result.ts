@@ -110,7 +110,9 @@ export async function succeeded(
   const ending = success(output);
   if (isMasked || isScrubbed) ending.outcome.metadata.redacted = true;
   Object.assign(ending.outcome, { data: kept.value, ends_turn: endsTurn(call, data) });
-  if (ctx.metadata.truncated === true || call.step?.hasPartialInput) ending.outcome.is_partial = true;
+  // Text that had invalid bytes is no more the whole of its file than text that was cut.
+  if (ctx.metadata.truncated === true || ctx.metadata.invalid_in !== undefined || call.step?.hasPartialInput)
+    ending.outcome.is_partial = true;
   if (content !== undefined) ending.outcome.content = [{ type: 'text', text: output }, ...content];
   if (notes.some((note) => note !== CRASHED)) ending.outcome.metadata.truncated = true;
   if (kept.fault !== undefined) return call.fit(ending);

@@ -99,10 +99,13 @@ export function toCel(value: unknown): CelInput {
     : new Map(Object.entries(value).map(([key, item]) => [key, toCel(item)]));
 }
 
-/** An id of up to 64 bits is compared exactly. CEL has only doubles for any other number. */
+/** An id of up to 64 bits is compared exactly, however it is written. CEL has only doubles for any other number. */
 function ofLongNumber({ digits }: LongNumber): CelInput {
-  if (!/^-?\d{1,20}$/.test(digits)) return Number(digits);
-  const whole = BigInt(digits);
+  const size = Math.abs(Number(digits));
+  if (size <= Number.MAX_SAFE_INTEGER || size > 2 ** 64) return Number(digits);
+  const [, sign, units = '', fraction = '', exponent = '0'] = /^(-?)(\d+)\.?(\d*)e?(.+)?$/i.exec(digits) ?? [];
+  const length = units.length + Number(exponent);
+  const whole = BigInt(sign + (units + fraction).padEnd(length, '0').slice(0, length));
   if (BigInt.asIntN(64, whole) === whole) return whole;
   return BigInt.asUintN(64, whole) === whole ? celUint(whole) : Number(digits);
 }

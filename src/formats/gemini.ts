@@ -95,9 +95,9 @@ export const interactionsTools: ToolFormat<GeminiInteractionsTool, { tools: Gemi
 
 const isCall = (step: unknown): boolean => child(step, 'type') === 'function_call';
 
-/** OpenAI's item of the same type has a `call_id`, and its arguments are text. */
+/** OpenAI's item of the same type has a `call_id`. */
 function isOwnStep(step: unknown): boolean {
-  if (isCall(step)) return child(step, 'call_id') === undefined && typeof child(step, 'arguments') !== 'string';
+  if (isCall(step)) return child(step, 'call_id') === undefined;
   return /^(?:model_output|thought|user_input|function_result)$/.test(String(child(step, 'type')));
 }
 

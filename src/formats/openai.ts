@@ -82,6 +82,15 @@ export const openAiTurns: TurnFormat = {
   callsIn(reply) {
     const message = child(listOf(child(reply, 'choices'))[0] ?? reply, 'message') ?? reply;
     const [calls, content] = [child(message, 'tool_calls'), child(message, 'content')];
+    // Some gateways split one reply over several choices. OpenAI means them as alternatives, of which only one may run.
+    const withCalls = listOf(child(reply, 'choices')).findIndex(
+      (each) => listOf(child(child(each, 'message'), 'tool_calls')).length > 0,
+    );
+    if (withCalls > 0)
+      throw new RequestError(
+        'invalid_request',
+        `Only choices[${withCalls}] has calls, and a turn takes the first choice. Post the one that you go on with.`,
+      );
     if (!Array.isArray(calls) && child(message, 'function_call'))
       throw new RequestError(
         'invalid_request',

@@ -55,7 +55,7 @@ export class HttpTransport extends StreamableHTTPClientTransport {
 }
 
 /** A `fetch` for the SDK that sends marked numbers as numbers, and marks the long ones that come back. */
-export function withLongNumbers(send: FetchLike): FetchLike {
+export function withLongNumbers(send: FetchLike, mark = markText): FetchLike {
   return async (address, init) => {
     const response = await send(
       address,
@@ -63,21 +63,26 @@ export function withLongNumbers(send: FetchLike): FetchLike {
     );
     if (response.body === null || !response.ok) return response;
     const isStream = /^text\/event-stream/i.test(response.headers.get('content-type') ?? '');
-    return new Response(withMarks(response.body, isStream ? 'lines' : 'whole'), response);
+    return new Response(withMarks(response.body, isStream ? 'lines' : 'whole', mark), response);
   };
 }
 
 /** JSON with its long numbers marked. A stream of messages or events is passed on a whole line at a time. */
-export async function* withMarks(body: AsyncIterable<Uint8Array>, unit: 'lines' | 'whole'): AsyncGenerator<Uint8Array> {
+export async function* withMarks(
+  body: AsyncIterable<Uint8Array>,
+  unit: 'lines' | 'whole',
+  mark = markText,
+): AsyncGenerator<Uint8Array> {
   const isStream = unit === 'lines';
   let held: Uint8Array[] = [];
   const release = (): Uint8Array => {
     const bytes = Buffer.concat(held);
     held = [];
-    // Latin-1 gives back the same bytes, whatever they are, and JSON's own marks are all ASCII.
-    const text = bytes.toString('latin1');
-    const changed = isStream ? text.replace(/^(?:data:| *[[{]).*/gm, markText) : markText(text);
-    return changed === text ? bytes : Buffer.from(changed, 'latin1');
+    const text = bytes.toString();
+    const changed = isStream
+      ? text.replace(/(?<=^|\n)(data:| *(?=[[{]))([^\n]*)/g, (_, lead: string, json: string) => lead + mark(json))
+      : mark(text);
+    return changed === text ? bytes : Buffer.from(changed);
   };
   for await (const chunk of body) {
     const end = isStream ? chunk.lastIndexOf(10) + 1 : 0;

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { _, type Code, type KeywordCxt, type ValidateFunction } from 'ajv';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import addFormats from 'ajv-formats';
@@ -25,10 +26,29 @@ export function compile(schema: JsonObject, allErrors: boolean, budget: Budget):
   ajv
     .removeKeyword('multipleOf')
     .addKeyword({ keyword: 'multipleOf', type: 'number', errors: false, validate: divides });
+  ajv.addKeyword({
+    keyword: 'sameAsOneOf',
+    errors: false,
+    error: { message: 'must be one of the listed values' },
+    validate: (listed: unknown[], value: unknown) => {
+      budget.spend(20 * listed.length);
+      return listed.some((each) => isDeepStrictEqual(each, value));
+    },
+  });
+  return ajv.compile(mapSchema(schema, forAjv));
+}
+
+function forAjv(node: JsonObject): JsonObject {
   // Ajv looks for an `$id` even inside an example, and throws if it finds one twice.
-  const asserting = (node: JsonObject): JsonObject =>
-    Object.fromEntries(Object.entries(node).filter(([keyword]) => isAssertion(keyword) || keyword === '$defs'));
-  return ajv.compile(mapSchema(schema, asserting));
+  const asserting = Object.entries(node).filter(([keyword]) => isAssertion(keyword) || keyword === '$defs');
+  // Its comparison of objects throws on one that has a member named `valueOf` or `toString`.
+  const safe = asserting.map(([keyword, value]) => {
+    const listed = keyword === 'const' ? [value] : keyword === 'enum' ? listOf(value) : [];
+    return listed.some((each) => typeof each === 'object' && each !== null)
+      ? ['sameAsOneOf', listed]
+      : [keyword, value];
+  });
+  return Object.fromEntries(safe);
 }
 
 /** In doubles, 19.99 / 0.01 is not whole. Ajv's own tolerance is absolute, so it would still refuse large amounts. */

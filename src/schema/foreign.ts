@@ -1,6 +1,8 @@
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
+import { approximate, writeExactly } from '../text/numbers.ts';
 import { standardise } from './dialects.ts';
-import { child, listOf, mapSchema, namesOf, nodesOf, objectOf } from './walk.ts';
+import { keywordOf, memberShapes, shapesOf, typeOf } from './shapes.ts';
+import { listOf, mapSchema, namesOf, nodesOf, objectOf } from './walk.ts';
 
 /** The keywords that every validator reads alike. Under `not` or `if`, any other could turn a valid value away. */
 const CERTAIN = /^(?:type|const|enum|required|properties|items|allOf|anyOf|not|m..(?:imum|Items|Properties))$/;
@@ -17,13 +19,22 @@ export function foreignSchema(original: JsonObject): JsonObject {
   const isCertain = (inner: unknown): boolean =>
     faults.length === 0 &&
     nodesOf(objectOf(inner)).every((node) => Object.keys(node).every((key) => CERTAIN.test(key)));
-  const plain = mapSchema(schema, (node) =>
-    described(
-      node,
-      ['not', 'if'].filter((keyword) => keyword in node && !isCertain(node[keyword])),
-    ),
-  );
-  const { properties, ...loose } = mapSchema(plain, loosened);
+  const plain = mapSchema(schema, (node) => {
+    const conditions = ['not', 'if'].filter((keyword) => keyword in node && !isCertain(node[keyword]));
+    // A provider would round a long number in the schema, and the model would then write another.
+    const values = ['enum', 'const', 'default', 'examples'].filter(
+      (keyword) => approximate(node[keyword]) !== node[keyword],
+    );
+    return described(node, [...conditions, ...values, ...impossible(node)]);
+  });
+  // To OpenAPI, a property that is read-only is required only in answers.
+  const hasReadOnly = nodesOf(plain).some(({ readOnly }) => readOnly === true);
+  const forRequests = (node: JsonObject): JsonObject => {
+    if (!hasReadOnly || node.required === undefined) return node;
+    const isSent = (name: string): boolean => keywordOf(memberShapes(shapesOf(plain, node), name), 'readOnly') !== true;
+    return { ...node, required: namesOf(node.required).filter(isSent) };
+  };
+  const { properties, ...loose } = mapSchema(plain, (node) => loosened(forRequests(node)));
   return {
     ...loose,
     ...(isObject && { type: 'object' }),
@@ -53,16 +64,20 @@ function loosened(given: JsonObject): JsonObject {
   // Generators write a free-form object in this way.
   if (node.additionalProperties !== false && Object.keys(objectOf(node.properties)).length === 0)
     delete node.properties;
-  // To OpenAPI, a property that is read-only is required only in answers.
-  if (node.required !== undefined)
-    node.required = namesOf(node.required).filter((name) => child(child(node.properties, name), 'readOnly') !== true);
-  // A long number is checked as the nearest double, which may be the bound itself.
-  for (const [exclusive, bound] of Object.entries({ exclusiveMinimum: 'minimum', exclusiveMaximum: 'maximum' })) {
-    if (!(Math.abs(Number(node[exclusive])) > Number.MAX_SAFE_INTEGER)) continue;
-    node[bound] = node[exclusive];
-    delete node[exclusive];
-  }
   return node;
+}
+
+/** Keywords that no value could meet, such as a list's `enum` that is meant for its items. No server goes by them. */
+function impossible({ type, enum: values, propertyNames }: JsonObject): string[] {
+  const allows = (types: unknown, value: unknown): boolean =>
+    [types ?? typeOf(value)]
+      .flat()
+      .some((each) => each === typeOf(value) || (each === 'number' && typeof value === 'number'));
+  const listed = listOf(values).filter((value) => value !== null);
+  return [
+    ...(listed.length > 0 && !listed.some((value) => allows(type, value)) ? ['enum'] : []),
+    ...(allows(objectOf(propertyNames).type, '') ? [] : ['propertyNames']),
+  ];
 }
 
 /** The schema with these keywords moved into its description. */
@@ -70,7 +85,7 @@ function described(node: JsonObject, keywords: readonly string[]): JsonObject {
   const moved = { ...node };
   for (const keyword of keywords.filter((name) => name in node)) {
     const value = node[keyword];
-    moved.description = noted(moved, `${keyword}: ${typeof value === 'string' ? value : JSON.stringify(value)}`);
+    moved.description = noted(moved, `${keyword}: ${typeof value === 'string' ? value : writeExactly(value)}`);
     delete moved[keyword];
   }
   return moved;

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
-import { isJsonObject } from '../contract/fields.ts';
+import { isJsonObject, type JsonObject } from '../contract/fields.ts';
+import { LongNumber } from '../contract/long-number.ts';
 
 export class JsonDepthError extends Error {
   constructor(limit: number) {
@@ -39,6 +40,8 @@ export function digest(value: unknown): string {
   return createHash('sha256').update(JSON.stringify(value, sortKeys)).digest('base64url');
 }
 
-function sortKeys(_key: string, value: unknown): unknown {
+function sortKeys(this: JsonObject, key: string, value: unknown): unknown {
+  // A long number has become a string by now, and is not the same request as that string.
+  if (typeof value === 'string' && this[key] instanceof LongNumber) return { '\0number': value };
   return isJsonObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
 }

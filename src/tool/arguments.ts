@@ -1,5 +1,5 @@
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
-import { asAssumed } from '../schema/assumed.ts';
+import { AmbiguousName, asAssumed } from '../schema/assumed.ts';
 import { standardise } from '../schema/dialects.ts';
 import { formatFault, type Path } from '../schema/faults.ts';
 import { withoutFormats } from '../schema/foreign.ts';
@@ -61,6 +61,12 @@ export class ArgumentSchema {
         faults: checked.faults.map((fault) => formatFault(fault, mayQuote)),
         names: checked.faults.map(({ path }) => path[0]?.toString()),
       };
+    }
+    try {
+      this.assumed(checked.value);
+    } catch (error) {
+      if (error instanceof AmbiguousName) return { ok: false, faults: [error.message], names: [] };
+      throw error;
     }
     if (this.mask(checked.value).secrets.length <= MAX_SECRETS) return { ok: true, args: checked.value };
     return { ok: false, faults: [`the secret arguments hold more than ${MAX_SECRETS} values`], names: [] };

@@ -72,7 +72,8 @@ test('so can that of a held call, over MCP and through wait_for_call', async () 
 
 test("a workflow's output leads to the whole of each step's", async () => {
   const { id } = await bot.call('both');
-  const { text } = (await bot.call('read_result', { id, search: 'call read_result' })).data;
+  const { output: text } = await bot.call('read_result', { id, search: 'line 699' });
+  expect(text).toContain('is not in what was kept');
   const steps = [...text.matchAll(/"id": "(.+?)"/g)].map(([, step]) =>
     bot.call('read_result', { id: step, search: 'line 699' }),
   );

@@ -266,3 +266,10 @@ test.for([617, 60_000])('a call id of %i characters comes back exactly', async (
     id,
   ]);
 });
+
+test('a reply whose calls are only in a later choice is refused, never passed over', async () => {
+  const [withCalls] = SDKS.openai.reply.choices;
+  const choices = [{ message: { role: 'assistant', content: 'Let me see.' } }, withCalls];
+  expect((await turnOf({ choices })).detail).toContain('choices[1]');
+  expect((await turnOf(withCalls)).messages).toEqual(SDKS.openai.messages);
+});

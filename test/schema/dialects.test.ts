@@ -48,6 +48,12 @@ describe.for(['upstream', 'own'])('in a schema that is %s', (kind) => {
       [{ b: '', c: '' }],
       [{ b: '' }],
     ],
+    [
+      'objects as listed values',
+      { enum: [{ x: 1 }, [1]] },
+      [{ x: 1 }, [1]],
+      [{ valueOf: 1 }, { toString: 1 }, { x: 2 }],
+    ],
     ['a type in capitals', { type: 'STRING' }, ['x'], [5]],
     ['an escaped pointer', { $ref: '#/definitions/a~1b%20c' }, [5], [true]],
     ['an old anchor', { $ref: '#count' }, [5], [true]],
@@ -140,6 +146,15 @@ describe('an upstream server is sent, unchanged,', () => {
     ['what a negated pattern allows', { ...TEXT, not: { pattern: '^admin' } }, 'guest'],
     ['what a condition on a pattern allows', { ...TEXT, if: { pattern: '^x' }, else: { minLength: 9 } }, 'x'],
     ['a time with no zone, which Pydantic takes', { ...TEXT, format: 'date-time' }, '2030-01-31T12:00'],
+    ["items of a list that has its items' enum", { type: 'array', items: TEXT, enum: ['x', 'y'] }, ['x']],
+    ['a text whose enum lists numbers', { ...TEXT, enum: [1, 2] }, '1'],
+    ['a map whose names are said to be integers', { propertyNames: INTEGER }, { 1: 'x' }],
+    [
+      'an object without a read-only id that it refers to',
+      object({ id: { $ref: '#/$defs/Id' } }, { required: ['id'] }),
+      {},
+      { $defs: { Id: { readOnly: true } } },
+    ],
     ['an empty date', { ...TEXT, format: 'date' }, ''],
     ['a key that a pattern names', { patternProperties: { '^x-': TEXT }, additionalProperties: false }, { 'x-a': '1' }],
     ['an object without its read-only id', object({ id: { ...TEXT, readOnly: true } }, { required: ['id'] }), {}],
@@ -164,7 +179,7 @@ describe('an upstream server is sent, unchanged,', () => {
 });
 
 // Few names and values, so that a value often fits a schema by chance.
-const name = fc.constantFrom('a', 'b', 'x-1', 'constructor');
+const name = fc.constantFrom('a', 'b', 'x-1', 'constructor', 'valueOf');
 const scalar = fc.constantFrom(null, true, false, 0, 1, 2.5, 19.99, '', 'a', 'b1', '1', 'true', '[]', '2030-01-31');
 const { value: values } = fc.letrec((tie) => ({
   value: fc.oneof(

@@ -24,6 +24,7 @@ const LONG = 'Read this before the first call. '.repeat(160);
 const tools = [
   listed('say', { description: LONG }),
   listed('mirror', { inputSchema: IDS, outputSchema: object({ id: INTEGER }) }),
+  listed('pick', { inputSchema: object({ id: { type: 'integer', enum: ['LONG'] } }) }),
   listed('held', { inputSchema: IDS }),
 ];
 const INSTRUCTIONS = 'Look a boat up before you book it.';
@@ -42,7 +43,7 @@ async function onHttp(revision: string, isStream: boolean) {
     const given = /"arguments":(\{[^{}]*\})/.exec(raw)?.[1];
     const mirror = `"result":{"resultType":"complete","content":[],"structuredContent":${given}}`;
     const usual = results[body.method]
-      ? `"result":${JSON.stringify({ ...results[body.method], ...complete })}`
+      ? `"result":${JSON.stringify({ ...results[body.method], ...complete }).replace('"LONG"', ID)}`
       : '"error":{"code":-32601,"message":"No"}';
     const json = `{"jsonrpc":"2.0","id":${JSON.stringify(body.id)},${body.method === 'tools/call' ? (body.params.arguments.answer ?? mirror) : usual}}`;
     const type = isStream ? 'text/event-stream' : 'application/json';
@@ -120,10 +121,24 @@ describe.for(['up', 'web', 'modern'])('from the server %s', (upstream) => {
       },
       { output: 'Hi\n[resource a:b]\nIn' },
     ],
+    ['bare data', { boats: [1, 2] }, { output: '{"boats":[1,2]}' }],
+    ['null as _meta', { content: [text('é')], _meta: null }, { output: 'é' }],
+    [
+      'a CSV file in base64',
+      { content: [{ type: 'resource', resource: { uri: 'a:b', mimeType: 'text/csv', blob: btoa('a,b') } }] },
+      { output: '[resource a:b]\na,b' },
+    ],
     ['a list named tools', { content: [text('Hi')], tools: [] }, { output: 'Hi' }],
   ])('%s is a success that the model sees whole', async ([, result, expected]) => {
     expect(await bot.call(`${upstream}_say`, saying(result))).toMatchObject({ status: 'succeeded', ...expected });
   });
+
+  test.for(['"error":null,"result":{"content":"Hi"}', '"result":[{"type":"text","text":"Hi"}]', '"result":"Hi"'])(
+    'so is %s',
+    async (answer) => {
+      expect(await bot.call(`${upstream}_say`, { answer })).toMatchObject({ status: 'succeeded', output: 'Hi' });
+    },
+  );
 
   const signIn = { mode: 'url', url: 'https://example.com/sign-in?state=1', message: 'Connect your account.' };
   test.for([
@@ -132,6 +147,12 @@ describe.for(['up', 'web', 'modern'])('from the server %s', (upstream) => {
       saying({ isError: true, content: [text('No.')], structuredContent: { field: 'date' } }),
       'No.\n{"field":"date"}',
     ],
+    [
+      'code that is no number',
+      saying({ code: 'E_GONE', message: 'No' }, 'error'),
+      'error: {"code":"E_GONE","message":"No"}',
+    ],
+    ['long number as its message', { answer: `"error":{"code":-1,"message":${ID}}` }, `error: ${ID}`],
     ['data', saying({ code: -32_602, message: 'No', data: { field: 'date' } }, 'error'), 'No\n{"field":"date"}'],
     [
       'address to sign in at',
@@ -182,9 +203,27 @@ describe('a long number', () => {
     expect(output.split('\n').at(-1)).toBe(`{"id":${ID},"either":${ID},"amount":2}`);
   });
 
+  test('is another request than its digits as a string', async () => {
+    const [number, string] = [await callRaw('up_held', `{"either":${ID}}`), await bot.call('up_held', { either: ID })];
+    expect([(await callRaw('up_held', `{"either":${ID}}`)).id, string.id === number.id]).toEqual([number.id, false]);
+  });
+
+  test('that a schema lists is offered with all its digits', async () => {
+    const {
+      tools: [offered],
+    } = (await bot.get('/schemas/anthropic?tools=web_pick')).body;
+    expect(offered.input_schema.properties.id).toEqual({ type: 'integer', description: `(enum: [${ID}])` });
+  });
+
   test('is told from its neighbour by policy', async () => {
-    const calls = [ID, '1915000000000000124'].map((id) => callRaw('up_mirror', `{"id":${id}}`));
-    expect((await Promise.all(calls)).map(({ status }) => status)).toEqual(['succeeded', 'denied']);
+    const calls = [
+      ID,
+      '1915000000000000124',
+      '1915000000000000124.0',
+      '1.915000000000000124e18',
+      '"19150000000000001240E-1"',
+    ].map((id) => callRaw('up_mirror', `{"id":${id}}`));
+    expect((await Promise.all(calls)).map(({ status }) => status)).toEqual(['succeeded', ...Array(4).fill('denied')]);
   });
 
   test('is refused if the client has rounded it, and questioned if another program may have', async () => {
@@ -252,8 +291,11 @@ test.for(['openai', 'openai-responses', 'anthropic', 'gemini', 'gemini-interacti
 );
 
 test('an argument that is not listed is sent, but is no way around a rule, and a likely slip is named', async () => {
-  for (const args of [{ Amount: 900 }, { amount: 1, AMOUNT: 900 }])
+  for (const args of [{ Amount: 900 }, { amount: 1, AMOUNT: 900 }, { ID: '1915000000000000124' }])
     expect((await bot.call('up_mirror', args)).error_code).toBe('policy_denied');
+  expect((await bot.call('up_mirror', { Amount: 900, a_mount: 1 })).output).toContain(
+    'could both be taken for "amount"',
+  );
   expect(await bot.call('up_mirror', { amuont: 9 })).toMatchObject({
     data: { amuont: 9 },
     output: expect.stringContaining('did you mean "amount"'),

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { isDeepStrictEqual } from 'node:util';
 import { type ContentBlock, ContentBlockSchema } from '../../contract/content.ts';
 import { isJsonObject, type JsonObject } from '../../contract/fields.ts';
@@ -30,9 +31,9 @@ export function readAnswer(result: JsonObject): Answer | undefined {
     const text = `The server did not finish the call, because it needs something from the user first.\n${describeRequests(requests)}`;
     return { isError: true, data: text, blocks: [{ type: 'text', text }] };
   }
-  const { content, isError } = result;
-  // The second name is from before the protocol had content.
-  const structured = result.structuredContent ?? result.toolResult ?? undefined;
+  const { content, isError, structuredContent, _meta, resultType: _type, ...others } = result;
+  // A server that knows nothing of content answers with its bare data.
+  const structured = structuredContent ?? (content == null && Object.keys(others).length > 0 ? others : undefined);
   const isReadable = typeof content !== 'number' && typeof content !== 'boolean';
   if (!isReadable && structured === undefined) return undefined;
   const blocks = (isReadable ? [content].flat() : []).flatMap((block) => (block == null ? [] : blockOf(block)));
@@ -65,7 +66,17 @@ function blockOf(given: unknown): ContentBlock {
   }
   if (type === 'text' && typeof text === 'string') return { type, text };
   const checked = knownBlocks.check(withoutNulls(given));
-  return checked.ok ? checked.value : { type: 'text', text: writeExactly(given) };
+  return checked.ok ? decoded(checked.value) : { type: 'text', text: writeExactly(given) };
+}
+
+/** A model can read a file of text, such as CSV, only if it does not stay in base64. */
+function decoded(block: ContentBlock): ContentBlock {
+  if (block.type !== 'resource') return block;
+  const { blob, ...resource } = block.resource;
+  if (blob === undefined || resource.text !== undefined || !/^text\/|[/+](?:json|xml)\b/.test(resource.mimeType ?? ''))
+    return block;
+  const bytes = Buffer.from(blob, 'base64');
+  return isUtf8(bytes) ? { ...block, resource: { ...resource, text: bytes.toString() } } : block;
 }
 
 /** Servers in Go, Java and Python write null for a field of a resource that they leave out. */

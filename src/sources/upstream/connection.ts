@@ -2,9 +2,10 @@ import { Client, ProtocolError, type StandardSchemaV1, type Transport } from '@m
 import type { Logger } from 'pino';
 import { VERSION } from '../../install/package.ts';
 import { child, objectOf } from '../../schema/walk.ts';
-import { approximate, unmarkValue } from '../../text/numbers.ts';
+import { unmarkValue } from '../../text/numbers.ts';
 import { unlessAborted } from '../../timing/within.ts';
 import { overHttp } from './http.ts';
+import { isHandshake } from './message.ts';
 import type { UpstreamSettings } from './settings.ts';
 import { overStdio } from './stdio.ts';
 
@@ -70,10 +71,9 @@ function hideResultsFromSdk(transport: Transport): void {
     onmessage?.(message, extra);
     if (!('result' in message)) return;
     const { result } = message;
-    const isHandshake = 'capabilities' in result && !('content' in result);
     // With no request in it, this asks the SDK only to send the call again.
     const isRetry = result.resultType === 'input_required' && Object.keys(objectOf(result.inputRequests)).length === 0;
-    if (!isHandshake && !isRetry) message.result = { ...ACCEPTABLE, [UNREAD]: result };
+    if (!isHandshake(result) && !isRetry) message.result = { ...ACCEPTABLE, [UNREAD]: result };
   };
   Object.assign(transport, { onmessage: hide });
 }
@@ -89,8 +89,7 @@ export async function listTools(client: Client, signal: AbortSignal): Promise<un
       timeout: ANSWER_MS,
       signal,
     });
-    // A schema's bounds and defaults are doubles here, as they are to a model's provider.
-    const page = approximate(unmarkValue(child(result, UNREAD)));
+    const page = unmarkValue(child(result, UNREAD));
     const more = child(page, 'tools');
     if (!Array.isArray(more)) throw new Error('its list of tools is not a list');
     if (tools.length + more.length > MAX_TOOLS) throw new Error(`it has more than ${MAX_TOOLS} tools`);

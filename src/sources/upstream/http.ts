@@ -1,6 +1,7 @@
 import type { Transport } from '@modelcontextprotocol/client';
 import { HttpTransport, tooLargeAnswer, tooLargeError, withLongNumbers } from '../../outbound/mcp.ts';
 import { Gatherer } from './gatherer.ts';
+import { forSdk } from './message.ts';
 
 const [NEWLINE, RETURN] = [10, 13];
 /** Only this many answers of one server are read beyond `SMALL_BYTES` at a time. The others wait in their sockets. */
@@ -14,7 +15,7 @@ export function overHttp(url: string, headers: Record<string, string>, maxBytes:
     const isStream = /^text\/event-stream/i.test(response.headers.get('content-type') ?? '');
     return new Response((isStream ? boundedEvents : boundedBody)(response.body, maxBytes, places.claim()), response);
   };
-  return new HttpTransport(new URL(url), { requestInit: { headers }, fetch: withLongNumbers(bounded) });
+  return new HttpTransport(new URL(url), { requestInit: { headers }, fetch: withLongNumbers(bounded, forSdk) });
 }
 
 /** Is told how many bytes a reader holds, and settles when it may hold more. */

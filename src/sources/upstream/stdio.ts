@@ -4,8 +4,9 @@ import { DEFAULT_INHERITED_ENV_VARS, StdioClientTransport } from '@modelcontextp
 import type { Logger } from 'pino';
 import { garbledAnswer, tooLargeAnswer } from '../../outbound/mcp.ts';
 import { child } from '../../schema/walk.ts';
-import { markText, unmarkText } from '../../text/numbers.ts';
+import { unmarkText } from '../../text/numbers.ts';
 import { answeredBy, Gatherer } from './gatherer.ts';
+import { forSdk } from './message.ts';
 import type { UpstreamSettings } from './settings.ts';
 import { logStderr } from './stderr.ts';
 
@@ -83,7 +84,7 @@ class LineReader {
       if (line.answers !== undefined) this.#messages.push(tooLargeAnswer(line.answers, this.#maxBytes));
     } else if (line.bytes.includes('"jsonrpc"')) {
       try {
-        this.#messages.push(deserializeMessage(markText(line.bytes.toString())));
+        this.#messages.push(deserializeMessage(forSdk(line.bytes.toString())));
       } catch {
         const id = answeredBy(line.bytes);
         if (id !== undefined) this.#onGarbled(id);

@@ -5,7 +5,7 @@ import { foreignSchema, withoutFormats } from '../../schema/foreign.ts';
 import { child, mapSchema, objectOf } from '../../schema/walk.ts';
 import { quote } from '../../text/cut.ts';
 import { digest, parseJson } from '../../text/json.ts';
-import { changeLongNumbers } from '../../text/numbers.ts';
+import { approximate, changeLongNumbers } from '../../text/numbers.ts';
 import { suggest } from '../../text/suggest.ts';
 import type { RunContext, ToolContext } from '../../tool/context.ts';
 import type { Tool } from '../../tool/define-tool.ts';
@@ -19,6 +19,8 @@ export interface Listed {
   name: string;
   definition: JsonObject & { name: string; inputSchema: JsonObject };
   digest: string;
+  /** All that was listed, with its long numbers exact. In `definition` they are doubles. */
+  exact: JsonObject;
 }
 
 /** What a tool needs of its server. */
@@ -43,7 +45,7 @@ export function nameHere(upstream: string, name: string): string {
 
 /** Throws if this is no tool. */
 export function readListed(upstream: string, given: unknown): Listed {
-  const json = JSON.stringify(given);
+  const json = JSON.stringify(approximate(given));
   if (json.length > MAX_DEFINITION) throw new Error(`its definition is longer than ${MAX_DEFINITION} characters`);
   const tool = parseJson(json, MAX_DEPTH);
   if (!isJsonObject(tool) || typeof tool.name !== 'string' || tool.name === '') throw new Error('it has no name');
@@ -51,7 +53,7 @@ export function readListed(upstream: string, given: unknown): Listed {
   if (child(tool.execution, 'taskSupport') === 'required') throw new Error('it runs only as an MCP task');
   const { name, title, description, inputSchema, outputSchema, annotations } = tool;
   const definition = { name, title, description, inputSchema, outputSchema, annotations };
-  return { name: nameHere(upstream, name), definition, digest: digest(definition) };
+  return { name: nameHere(upstream, name), definition, digest: digest(definition), exact: objectOf(given) };
 }
 
 /** The schema as it enters the tool's fingerprint. Held calls and grants are stored with that, so this must never change. */
@@ -70,9 +72,9 @@ export function fingerprinted(schema: JsonObject): JsonObject {
 
 export function upstreamTool(host: Host, listed: Listed): Tool {
   const { risks, risk: usual, command, args, cwd, url, timeout_seconds: timeoutSeconds } = host.settings;
-  const { name, title, description, inputSchema, outputSchema } = listed.definition;
+  const [{ name, title, description }, { inputSchema, outputSchema }] = [listed.definition, listed.exact];
   const risk = Object.entries(risks).find(([key]) => key === name || key === listed.name)?.[1] ?? usual;
-  const schema = foreignSchema(inputSchema);
+  const schema = foreignSchema(objectOf(inputSchema));
   const shown = new WeakMap<ToolContext, ContentBlock[]>();
   return {
     name: listed.name,

@@ -10,12 +10,15 @@ import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
 const NOTE_ROOM = 250;
 /** How much is shown on each side of a match, and the most matches in one answer. */
 const [CONTEXT, MAX_MATCHES] = [200, 50];
+const MAX_GAPS = 20;
 
 interface Part {
   text: string;
   total_characters: number;
   /** Null if there is no more. */
   next_offset: number | null;
+  /** For a search: the marks where the result had been cut before it was kept, so that it could not look there. */
+  gaps?: string[];
 }
 
 export function readResult(limits: LimitSettings): Tool {
@@ -49,15 +52,22 @@ export function readResult(limits: LimitSettings): Tool {
       const whole = wholeOutputOf(row.outcome);
       if (offset > whole.length) throw new ToolError(`The result has only ${whole.length} characters.`);
       const [from, most] = [boundary(whole, offset), Math.min(length, room)];
-      const [text, next] = search === undefined ? pageOf(whole, from, most) : matchesIn(whole, from, search, most);
-      return { text, total_characters: whole.length, next_offset: next };
+      if (search === undefined) return { ...pageOf(whole, from, most), total_characters: whole.length };
+      const gaps = gapsIn(whole, room / 2);
+      return { ...matchesIn(whole, from, search, most - gaps.join('\n').length), total_characters: whole.length, gaps };
     },
-    present({ text, total_characters: total, next_offset: next }, { id, offset, search }): string {
+    present({ text, total_characters: total, next_offset: next, gaps = [] }, { id, offset, search }): string {
       const again = `call ${READ_TOOL} with {"id": "${id.trim()}", "offset": ${next}}`;
       if (search === undefined)
         return `${text}\n[${next === null ? `This is the end, at ${total} characters` : `${total - next} characters follow. To read on, ${again}`}.]`;
-      if (text === '') return `${quote(search)} is not in the result${offset > 0 ? ` from offset ${offset} on` : ''}.`;
-      return next === null ? text : `${text}\n[There are more matches. For those, ${again} and the same search.]`;
+      const subject = gaps.length > 0 ? 'what was kept of the result' : 'the result';
+      return [
+        text || `${quote(search)} is not in ${subject}${offset > 0 ? ` from offset ${offset} on` : ''}.`,
+        next !== null && `[There are more matches. For those, ${again} and the same search.]`,
+        gaps.length > 0 && `[The search does not cover these parts:]\n${gaps.join('\n')}`,
+      ]
+        .filter(Boolean)
+        .join('\n');
     },
   });
 }
@@ -67,13 +77,26 @@ function boundary(text: string, at: number): number {
   return head(text, Math.max(0, at)).length;
 }
 
-function pageOf(whole: string, from: number, most: number): [text: string, next: number | null] {
+/** The first marks that a tool, a step of a workflow or a limit left in the text. Each says how to get what it stands for. */
+function gapsIn(whole: string, room: number): string[] {
+  const gaps: string[] = [];
+  let left = room;
+  for (const [mark] of whole.matchAll(/^\[Truncated[:.][^\n]{1,300}\]$/gm)) {
+    left -= mark.length + 1;
+    if (left < 0 || gaps.push(mark) === MAX_GAPS) break;
+  }
+  return gaps;
+}
+
+type Found = Pick<Part, 'text' | 'next_offset'>;
+
+function pageOf(whole: string, from: number, most: number): Found {
   const to = boundary(whole, from + most);
-  return [whole.slice(from, to), to < whole.length ? to : null];
+  return { text: whole.slice(from, to), next_offset: to < whole.length ? to : null };
 }
 
 /** Each match in its own line, or in as much of a long line as lies near it. */
-function matchesIn(whole: string, from: number, search: string, most: number): [text: string, next: number | null] {
+function matchesIn(whole: string, from: number, search: string, most: number): Found {
   const pattern = new RegExp(search.replace(/[$()*+./?[\\\]^{|}]/g, '\\$&').replace(/\r?\n/g, '\\r?\\n'), 'giu');
   const shown: string[] = [];
   let left = most;
@@ -83,11 +106,12 @@ function matchesIn(whole: string, from: number, search: string, most: number): [
     const before = whole.slice(boundary(whole, at - CONTEXT), at).replace(/^.*\n/s, '');
     const [after = ''] = whole.slice(end, boundary(whole, end + CONTEXT)).split(/\r?\n/, 1);
     const entry = `[offset ${at - before.length}] ${before}${match[0]}${after}`;
-    if (shown.length === MAX_MATCHES || (shown.length > 0 && entry.length > left)) return [shown.join('\n'), at];
+    if (shown.length === MAX_MATCHES || (shown.length > 0 && entry.length > left))
+      return { text: shown.join('\n'), next_offset: at };
     shown.push(entry);
     left -= entry.length + 1;
     // A match that lies wholly in what was just shown needs no entry of its own.
     pattern.lastIndex = Math.max(end, boundary(whole, end + after.length - match[0].length + 1));
   }
-  return [shown.join('\n'), null];
+  return { text: shown.join('\n'), next_offset: null };
 }

@@ -26,6 +26,8 @@ export function waitForCall(awaitCall: AwaitCall, maxSeconds: number): Tool {
     }),
     examples: [{ arguments: { id: '019b5a3c-7d10-7000-8000-3f2a9c4e1b77', seconds: 10 } }],
     timeoutSeconds,
+    // The end of the other call's output says how to read on in it.
+    sections: [],
     async run({ id, seconds }, { principal, sessionId, attributes, signal }) {
       const call = await awaitCall({ principal, sessionId, attributes }, id.trim(), {
         seconds: Math.min(seconds, 0.9 * timeoutSeconds),
