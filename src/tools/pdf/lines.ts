@@ -1,122 +1,73 @@
-/** A piece of text as PDF.js gives it. */
-export interface Item {
-  str: string;
-  dir: string;
-  transform: number[];
-  width: number;
-  height: number;
-  fontName: string;
-}
+import type { Rule } from './drawing.ts';
+import { extentOf, type Placed, runsOf, widthOf } from './geometry.ts';
+import { hasFigures } from './grid.ts';
+import { joined, type Row } from './rows.ts';
+import { LEADER, type Table, tableOf, WIDE_GAP } from './tables.ts';
+import { readsLeftwards } from './text.ts';
 
-/** Text on one baseline. It is measured along its own direction, so a turned page is like any other. */
-export interface Span {
-  text: string;
-  left: number;
-  right: number;
-  /** It grows upwards. */
-  baseline: number;
-  size: number;
-  isMonospace: boolean;
-}
-
-/** The spans of one baseline that wide gaps keep apart, such as the cells of a table, from the left. */
-export type Row = Span[];
-
-export interface Line extends Span {
-  /** A row of a table, an entry of the contents or a line of code, whose end is no accident of wrapping. */
+export interface Line extends Placed {
+  /** A row of cells, an entry of the contents or a line of code, whose end is no accident of wrapping. */
   keepsBreak: boolean;
+  /** The line is a whole table, and its text has a line for each row. */
+  cells?: string[][];
 }
 
-/** In ems. The spaces of justified text seldom pass the second. */
-const [WORD_GAP, CELL_GAP] = [0.15, 1.2];
-/** Radicals and joined Arabic shapes, which producers write in place of the letters that look the same. */
-const GLYPH_FORMS = /[\u2F00-\u2FDF\uFB00-\uFDFF\uFE70-\uFEFC]+/g;
-const LEADER = /(?:\. ?){6}/;
-const RIGHT_TO_LEFT = /[\p{sc=Hebrew}\p{sc=Arabic}]/gu;
-
-export function readsLeftwards(text: string): boolean {
-  const count = text.match(RIGHT_TO_LEFT)?.length ?? 0;
-  return count > 0 && count * 2 > (text.match(/\p{L}/gu)?.length ?? 0);
+/** A row by itself, or rows that may be a table, with the rules that are drawn around them. */
+export interface Block {
+  rows: Row[];
+  rules: readonly Rule[];
 }
 
-/** The value with the most weight. */
-export function commonest(weighted: Iterable<readonly [value: number, weight: number]>): number | undefined {
-  const totals = new Map<number, number>();
-  for (const [value, weight] of weighted) totals.set(value, (totals.get(value) ?? 0) + weight);
-  return [...totals].sort(([, one], [, other]) => other - one)[0]?.[0];
+/** A table that follows more long lines than this continues no other. */
+const MOST_BETWEEN = 2;
+const CONTINUED = '[The table continues. Its header is repeated here.]';
+
+function lineOf(row: Row, isBesideCode: boolean): Line {
+  const cells = runsOf(row, (before, next) => {
+    const gap = next.left - before.right;
+    return gap > WIDE_GAP * Math.max(before.size, next.size) || (gap < 0 && hasFigures([before]) && hasFigures([next]));
+  }).map((spans) => (spans.length === 1 ? spans[0] : joined(spans))?.text ?? '');
+  const { left, right, baseline, size, isMonospace } = row.length === 1 && row[0] ? row[0] : joined(row);
+  const text = (readsLeftwards(cells.join('')) ? cells.reverse() : cells).join('\t');
+  const keepsBreak =
+    cells.length > 1 ||
+    (isMonospace && isBesideCode) ||
+    LEADER.test(text) ||
+    row.some(({ words }) => words.some(({ isField }) => isField));
+  return { text, left, right, baseline, size, isMonospace, keepsBreak };
 }
 
-function spanOf({ str: text, dir, transform, width, height }: Item, family: string | undefined): Span {
-  const [a = 1, b = 0, c = 0, d = 1, x = 0, y = 0] = transform;
-  const angle = Math.atan2(b, a) - (dir === 'ttb' ? Math.PI / 2 : 0);
-  const [cos, sin] = [Math.cos(angle), Math.sin(angle)];
-  const left = x * cos + y * sin;
-  // The height across the baseline, which a slant does not change.
-  const size = Math.round((Math.abs(a * d - b * c) / (Math.hypot(a, b) || 1)) * 2) / 2;
-  // East Asian fonts have one width too.
-  const isMonospace = family === 'monospace' && !/\p{Lo}/u.test(text);
-  return { text, left, right: left + (dir === 'ttb' ? height : width), baseline: y * cos - x * sin, size, isMonospace };
+function linesOfTable({ cells, header, isContinued }: Table, rows: readonly Row[]): Line[] {
+  const first = { ...lineOf(rows[0] ?? [], false), ...extentOf(rows.flat()), keepsBreak: true };
+  const text = cells.map((row) => row.join('\t')).join('\n');
+  const isCode =
+    rows.flat().every(({ isMonospace }) => isMonospace) &&
+    (rows.filter(hasFigures).length < rows.length / 2 || !header || cells.length < 3);
+  // Labels with their values have no header, which a Markdown table would have to be given.
+  const isList = cells.every((row) => row.length <= 2 && row.every(Boolean));
+  if (isList && cells.length === rows.length)
+    return rows.map((row, at) => ({ ...lineOf(row, false), text: cells[at]?.join('\t') ?? '', keepsBreak: true }));
+  const table = { ...first, text, ...(isCode || isList ? {} : { cells }) };
+  return isContinued ? [{ ...first, text: CONTINUED }, table] : [table];
 }
 
-function merge(spans: Span[], between: (gap: number) => string): Span {
-  const words = spans.flatMap((span, at) => {
-    const before = spans[at - 1];
-    return before ? [between((span.left - before.right) / span.size), span.text] : [span.text];
+/** The lines of a page, and its last table. `before` is the last table of the page before. */
+export function linesOf(
+  blocks: readonly Block[],
+  before: Table | undefined,
+): { lines: Line[]; last: Table | undefined } {
+  let last: Table | undefined;
+  let prose = 0;
+  const lines = blocks.flatMap(({ rows, rules }, at) => {
+    const table = tableOf(rows, rules, prose > MOST_BETWEEN ? undefined : (last ?? before));
+    if (!table) prose += rows.filter(([span]) => span && widthOf(span) > 25 * span.size).length;
+    // A letterhead or a footer of two cells does not end the table around it.
+    if (table && ((table.cells[0]?.length ?? 0) > 2 || !(last ?? before)) && rows.some(hasFigures))
+      [last, prose] = [table, 0];
+    if (table) return linesOfTable(table, rows);
+    const around = [blocks[at - 1]?.rows.at(-1), ...rows, blocks[at + 1]?.rows[0]];
+    const isCode = (row: Row | undefined): boolean => row?.every(({ isMonospace }) => isMonospace) === true;
+    return rows.map((row, index) => lineOf(row, isCode(around[index]) || isCode(around[index + 2])));
   });
-  const forwards = words.join('');
-  const size = commonest(spans.map((span) => [span.size, span.text.length])) ?? 0;
-  return {
-    text: readsLeftwards(forwards) ? words.reverse().join('') : forwards,
-    left: spans[0]?.left ?? 0,
-    right: spans.reduce((most, span) => Math.max(most, span.right), Number.NEGATIVE_INFINITY),
-    baseline: spans.find((span) => span.size === size)?.baseline ?? 0,
-    size,
-    isMonospace: spans.every((span) => span.isMonospace),
-  };
-}
-
-/** Cuts a list wherever `isBreak` holds for two neighbours. */
-export function runsOf<Value>(values: readonly Value[], isBreak: (before: Value, next: Value) => boolean): Value[][] {
-  const runs: Value[][] = [];
-  for (const [at, value] of values.entries()) {
-    const before = values[at - 1];
-    if (before === undefined || isBreak(before, value)) runs.push([value]);
-    else runs.at(-1)?.push(value);
-  }
-  return runs;
-}
-
-/** In the order in which the page draws them. */
-export function rowsOf(items: readonly Item[], styles: Record<string, { fontFamily: string }>): Row[] {
-  const spans = items
-    .filter(({ str }) => str.trim() !== '')
-    .map((item) => spanOf(item, styles[item.fontName]?.fontFamily));
-  const sizeOf = (one: Span, other: Span): number => Math.max(one.size, other.size);
-  return runsOf(spans, (before, next) => Math.abs(before.baseline - next.baseline) > 0.6 * sizeOf(before, next)).map(
-    (row) =>
-      runsOf(
-        row.sort((one, other) => one.left - other.left),
-        (before, next) => next.left - before.right > CELL_GAP * sizeOf(before, next),
-      ).map((cell) => merge(cell, (gap) => (gap > WORD_GAP ? ' ' : ''))),
-  );
-}
-
-/** Justification can pull single words as far apart as cells, but it ends them level with the next or the last line. */
-function isStretched(row: Row, neighbours: (Row | undefined)[]): boolean {
-  const end = row.at(-1)?.right ?? 0;
-  return (
-    row.every(({ text }) => !text.trim().includes(' ')) &&
-    neighbours.some((other) => other?.length === 1 && other.every(({ right }) => Math.abs(right - end) < 1))
-  );
-}
-
-export function linesOf(rows: readonly Row[]): Line[] {
-  return rows.map((row, at) => {
-    const neighbours = [rows[at - 1], rows[at + 1]];
-    const hasCells = row.length > 1 && !isStretched(row, neighbours);
-    const line = merge(row, () => (hasCells ? '\t' : ' '));
-    const text = line.text.replace(GLYPH_FORMS, (forms) => forms.normalize('NFKC')).replace(/ {2,}/g, ' ');
-    const isCode = line.isMonospace && neighbours.some((other) => other?.every((span) => span.isMonospace));
-    return { ...line, text: text.trim(), keepsBreak: hasCells || isCode || LEADER.test(text) };
-  });
+  return { lines, last };
 }

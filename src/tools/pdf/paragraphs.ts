@@ -1,8 +1,11 @@
-import { commonest, type Line, readsLeftwards, runsOf } from './lines.ts';
+import { commonest, isNear, runsOf } from './geometry.ts';
+import type { Line } from './lines.ts';
+import { BULLET } from './rows.ts';
+import { readsLeftwards } from './text.ts';
 
-export const BULLET = /^[•◦▪‣●○■∙\uF0B7]\s*/u;
 const LIST_ITEM = /^(?:[-–*]|\d{1,3}[.)])\s/;
 const SENTENCE_END = /[.!?:。！？]["'”’)]?$/;
+const COMPOUND_START = /^(?:well|self|non|half|ill|cross|(?:twen|thir|for|fif|six|seven|eigh|nine)ty)$/;
 const UNSPACED = /[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{sc=Thai}\uFF00-\uFFEF]/u;
 
 export const startsItem = (text: string): boolean => BULLET.test(text) || LIST_ITEM.test(text);
@@ -44,7 +47,7 @@ function splitBlock(block: Line[]): Line[][] {
 /** The lines of a page, by paragraph. `isLarge` tells a heading, whose lines may be centred. */
 export function paragraphsOf(lines: Line[], leading: number, isLarge: (line: Line) => boolean): Line[][] {
   const blocks = runsOf(lines, (above, line) => {
-    if (above.size !== line.size || above.keepsBreak !== line.keepsBreak) return true;
+    if (above.size !== line.size || above.keepsBreak !== line.keepsBreak || above.cells || line.cells) return true;
     const drop = dropOf(above, line);
     return drop <= 0 || (!line.keepsBreak && drop > leading * 1.15);
   });
@@ -59,21 +62,44 @@ export function paragraphsOf(lines: Line[], leading: number, isLarge: (line: Lin
   }).map((run) => run.flat());
 }
 
-/** The words that have a hyphen within a line, and so keep it at the end of one. */
-export function compoundsOf(pages: readonly Line[][]): Set<string> {
-  const words = pages.flat().flatMap(({ text }) => text.toLowerCase().split(/[^\p{L}-]+/u));
-  return new Set(words.filter((word) => word.includes('-')));
+/** The words that stand whole within a line, which show how one that is broken at the end of a line is spelt. */
+export function vocabularyOf(pages: readonly Line[][]): Set<string> {
+  const words = new Set<string>();
+  for (const lines of pages)
+    for (const [at, { text }] of lines.entries()) {
+      const isRest = /[-‐]$/.test(lines[at - 1]?.text.slice(-1) ?? '');
+      for (const word of text
+        .toLowerCase()
+        .split(/[^\p{L}-]+/u)
+        .slice(isRest ? 1 : 0))
+        words.add(word);
+    }
+  return words;
 }
 
-export function joinLines(lines: readonly Line[], compounds: ReadonlySet<string>): string {
-  const pieces = lines.map(({ text }, at) => {
-    const next = lines[at + 1]?.text;
+/** Whether the hyphen at the end of a line is there only because a word was broken. A doubtful one is kept. */
+function isBreakHyphen(line: Line, next: string, page: readonly Line[], words: ReadonlySet<string>): boolean {
+  const start = /([\p{L}\d/-]*\p{L})[-‐]$/u.exec(line.text.slice(-40))?.[1]?.toLowerCase();
+  const end = /^\p{Ll}[\p{L}-]*/u.exec(next)?.[0];
+  if (start === undefined || end === undefined || words.has(`${start}-${end}`)) return false;
+  if (words.has(start + end)) return true;
+  if (
+    /[\d/-]/.test(start + end) ||
+    COMPOUND_START.test(start) ||
+    (start.length > 2 && end.length > 3 && words.has(start) && words.has(end))
+  )
+    return false;
+  // Text that is not justified is seldom hyphenated.
+  return page.filter(({ right }) => isNear(right, line.right, 0.3)).length > 2;
+}
+
+export function joinLines(lines: readonly Line[], page: readonly Line[], words: ReadonlySet<string>): string {
+  const pieces = lines.map((line, at) => {
+    const [{ text }, next] = [line, lines[at + 1]?.text];
     if (next === undefined) return text;
     if (UNSPACED.test(text.slice(-1)) && UNSPACED.test(next.charAt(0))) return text;
-    const start = /(\p{L}+)[-‐\u00AD]$/u.exec(text.slice(-40))?.[1];
-    if (start === undefined) return `${text} `;
-    const end = /^\p{Ll}+/u.exec(next)?.[0];
-    return end === undefined || compounds.has(`${start.toLowerCase()}-${end}`) ? text : text.slice(0, -1);
+    if (!/\S[-‐–]$/.test(text.slice(-2))) return `${text} `;
+    return isBreakHyphen(line, next, page, words) ? text.slice(0, -1) : text;
   });
   return pieces.join('');
 }

@@ -81,10 +81,13 @@ export async function readPdfPages(
 }
 
 export function textOfPages({ pages, pageCount }: PdfPages, format: PdfFormat = 'text'): string {
-  const parts = pages.map(({ number, text }) => {
+  const parts = pages.map(({ number, text, notes }) => {
     const page = `Page ${number} of ${pageCount}`;
-    if (text === '') return `[${page} has no text. It may be a scan.]`;
-    return format === 'text' ? `[${page}]\n${text}` : `<!-- ${page} -->\n\n${text}`;
+    const start =
+      text === ''
+        ? [`[${page} has no text. It may be a scan.]`]
+        : [format === 'text' ? `[${page}]` : `<!-- ${page} -->`, text];
+    return [...start, ...notes.map((note) => `[${note}]`)].join(format === 'text' ? '\n' : '\n\n');
   });
   return `${parts.join('\n\n')}\n`;
 }

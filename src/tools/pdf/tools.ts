@@ -1,4 +1,3 @@
-import { head } from '../../text/cut.ts';
 import type { ToolContext } from '../../tool/context.ts';
 import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
 import type { ToolParts } from '../built-in.ts';
@@ -36,7 +35,7 @@ export function pdfTools(parts: ToolParts): Tool[] {
     return { text, page_count: pdf.pageCount, pages_processed: pdf.pages.length, source: pdf.name };
   }
 
-  /** The whole pages that fit in `output`, and how to read on from them. */
+  /** The whole pages that fit in `output`, and how to read on from them. A first page that is too long is cut later, as any result is. */
   function show(text: string, origin: number, { metadata }: ToolContext): string {
     const readOn = (page: number): string => `[Truncated. For later pages, call again with start_page ${page}.]`;
     const room = limits.output_characters - NOTE_ROOM;
@@ -46,12 +45,8 @@ export function pdfTools(parts: ToolParts): Tool[] {
     const marks = [...text.matchAll(PAGE_MARK)];
     const mark = marks.findLast(({ index }) => index <= room) ?? marks[0];
     const next = mark ? Number(mark[1]) - 1 + origin : metadata.next_page;
-    const end = mark?.index ?? text.length;
-    const notes = [
-      end > room && '[Truncated: this page is longer than limits.output_characters.]',
-      typeof next === 'number' && readOn(next),
-    ];
-    return [head(text, Math.min(end, room)), ...notes].filter(Boolean).join('\n\n');
+    const pages = text.slice(0, mark?.index);
+    return typeof next === 'number' ? `${pages}\n\n${readOn(next)}` : pages;
   }
 
   return [
