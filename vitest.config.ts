@@ -5,6 +5,8 @@ import { SkipReporter } from './test/support/skip-reporter.ts';
 const ISOLATED = [
   // It registers a tracer provider, which cannot be undone.
   'test/operating/tracing.test.ts',
+  // It loads PDF.js, which adds to the built-in prototypes.
+  'test/tools/pdf-layout.test.ts',
   // It takes the longest by far. If it came last, it would run on alone.
   'test/docs/examples.test.ts',
 ];
