@@ -286,6 +286,16 @@ describe('what cannot be read is named', () => {
     );
   });
 
+  test('a form field that is damaged', async () => {
+    const pdf = written({
+      content: put(60, 700, 'Shop'),
+      catalog: '/AcroForm << /Fields [5 0 R] >>',
+      page: '/Annots [5 0 R]',
+      more: ['<< /Subtype /Widget /FT /Tx /T (a) /Rect [90 696 190 712'],
+    });
+    expect(await read(pdf)).toContain("Shop\n[This page's form is damaged.");
+  });
+
   test('a part of a page that is damaged', async () => {
     const pdf = written({ content: `${put(60, 700, 'Before')} /Lost Do ${put(60, 600, 'After')}` });
     expect(await read(pdf)).toContain('Before\nAfter\n[Part of this page is damaged');

@@ -1,6 +1,7 @@
 import type { Rule } from './drawing.ts';
 import { commonest, extentOf, isNear, least, middleOf, most, runsOf, shareOf, widthOf } from './geometry.ts';
 import { type Row, rowsOf, type Span } from './rows.ts';
+import { LEADER } from './tables.ts';
 import { readsLeftwards } from './text.ts';
 
 const MOST_COLUMNS = 4;
@@ -105,6 +106,7 @@ function areColumns(spans: readonly Span[], cut: Cut, rules: readonly Rule[]): b
     return few.length > 0 && many.length > 2 * FEWEST_ROWS && isProse(many) && few.some(isWide);
   // The values of a flattened form are drawn after all of its labels, and not quite level with them.
   if (shareOf(linesIn(left), ({ text }) => text.endsWith(':')) > 0.3) return false;
+  if ([few, many].every((side) => shareOf(side, ({ text }) => LEADER.test(text)) > 0.4)) return true;
   if (shareOf(few, (line) => many.some(({ baseline }) => isNear(baseline, line.baseline, 0.3 * size))) < 0.7)
     return few.length > 4 * FEWEST_ROWS || [few, many].some((side) => isProse(side) || shareOf(side, isWide) > 0.6);
   if ([few, many].some((side) => shareOf(side, isWide) < 1 / 3)) return false;

@@ -86,11 +86,17 @@ function withHeadings(stacks: Column[], walls: readonly number[]): Column[] {
     );
   };
   // The sure cases go first, and the last of them decides the doubtful ones.
-  let usual = -1;
+  let usual: number | undefined;
+  // Cells that are flush left under centred headings begin just past halfway between two of them.
+  const guess = (at: number): number => {
+    const [before, cells, next] = columns.slice(at - 1, at + 2) as [Column, Column, Column];
+    return isNear(cells.left - (middleOf(before) + middleOf(next)) / 2, 5, 6) && next.left - cells.right > 13 ? 1 : -1;
+  };
   for (const isSure of [true, true, false])
     for (let at = 0; at < columns.length; at++) {
       const sides = [-1, 1].filter((side) => heads(at, side));
-      const side = sides.length < 2 ? sides[0] : headingSide(columns[at] as Column) || (isSure ? undefined : usual);
+      const side =
+        sides.length < 2 ? sides[0] : headingSide(columns[at] as Column) || (isSure ? undefined : (usual ?? guess(at)));
       if (side === undefined) continue;
       at = Math.min(at, at + side);
       columns.splice(at, 2, columnOf(columns.slice(at, at + 2).flatMap(({ members }) => members)));
@@ -129,7 +135,7 @@ export function columnsOf(rows: readonly Row[], rules: readonly Rule[]): Column[
 
 /** Parts the words of cells that come as close as a space, where they line up with the columns. */
 function parted(span: Span, columns: readonly Column[]): Span[] {
-  if (span.isMonospace && !span.words.some(isFigure)) return [span];
+  if (span.isMonospace && columns.length < 3) return [span];
   if (columns.filter((column) => overlapOf(column, span) > 0).length < 2) return [span];
   const isFlush = (word: Span['words'][number], edge: 'left' | 'right'): boolean =>
     columns.some(

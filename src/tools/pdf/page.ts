@@ -11,6 +11,8 @@ import { type Span, spanOf, spansOf } from './rows.ts';
 import { blocksOf } from './tables.ts';
 import { type Tag, wordsOf } from './words.ts';
 
+type PdfPage = Awaited<ReturnType<Pdf['getPage']>>;
+
 export interface Page {
   blocks: Block[];
   /** What the page has that is not in its text. */
@@ -116,19 +118,34 @@ function layOut(
   return [...blocksIn([...body, ...fields], rules), ...blocksIn([...stamps], []), ...turned];
 }
 
-/** To list a page's annotations, PDF.js reads the page a second time for the text of its links. This asks without that. */
-async function hasMoreThanLinks(pdf: Pdf, number: number): Promise<boolean> {
+/** To list a page's annotations, PDF.js reads the page a second time for the text of its links. So a page with only links is not asked. */
+async function annotationsOf(pdf: Pdf, page: PdfPage): Promise<Annotation[]> {
   const types = new Set<number>(Object.values(AnnotationType).filter((type) => type !== AnnotationType.LINK));
   const others = new Set(Array.from({ length: pdf.numPages }, (_, index) => index));
-  others.delete(number - 1);
+  others.delete(page.pageNumber - 1);
   const found: unknown[] | null = await pdf.getAnnotationsByType(types, others);
-  return found !== null && found.length > 0;
+  return found?.length ? page.getAnnotations() : [];
+}
+
+/** One damaged form field stops PDF.js from listing the operators of its page, but not from giving the page's strings. */
+async function roughPageOf(page: PdfPage): Promise<Page> {
+  const { items } = await page.getTextContent();
+  const lines = items
+    .map((item) => ('str' in item ? item.str + (item.hasEOL ? '\n' : '') : ''))
+    .join('')
+    .split('\n');
+  const line = { left: 0, right: 0, size: 1, isMonospace: true, words: [] };
+  return {
+    blocks: lines.filter(Boolean).map((text, at) => ({ rows: [[{ ...line, text, baseline: -at }]], rules: [] })),
+    notes: ["This page's form is damaged. Its values are missing, and its tables and raised text may be misread."],
+  };
 }
 
 export async function pageOf(pdf: Pdf, number: number, showsLayer: (layer: unknown) => boolean): Promise<Page> {
   const page = await pdf.getPage(number);
   const { fnArray: codes, argsArray: args } = await page.getOperatorList();
-  const annotations = (await hasMoreThanLinks(pdf, number)) ? ((await page.getAnnotations()) as Annotation[]) : [];
+  const annotations = await annotationsOf(pdf, page).catch(() => undefined);
+  if (!annotations) return roughPageOf(page);
   // PDF.js registers each font a moment after it arrives.
   await setImmediate();
   const fontOf = (name: string): Font | undefined =>

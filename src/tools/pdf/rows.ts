@@ -163,7 +163,7 @@ function cellsOf(spans: Span[], uprights: readonly Rule[]): Row {
     row.push(isOver ? { ...over, text: `[overprinted: ${over.text}]` } : over);
   }
   const [marker, item, ...rest] = row.sort(byLeft);
-  if (!marker || !item || marker.words[0]?.tag || isFigure(item) || item.left - marker.right > 2.5 * item.size)
+  if (!marker || !item || marker.words[0]?.tag || isFigure(item) || item.left - marker.right > 4 * item.size)
     return row;
   const isItem = BULLET.test(marker.text) || (rest.length === 0 && MARKER.test(marker.text));
   return isItem && marker.text.length < 6 ? [joined([marker, item]), ...rest] : row;

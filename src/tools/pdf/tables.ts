@@ -1,7 +1,7 @@
 import type { Rule } from './drawing.ts';
 import { extentOf, isNear, least, most, overlapOf, runsOf, shareOf, widthOf } from './geometry.ts';
 import { type Column, columnsOf, hasFigures, placed, sharesEdge } from './grid.ts';
-import { isFigure, joined, type Row, type Span } from './rows.ts';
+import { isFigure, joined, type Row, type Span, spanOf } from './rows.ts';
 import { readsLeftwards } from './text.ts';
 import type { Tag } from './words.ts';
 
@@ -270,6 +270,18 @@ function isOverHeadings(rows: readonly Row[], at: number): boolean {
   return below.length > row.length && row.some((span) => below.every((other) => !sharesEdge(span, other)));
 }
 
+/** Within a table, a gap of two spaces is enough to part cells, unless it is in a line of justified text. */
+function opened(span: Span): Span[] {
+  const runs = runsOf(
+    span.words,
+    (before, next) =>
+      next.left - before.right > 0.55 * next.size && /[\p{L}\d)%]$/u.test(before.text) && !before.isField,
+  );
+  const isWhole =
+    runs.length === 1 || span.isMonospace || runs.slice(1).some(([word]) => /^\p{Ll}/u.test(word?.text ?? ''));
+  return isWhole ? [span] : runs.map(spanOf);
+}
+
 /** Closes the gaps in a cell of justified text, which are told by having no column under them. */
 function closed(rows: readonly Row[]): Row[] {
   return rows.map((row, at) => {
@@ -294,7 +306,8 @@ function continuedColumns(rows: readonly Row[], { sample }: Table): Column[] | u
 
 /** The table that some rows make, if they make one. `before` is the last table, on this page or the one before. */
 export function tableOf(block: readonly Row[], rules: readonly Rule[], before: Table | undefined): Table | undefined {
-  const rows = closed(block);
+  if (!block.some(hasCells)) return undefined;
+  const rows = closed(block.map((row) => (row.length > 1 ? row.flatMap(opened) : row)));
   if (!rows.some(hasCells)) return undefined;
   // Facing pages have different margins.
   const shift = before ? extentOf(rows.flat()).left - extentOf(before.sample.flat()).left : 0;

@@ -55,6 +55,14 @@ function areTwoFigures(before: Glyph, next: Glyph, stringOf: (glyph: Glyph) => s
   return Math.abs(gap) > 0.05 || (AMOUNT.test(one.split(' ').at(-1) ?? '') && AMOUNT.test(other.split(' ')[0] ?? ''));
 }
 
+/** Whether the producer puts a space character between words, so that a gap without one means something else. */
+function writesSpaces(glyphs: readonly Glyph[]): boolean {
+  const spaces = glyphs.filter(({ text }) => text === ' ').length;
+  const isBareGap = (glyph: Glyph, at: number): boolean =>
+    isNear((glyph.left - (glyphs[at - 1]?.right ?? 0)) / glyph.size, 0.35, 0.15);
+  return spaces > glyphs.length / 40 || (spaces > 0 && glyphs.filter(isBareGap).length < 8 * spaces);
+}
+
 /** Whether the gap before a glyph is only letter-spacing, which is the same between its neighbours. */
 function isTracked(glyphs: readonly Glyph[], at: number): boolean {
   const gapAt = (index: number): number =>
@@ -141,7 +149,7 @@ export function wordsOf(glyphs: readonly Glyph[], rules: readonly Rule[], tags: 
     strings ??= groupsOf(glyphs, (glyph) => glyph.operator);
     return (strings.get(operator) ?? []).map(({ text }) => text).join('');
   };
-  const hasSpaces = glyphs.filter(({ text }) => text === ' ').length > glyphs.length / 40;
+  const hasSpaces = writesSpaces(glyphs);
   const hanging = new Set<number>();
   const hangingFonts = new Set(
     [...new Set(glyphs.map(({ font }) => font))].filter(({ name }) => HANGING_FONT.test(name ?? '')),
