@@ -109,7 +109,7 @@ describe('as a library', () => {
   test("schemas follow a principal's selection, and are the caller's to change", () => {
     const names = (principal) => booth.schemas('openai', { principal }).functions.map(({ name }) => name);
     expect([names('narrow'), names({ name: 'a', tools: ['re*'] }), names({ name: 'a', tools: [] })]).toEqual([
-      ['calculate'],
+      ['calculate', 'read_result'],
       ['read_file', 'read_pdf', 'read_result', 'refund', 'wait_for_call'],
       [],
     ]);

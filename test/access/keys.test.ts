@@ -14,7 +14,7 @@ test('a created key has its own rights, is shown once, and takes its held calls 
     tools: ['calculate'],
   });
   const intern = client(desk.url, made.key);
-  expect([status, made.roles, (await intern.get('/tools')).body.count]).toEqual([201, ['agent'], 2]);
+  expect([status, made.roles, (await intern.get('/tools')).body.count]).toEqual([201, ['agent'], 3]);
   const held = await intern.call('calculate', { expression: '1' });
   const { key, ...listed } = made;
   expect((await desk.root.get('/keys')).body).toEqual({ keys: [listed], next: null });

@@ -35,5 +35,5 @@ test('the agent browses, meets the gate, fills its cart, and stops at the termin
     'place_order: succeeded',
     'Ordered, for 1210 cents.',
   ]);
-  expect([model.requests.length, model.requests[0].tools.map(({ name }) => name)]).toEqual([5, ['shop']]);
+  expect([model.requests.length, model.requests[0].tools.map(({ name }) => name)]).toEqual([5, ['shop', 'toolbooth']]);
 });
