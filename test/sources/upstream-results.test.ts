@@ -94,6 +94,7 @@ describe.for(['up', 'web', 'modern'])('from the server %s', (upstream) => {
       { output: '{\n "a": 1\n}' },
     ],
     ['a wrapped text', { content: [text('Hello')], structuredContent: { result: 'Hello' } }, { output: 'Hello' }],
+    ['a list under its own name', { content: [text('[1]')], structuredContent: { boats: [1] } }, { output: '[1]' }],
     ['a wrapped list', { content: [text('1'), text('2')], structuredContent: { result: [1, 2] } }, { output: '1\n2' }],
     [
       'a long text that comes again',

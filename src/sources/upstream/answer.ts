@@ -96,8 +96,9 @@ function isRepeated(data: unknown, texts: readonly string[], content: unknown): 
     }
   });
   // A result that is no object is wrapped in one. Python's SDK then gives a list as a block for each item.
-  const [name, ...others] = Object.keys(objectOf(data));
-  const isWrapped = (name === 'result' || name === 'content') && others.length === 0;
+  const [name = '', ...others] = Object.keys(objectOf(data));
+  const isWrapped =
+    others.length === 0 && (name === 'result' || name === 'content' || Array.isArray(child(data, name)));
   const meanings = isWrapped ? [data, child(data, name)] : [data];
   const said = [...parsed, ...texts, ...(listOf(content).length > 0 ? [parsed, texts, content] : [])];
   return meanings.some((meaning) => said.some((each) => isDeepStrictEqual(each, meaning)));
