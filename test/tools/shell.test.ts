@@ -131,7 +131,7 @@ describe.for(['required', 'off'])('with shell.sandbox %s', (sandbox) => {
     const flood = run('echo first; yes | head -c 600000000; echo last');
     expect((await server.nobody.get('/health')).status).toBe(200);
     const { data, output, metadata } = await flood;
-    expect(data.stdout.length).toBeLessThan(2 * 1024 * 1024 + 200);
+    expect(data.stdout.length).toBeLessThan(1024 * 1024 + 200);
     for (const text of [data.stdout, output]) expect(text).toMatch(/^first\n[y\n]+\[Truncated: .*\]\n[y\n]+last\n?$/);
     expect(metadata.truncated).toBe(true);
   });

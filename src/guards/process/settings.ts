@@ -46,6 +46,6 @@ export const ShellSettingsSchema = section({
   safe_seconds: seconds(300, 'The longest `timeout` with which a command is still `safe`.'),
   cpu_seconds: count(600, 'The most CPU time of one process.'),
   processes: count(1024, 'The most processes and threads of one command.', 8),
-  output_bytes: count(2 * 1024 * 1024, 'How much of stdout, and of stderr, is kept: the start and the end.', 1024),
+  output_bytes: count(1024 * 1024, 'How much of stdout, and of stderr, is kept: the start and the end.', 1024),
 });
 export type ShellSettings = Static<typeof ShellSettingsSchema>;
