@@ -44,7 +44,7 @@ test('the list has what is offered and available, by name, with its parameters',
     'calculate invoice payroll read_file read_result refund wait_for_call write_file',
     8,
   ]);
-  expect((await server.nobody.get('/')).body).toMatchObject({ name: 'toolbooth', tools_count: 7 });
+  expect((await server.nobody.get('/')).body).toMatchObject({ name: 'toolbooth', tools_count: 8 });
   expect((await server.bot.get('/tools/refund')).body).toMatchObject({
     category: 'billing.cards',
     risk: 'dangerous',

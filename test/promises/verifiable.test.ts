@@ -299,7 +299,7 @@ test('in a rolling deploy that adds a key, a replica without it leaves its event
   const fresh = await startProcess(site, { audit: { signing_key: key.pem } });
   for (const replica of [fresh, old, old, fresh, old, fresh]) await work(replica);
   const [, end] = await fresh.prints(/unsigned up to position (\d+)/);
-  expect(old.printed.stderr).toContain('has stopped sealing');
+  await expect.poll(() => old.printed.stderr).toContain('has stopped sealing');
   const seals = await sql(site.url, 'SELECT last, key_id FROM audit_seals ORDER BY last');
   expect(seals.map((seal) => seal.key_id !== null)).toEqual(seals.map(({ last }) => Number(last) > Number(end)));
   expect((await verify(fresh)).problem).toContain(`no key up to position ${end},`);
