@@ -102,6 +102,12 @@ async function encoded(image: Sharp, isPhoto: boolean, maxBytes: number): Promis
   throw new RangeError('The image cannot be made small enough.');
 }
 
+async function fitWithin(room: number, data: string, limits: ImageLimits): Promise<Fitted> {
+  const fitted = room > 0 ? await fitImage(Buffer.from(data, 'base64'), limits) : undefined;
+  if (fitted !== undefined && fitted.images.length <= room) return fitted;
+  return { images: [], change: 'is left out, because this turn has too many images' };
+}
+
 /** A result as a model can take it: its images, and a note on each of its media that is changed or cannot be shown. */
 export async function mediaOf(
   content: readonly ContentBlock[],
@@ -115,11 +121,10 @@ export async function mediaOf(
     return data === undefined ? [] : [{ data, mimeType, isImage: mimeType.startsWith('image/') }];
   });
   for (const [at, { data, mimeType, isImage }] of media.entries()) {
-    let fitted: Fitted = { images: [], change: 'is left out, because you cannot be shown it' };
-    const room = (limits?.count ?? 0) - images.length;
-    if (isImage && limits && room > 0) fitted = await fitImage(Buffer.from(data, 'base64'), limits);
-    if (isImage && limits && fitted.images.length > room - Number(room === 0))
-      fitted = { images: [], change: 'is left out, because this turn has too many images' };
+    const fitted =
+      isImage && limits
+        ? await fitWithin(limits.count - images.length, data, limits)
+        : { images: [], change: 'is left out, because you cannot be shown it' };
     images.push(...fitted.images);
     const place = media.length > 1 ? ` (${at + 1} of ${media.length})` : '';
     if (fitted.change) notes.push(`\n[The ${isImage ? 'image' : mimeType}${place} ${fitted.change}.]`);

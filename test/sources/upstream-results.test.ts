@@ -141,6 +141,10 @@ describe.for(['up', 'web', 'modern'])('from the server %s', (upstream) => {
     },
   );
 
+  test('a task that has only begun is no success', async () => {
+    expect((await bot.call(`${upstream}_say`, saying({ resultType: 'task', taskId: '1' }))).status).toBe('unknown');
+  });
+
   const signIn = { mode: 'url', url: 'https://example.com/sign-in?state=1', message: 'Connect your account.' };
   test.for([
     [

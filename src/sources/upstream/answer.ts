@@ -22,8 +22,8 @@ const WORTH_NOT_REPEATING = 200;
 const knownBlocks = validatorFor(ContentBlockSchema);
 
 /**
- * The call has had its effect, so whatever can be used is, however the result
- * strays from the protocol. Undefined if it holds something, and none of that can be read.
+ * The call has had its effect, so whatever can be used is, however the result strays from the protocol. Undefined if it
+ * does not show how the call ended.
  */
 export function readAnswer(result: JsonObject): Answer | undefined {
   if (result.resultType === 'input_required') {
@@ -31,7 +31,9 @@ export function readAnswer(result: JsonObject): Answer | undefined {
     const text = `The server did not finish the call, because it needs something from the user first.\n${describeRequests(requests)}`;
     return { isError: true, data: text, blocks: [{ type: 'text', text }] };
   }
-  const { content, isError, structuredContent, _meta, resultType: _type, ...others } = result;
+  const { content, isError, structuredContent, _meta, resultType, ...others } = result;
+  // Any other type, such as a task, says that the work is not done yet.
+  if (resultType != null && resultType !== 'complete') return undefined;
   // A server that knows nothing of content answers with its bare data.
   const structured = structuredContent ?? (content == null && Object.keys(others).length > 0 ? others : undefined);
   const isReadable = typeof content !== 'number' && typeof content !== 'boolean';
