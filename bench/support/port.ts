@@ -1,3 +1,4 @@
+import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 
@@ -7,11 +8,21 @@ export function portOf(server: { address(): string | { port: number } | null }):
   return address.port;
 }
 
-/** For a program that cannot be given port 0. */
+/**
+ * A port for a program that cannot be given port 0. It lies below the range that the system hands out, so that no
+ * other socket is given it while the program starts or restarts.
+ */
 export async function freePort(): Promise<number> {
-  const probe = createServer().listen(0, '127.0.0.1');
-  await once(probe, 'listening');
-  const port = portOf(probe);
-  await once(probe.close(), 'close');
-  return port;
+  for (;;) {
+    const port = randomInt(20_000, 32_768);
+    const probe = createServer().listen(port, '127.0.0.1');
+    try {
+      await once(probe, 'listening');
+    } catch (error) {
+      if (error instanceof Error && 'code' in error && error.code === 'EADDRINUSE') continue;
+      throw error;
+    }
+    await once(probe.close(), 'close');
+    return port;
+  }
 }
