@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, utimesSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, relative } from 'node:path';
 import { beforeEach, describe, expect, test } from 'vitest';
 import { scratchFolder } from '../support/cleanup.ts';
 import { serving, toolbooth } from '../support/process.ts';
@@ -137,6 +137,21 @@ test.for(Object.keys(LAYOUTS))(
     expect(changes.replaceAll('packages/app/', '')).toBe('second\n\nM\ta.txt\nA\tnew.txt\nD\tsrc/b.txt\n');
     expect(flags()).toEqual(before);
     expect((await run('git log --format=%s; git status --short')).output).toBe('second\nfirst');
+  },
+);
+
+test.for(['a linked work tree', 'a submodule', 'a folder of a monorepo'])(
+  'in %s with hundreds of denied files, git reads, and shows neither them nor the last message that was edited',
+  async (layout) => {
+    const top = scratchFolder();
+    const workspace = LAYOUTS[layout](top);
+    steps(workspace, 'commit --allow-empty -m second');
+    const message = git(workspace, 'rev-parse', '--path-format=absolute', '--git-path', 'COMMIT_EDITMSG').trim();
+    const keys = Array.from({ length: 300 }, (_, at) => [`deps/${at}.pem`, SECRET]);
+    plant(workspace, { ...Object.fromEntries(keys), 'deps/.gitignore': '*', [relative(workspace, message)]: SECRET });
+    const { run } = await serve(workspace);
+    expect((await run('git status --short; git log --format=%s')).output).toBe('second\nfirst');
+    expect((await run(`git log -1 --format=%s; cat deps/7.pem ${message}`)).data.stdout).toBe('second\n');
   },
 );
 

@@ -173,8 +173,9 @@ export function workspaceMounts(
     (folder) => folder !== root && isWithin(folder, root) && !readOnly.some((path) => isWithin(folder, path)),
   );
   const isCrowded = masks.length + pinned.length > maxMounts;
-  const isLeft = ({ standIn, source, inner, view }: Mask): boolean =>
-    isCrowded && !(standIn ?? source ?? inner ?? view);
+  // A file of a repository outside the workspace may be absent from the sandbox, and only bubblewrap makes a mount point.
+  const isLeft = ({ path, standIn, source, inner, view }: Mask): boolean =>
+    isCrowded && isWithin(path, root) && !(standIn ?? source ?? inner ?? view);
   const writable = isWritable ? [root, ...(isCrowded ? [] : pinned)] : [];
   return {
     options: [
