@@ -51,6 +51,7 @@ test.for([
   ['a b.txt', 'a\u00a0b.txt', 'has a space where you typed U+00A0'],
   ['Re\u0301sume\u0301s/Zoe\u0308.txt', 'Résumés/Zoë.txt', 'another Unicode form'],
   ['한글.txt'.normalize('NFD'), '한글.txt', 'another Unicode form'],
+  [`${'글'.normalize('NFD')} 한.txt`, '글 한.txt', 'in JSON is "\\u1100\\u1173\\u11af 한.txt"'],
   ['Kim’s files/a–b.txt', "Kim's files/a-b.txt", 'a curly quote'],
   ['docs/README.md', 'Docs/readme.md', 'The letter case differs'],
   ['notes /a.txt ', 'notes/a.txt', 'has a space where you typed nothing'],

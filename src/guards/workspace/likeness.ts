@@ -16,12 +16,15 @@ export function likeness(text: string): string {
     .toUpperCase();
 }
 
+/** The parts of a Korean syllable, which macOS stores one by one. They are drawn just as the whole syllable is. */
+const JAMO = /[\u1100-\u11ff]/;
+
 /** A JSON string in which every character that is invisible, or passes for a plainer one, is an escape. */
 export function spelledOut(text: string): string {
   const escaped = (character: string): string =>
     character.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
   return JSON.stringify(text).replace(/\P{ASCII}/gu, (character) =>
-    /^[\p{C}\p{M}]|^[ -~]*$/u.test(likeness(character)) ? escaped(character) : character,
+    JAMO.test(character) || /^[\p{C}\p{M}]|^[ -~]*$/u.test(likeness(character)) ? escaped(character) : character,
   );
 }
 
