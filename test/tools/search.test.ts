@@ -206,6 +206,20 @@ test('a log is searched past its NULs, and a binary file that matches is named',
   ]);
 });
 
+test.for(['ERROR.*timeout', 'user=\\S+ timeout', 'user=[^ ]+ timeout', 'Jos\\W timeout', '(?<=ERROR).+timeout'])(
+  'the pattern %s cannot match a byte that is not UTF-8, so the file is named',
+  async (pattern) => {
+    const path = folderOf({ 'a.txt': Buffer.from('ok\nERROR user=Jos\xe9 timeout\n', 'latin1') });
+    expect((await grep({ pattern, path })).metadata.left_out).toEqual({
+      encodings: { count: 1, paths: [`${path}/a.txt`] },
+    });
+    expect((await grep({ pattern, path, encoding: 'utf-8' })).data).toMatchObject([
+      { line: 2, text: 'ERROR user=Jos\ufffd timeout' },
+    ]);
+    expect((await grep({ pattern: 'absent\\.txt', path })).metadata.left_out).toBeUndefined();
+  },
+);
+
 test('an accent is found however it is composed, and a file in another encoding is named until that is given', async () => {
   const mac = folderOf({ 'a.txt': 'cafe\u0301 noir', 'b.txt': 'caf\u00e9 noir' });
   expect((await grep({ pattern: 'caf\u00e9.*', path: mac })).data).toHaveLength(2);

@@ -32,6 +32,8 @@ export interface Match {
 const NOT_UTF8 = String.raw`(?-u:(?:^|[\x00-\x7f])[\x80-\xc1]|[\xc2-\xff](?:[^\x80-\xbf]|$)|[\xe0-\xff][\x80-\xbf](?:[^\x80-\xbf]|$))`;
 /** Text in UTF-16 with no byte-order mark, where every other byte of ASCII is a NUL. */
 const UNMARKED_UTF16 = String.raw`(?-u:^\x00?(?:[ -~]\x00){4})`;
+/** A part of a regular expression that takes any letter, such as `.`. In ripgrep it takes no byte that is not UTF-8. */
+const WILDCARD = /^(?:[^\\]|\\.)*?(?:\.|\[\^|\\[wWSD])/;
 
 /** The first matches, by file and line. */
 export async function grep(workspace: WorkspaceGuard, query: Query, ctx: ToolContext): Promise<Match[]> {
@@ -78,7 +80,7 @@ export async function grep(workspace: WorkspaceGuard, query: Query, ctx: ToolCon
   if (matches.length === 0) {
     const reasonFor = (file: string): Reason | undefined => (isBinaryByName(file) ? 'binary' : undefined);
     const [misread] = await Promise.all([
-      encoding ? [] : notAsText(workspace, ripgrep, scope, query.pattern),
+      encoding ? [] : notAsText(workspace, ripgrep, scope, query),
       surveyLeftOut(workspace, scope, { wants: () => true, reasonFor, tracked: ripgrep.tracked }, leftOut, ctx),
     ]);
     for (const [reason, file] of misread) if (!binary.has(file)) leftOut.add(reason, file);
@@ -92,11 +94,12 @@ async function notAsText(
   workspace: WorkspaceGuard,
   ripgrep: Ripgrep,
   { start, glob }: Scope,
-  pattern: string,
+  { pattern, isRegex }: Query,
 ): Promise<[Reason, string][]> {
   if (!start.isFolder && (await kindOfContent(workspace, start.relative)) === 'binary')
     return [['binary', start.relative]];
-  const signs = [UNMARKED_UTF16, ...(/\P{ASCII}/u.test(pattern) ? [NOT_UTF8] : [])].map((sign) => `--regexp=${sign}`);
+  const goesBeyondAscii = /\P{ASCII}/u.test(pattern) || (isRegex && WILDCARD.test(pattern));
+  const signs = [UNMARKED_UTF16, ...(goesBeyondAscii ? [NOT_UTF8] : [])].map((sign) => `--regexp=${sign}`);
   // As text, a binary file may be one line, which ripgrep must hold in memory.
   const options = ['--files-with-matches', '--text', '--max-filesize=64M', ...typesFor(glob), ...signs];
   const found: [Reason, string][] = [];
