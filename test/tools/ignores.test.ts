@@ -193,3 +193,14 @@ test('a tracked file is not read through a link that has taken its place, nor if
   }
   expect(await foundBy(server)).toBe('d.py');
 });
+
+test('a search that finds nothing names the files that only ripgrep takes for ignored', async () => {
+  const { bot, site } = await startServer();
+  plant(site.workspace, { '.gitignore': '*.{py,pyc}\nout\t\n', ...sources('a.py out/b.py') });
+  const results = [
+    await bot.call('grep_search', { pattern: 'needle' }),
+    await bot.call('code_search', { query: 'needle' }),
+  ];
+  for (const { metadata } of results)
+    expect(metadata.left_out).toEqual({ ignored: { count: 2, paths: ['a.py', 'out/b.py'] } });
+});

@@ -65,7 +65,8 @@ export class CodeIndex {
     let hasResults = false;
     const unparsed: Source[] = [];
     let hits = 0;
-    for (const file of await this.#list(scope, ripgrep)) {
+    const listed = await this.#list(scope, ripgrep);
+    for (const file of listed) {
       await giveWay();
       if (!ripgrep.covers(file)) continue;
       if (isOtherLanguage(file) && mayShow(workspace, file)) leftOut.add('languages', file);
@@ -98,16 +99,17 @@ export class CodeIndex {
     metadata.cache = { hits, misses, hit_rate: hits + misses === 0 ? 1 : hits / (hits + misses) };
     if (!hasResults) {
       const wants = (file: string): boolean => grammarOf(file) !== undefined;
-      const interest = { wants, reasonFor: (): undefined => undefined, tracked: ripgrep.tracked };
+      const wasTaken = (file: string): boolean => listed.has(file) && ripgrep.covers(file);
+      const interest = { wants, reasonFor: (): undefined => undefined, wasTaken };
       await surveyLeftOut(workspace, scope, interest, leftOut, ctx);
     }
     leftOut.report(metadata);
   }
 
-  async #list({ start }: Scope, ripgrep: Ripgrep): Promise<Iterable<string>> {
+  async #list({ start }: Scope, ripgrep: Ripgrep): Promise<Set<string>> {
     if (!start.isFolder) {
       this.#parts.workspace.requireContentShown(start);
-      if (grammarOf(start.relative) !== undefined) return [start.relative];
+      if (grammarOf(start.relative) !== undefined) return new Set([start.relative]);
       throw new ToolError(`${quote(start.relative)} is not in one of ${LANGUAGES}. Use grep_search.`);
     }
     return ripgrep.paths(['--files']);

@@ -79,10 +79,12 @@ export async function grep(workspace: WorkspaceGuard, query: Query, ctx: ToolCon
 
   if (matches.length === 0) {
     const reasonFor = (file: string): Reason | undefined => (isBinaryByName(file) ? 'binary' : undefined);
-    const [misread] = await Promise.all([
-      encoding ? [] : notAsText(workspace, ripgrep, scope, query),
-      surveyLeftOut(workspace, scope, { wants: () => true, reasonFor, tracked: ripgrep.tracked }, leftOut, ctx),
-    ]);
+    const survey = async (): Promise<void> => {
+      const listed = scope.ignores && (await ripgrep.paths(['--files']));
+      const wasTaken = (file: string): boolean => listed === undefined || (listed.has(file) && ripgrep.covers(file));
+      await surveyLeftOut(workspace, scope, { wants: () => true, reasonFor, wasTaken }, leftOut, ctx);
+    };
+    const [misread] = await Promise.all([encoding ? [] : notAsText(workspace, ripgrep, scope, query), survey()]);
     for (const [reason, file] of misread) if (!binary.has(file)) leftOut.add(reason, file);
   }
   leftOut.report(metadata);

@@ -28,15 +28,15 @@ export interface Interest {
   wants: (path: string) => boolean;
   /** Why the tool passed over a file that it wants, if it did. */
   reasonFor: (path: string) => Reason | undefined;
-  /** The files that were searched although a rule matches them. */
-  tracked: ReadonlySet<string>;
+  /** Whether ripgrep took the file. It differs from git on a few ignore rules, such as `*.{js,map}`. */
+  wasTaken: (path: string) => boolean;
 }
 
 /** For a search that found nothing: finds what it passed over, and counts the files that it did not. */
 export async function surveyLeftOut(
   workspace: WorkspaceGuard,
   scope: Scope,
-  { wants, reasonFor, tracked }: Interest,
+  { wants, reasonFor, wasTaken }: Interest,
   leftOut: LeftOut,
   { signal, metadata }: ToolContext,
 ): Promise<void> {
@@ -64,7 +64,7 @@ export async function surveyLeftOut(
     } else if (!stats.isFile() || !wants(path)) continue;
     else if (!scope.fits(path)) {
       if (scope.fits(path, true)) leftOut.add('letter_case', path);
-    } else if (standing !== undefined && !tracked.has(path)) leftOut.add('ignored', path);
+    } else if (!wasTaken(path)) leftOut.add('ignored', path);
     else {
       const reason = workspace.showsContentOf(path) ? reasonFor(path) : 'endings';
       if (reason === undefined) searched++;

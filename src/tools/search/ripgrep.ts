@@ -43,7 +43,7 @@ const FILE_FAULT = /^rg: \.\/(.*?): (?:.*\(os error (\d+)\)|PCRE2: .*)$/gm;
  */
 export class Ripgrep {
   /** The files that `overScope` took in because git tracks them, although a rule matches them. */
-  readonly tracked = new Set<string>();
+  readonly #tracked = new Set<string>();
   readonly #workspace: WorkspaceGuard;
   readonly #scope: Scope;
   readonly #leftOut: LeftOut;
@@ -61,7 +61,7 @@ export class Ripgrep {
 
   /** Whether a file that ripgrep printed is in the scope. */
   covers(file: string): boolean {
-    return this.#scope.fits(file) && (this.tracked.has(file) || !this.#isIgnored?.(join(this.#workspace.root, file)));
+    return this.#scope.fits(file) && (this.#tracked.has(file) || !this.#isIgnored?.(join(this.#workspace.root, file)));
   }
 
   /** Whether it is in the scope, and may be shown. */
@@ -87,10 +87,10 @@ export class Ripgrep {
     for (const absolute of kept) {
       const file = relative(this.#workspace.root, absolute).replaceAll(sep, '/');
       // ripgrep would follow a link in a path that it is given.
-      if (fits(file) && statOf(absolute)?.isFile() && routeOf(absolute).links.length === 0) this.tracked.add(file);
+      if (fits(file) && statOf(absolute)?.isFile() && routeOf(absolute).links.length === 0) this.#tracked.add(file);
       await giveWay();
     }
-    await this.overFiles([...this.tracked], options, sink);
+    await this.overFiles([...this.#tracked], options, sink);
   }
 
   async overFiles(files: readonly string[], options: readonly string[], sink: Sink): Promise<void> {
