@@ -95,6 +95,14 @@ test.for([
     'good',
     ['function:1'],
   ],
+  [
+    'flow.js',
+    '/** @flow */\ntype Props = { size: ?number };\nconst Knob: View<Props> = memo<Props>((p: Props) => <a />);\n' +
+      'class Dial extends Base<Props> {\n  turn(by: number): void {}\n}',
+    ['class Props:2', 'variable Props.size:2', 'function Knob:3', 'class Dial:4', 'method Dial.turn:5'],
+    'Knob',
+    ['function:3'],
+  ],
   ['wide.py', Buffer.from('\ufeffdef größe(): pass', 'utf16le'), ['function größe:1'], 'größe', ['function:1']],
 ])('%s is read as its language means it', async ([name, code, defined, symbol, used]) => {
   plant(server.site.workspace, { [`more/${name}`]: code });

@@ -16,6 +16,7 @@ export interface ParseTask {
 
 /** Recovering from errors can take a parser minutes on text that is not its language. */
 const PARSE_MS = 10_000;
+const FLOW_PRAGMA = /^[ /*]+@flow\b/m;
 
 await Parser.init();
 const readers = new Map<Grammar, { parser: Parser; query: Query }>();
@@ -34,9 +35,11 @@ async function readerOf(grammar: Grammar): Promise<{ parser: Parser; query: Quer
 export default async function parseFiles({ files, maxBytes }: ParseTask): Promise<(Outline | null)[]> {
   const outlines: (Outline | null)[] = [];
   for (const { absolute, grammar } of files) {
-    const { parser, query } = await readerOf(grammar);
     const bytes = readExactly(absolute, maxBytes);
     const source = bytes ? legacyHookDecode(bytes, 'utf-8') : '';
+    // Flow's types derail the grammar of JavaScript, and are near enough to TypeScript's.
+    const isFlow = grammar === 'javascript' && FLOW_PRAGMA.test(source);
+    const { parser, query } = await readerOf(isFlow ? 'tsx' : grammar);
     const { text, removed } =
       grammar === 'c' || grammar === 'cpp' ? withoutAnnotations(source) : { text: source, removed: [] };
     const deadline = performance.now() + PARSE_MS;
