@@ -204,3 +204,15 @@ test('a search that finds nothing names the files that only ripgrep takes for ig
   for (const { metadata } of results)
     expect(metadata.left_out).toEqual({ ignored: { count: 2, paths: ['a.py', 'out/b.py'] } });
 });
+
+test.for(['*.{py,pyc}\n', 'b.py\t\n', 'src\r\r\n'])(
+  'every tool finds the tracked files that only ripgrep would ignore under %j',
+  async (rules) => {
+    const server = await startServer();
+    const { workspace } = server.site;
+    plant(workspace, { '.gitignore': rules, ...sources('a.py src/b.py') });
+    git(workspace, 'init');
+    git(workspace, 'add', '.');
+    expect(await foundBy(server)).toBe('a.py src/b.py');
+  },
+);

@@ -14,6 +14,9 @@ interface Survey {
   indexes: Map<string, { repository: Repository; tracked: Tracked }>;
 }
 
+/** A rule that takes more for ripgrep than for git: one with a choice such as `{js,map}`, or with odd space at its end. */
+const WIDER_FOR_RIPGREP = /^[^#\n].*\{.*\}|\t\s*$|\r\r$/m;
+
 const surveys = new LRUCache<string, Survey>({
   maxSize: 1_000_000,
   sizeCalculation: ({ files, stamps }) => 50_000 + files.size + stamps.length,
@@ -21,6 +24,7 @@ const surveys = new LRUCache<string, Survey>({
 
 /**
  * The absolute paths of the files under a folder that git tracks although a rule matches them, which ripgrep passes over.
+ * Under a rule that ripgrep reads more widely than git, they are all the tracked files.
  * They come from the folder's repository and its submodules, or else from the repositories directly inside it.
  */
 export async function trackedButIgnored(top: Ignores, giveWay: () => Promise<void>): Promise<string[]> {
@@ -54,6 +58,7 @@ async function surveyOf(top: Ignores, giveWay: () => Promise<void>): Promise<Sur
     const tracked = survey.indexes.get(repository.top)?.tracked ?? (await trackedIn(repository, giveWay));
     survey.indexes.set(repository.top, { repository, tracked });
     const tested = known?.indexes.get(repository.top)?.tracked.get(repository.prefix);
+    const isInDoubt = ignores.layers.some(({ rank, text }) => rank >= GIT_RANK && WIDER_FOR_RIPGREP.test(text));
     for (const name of tracked.get(repository.prefix) ?? []) {
       const [path, isFolder] = [`${folder}/${name}`, name.endsWith('/')];
       if (!isFolder && tested?.has(name) && !known?.files.has(path)) continue;
@@ -62,7 +67,7 @@ async function surveyOf(top: Ignores, giveWay: () => Promise<void>): Promise<Sur
       if (isFolder) {
         survey.stamps.push([`${path}.gitignore`, stampOf(`${path}.gitignore`)]);
         await visit(inside(ignores, name.slice(0, -1)));
-      } else if (rank !== undefined) survey.files.add(path);
+      } else if (rank !== undefined || isInDoubt) survey.files.add(path);
       await giveWay();
     }
   }
