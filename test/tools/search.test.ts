@@ -207,18 +207,29 @@ test('a log is searched past its NULs, and a binary file that matches is named',
 });
 
 test.for(['ERROR.*timeout', 'user=\\S+ timeout', 'user=[^ ]+ timeout', 'Jos\\W timeout', '(?<=ERROR).+timeout'])(
-  'the pattern %s cannot match a byte that is not UTF-8, so the file is named',
+  'the pattern %s matches across a byte that is not UTF-8, beside other matches',
   async (pattern) => {
-    const path = folderOf({ 'a.txt': Buffer.from('ok\nERROR user=Jos\xe9 timeout\n', 'latin1') });
-    expect((await grep({ pattern, path })).metadata.left_out).toEqual({
-      encodings: { count: 1, paths: [`${path}/a.txt`] },
+    const path = folderOf({
+      'a.txt': Buffer.from('ERROR user=Jos? timeout\nERROR user=Jos\xe9 timeout\n', 'latin1'),
+      'b.txt': Buffer.from('ERROR user=Jos\xe9 timeout\n', 'latin1'),
+      'c.txt': 'ERROR user=Jos? timeout\n',
     });
-    expect((await grep({ pattern, path, encoding: 'utf-8' })).data).toMatchObject([
-      { line: 2, text: 'ERROR user=Jos\ufffd timeout' },
+    expect((await grep({ pattern, path })).data).toMatchObject([
+      { file: `${path}/a.txt`, line: 1 },
+      { file: `${path}/a.txt`, line: 2, text: 'ERROR user=Jos\ufffd timeout' },
+      { file: `${path}/b.txt`, line: 1 },
+      { file: `${path}/c.txt`, line: 1 },
     ]);
-    expect((await grep({ pattern: 'absent\\.txt', path })).metadata.left_out).toBeUndefined();
   },
 );
+
+test('an empty search names a file in another encoding only if the pattern could take its accents', async () => {
+  const path = folderOf({ 'a.txt': Buffer.from('user=Jos\xe9 timeout\n', 'latin1') });
+  expect((await grep({ pattern: 'user=\\w+ timeout', path })).metadata.left_out).toEqual({
+    encodings: { count: 1, paths: [`${path}/a.txt`] },
+  });
+  expect((await grep({ pattern: 'absent.*txt', path })).metadata.left_out).toBeUndefined();
+});
 
 test('an accent is found however it is composed, and a file in another encoding is named until that is given', async () => {
   const mac = folderOf({ 'a.txt': 'cafe\u0301 noir', 'b.txt': 'caf\u00e9 noir' });

@@ -32,8 +32,8 @@ export interface Match {
 const NOT_UTF8 = String.raw`(?-u:(?:^|[\x00-\x7f])[\x80-\xc1]|[\xc2-\xff](?:[^\x80-\xbf]|$)|[\xe0-\xff][\x80-\xbf](?:[^\x80-\xbf]|$))`;
 /** Text in UTF-16 with no byte-order mark, where every other byte of ASCII is a NUL. */
 const UNMARKED_UTF16 = String.raw`(?-u:^\x00?(?:[ -~]\x00){4})`;
-/** A part of a regular expression that takes any letter, such as `.`. In ripgrep it takes no byte that is not UTF-8. */
-const WILDCARD = /^(?:[^\\]|\\.)*?(?:\.|\[\^|\\[wWSD])/;
+/** A part of a regular expression that takes almost anything, such as `.`. In ripgrep it takes no byte that is not UTF-8. */
+const WILDCARD = /^(?:[^\\]|\\.)*?(?:\.|\[\^|\\[WSD])/;
 
 /** The first matches, by file and line. */
 export async function grep(workspace: WorkspaceGuard, query: Query, ctx: ToolContext): Promise<Match[]> {
@@ -48,19 +48,28 @@ export async function grep(workspace: WorkspaceGuard, query: Query, ctx: ToolCon
   const found = new FirstMatches(maxResults, (file) => ripgrep.admits(file));
   // A character has at most three bytes for each unit of a string's length.
   const brief = ['--binary', '--no-mmap', `--max-columns=${3 * LINE_CHARACTERS}`, '--max-columns-preview'];
-  await ripgrep.overScope([...options, ...brief, ...typesFor(scope.glob)], found);
+  const mayMeetBadBytes = query.isRegex && !encoding && WILDCARD.test(query.pattern);
+  const [withBadBytes] = await Promise.all([
+    mayMeetBadBytes ? filesWith([NOT_UTF8], ripgrep, scope) : [],
+    ripgrep.overScope([...options, ...brief, ...typesFor(scope.glob)], found),
+  ]);
 
-  // Few files need a second reading: those with a match in a long line, and text with a NUL in it.
+  // Few files need a second reading: those with a match in a long line, and text with a NUL or a bad byte in it.
   const again = new Set(
     found.files.filter(({ lines }) => lines.some((line) => line.isMatch && line.isCut)).map(({ file }) => file),
   );
+  for (const file of withBadBytes) {
+    if (!found.isTooLate(file) && (await kindOfContent(workspace, file)) === 'text') again.add(file);
+  }
   const binary = new Set<string>();
   for (const file of [...found.withNul].sort()) {
     if (found.isTooLate(file) || !ripgrep.admits(file)) continue;
     ((await kindOfContent(workspace, file)) === 'text' ? again : binary).add(file);
   }
   const whole = new FirstMatches(maxResults, (file) => again.has(file), true);
-  await ripgrep.overFiles([...again], [...options, '--text', `--replace=${OPEN}\${0}${CLOSE}`], whole);
+  // Decoding turns a bad byte into a character. It is too slow for every file, and a byte-order mark still decides.
+  const thorough = ['--text', `--encoding=${encoding || 'utf-8'}`, `--replace=${OPEN}\${0}${CLOSE}`];
+  await ripgrep.overFiles([...again], [...options, ...thorough], whole);
   const files = [...new Map([...found.files, ...whole.files].map((each) => [each.file, each])).values()];
 
   const isCalm = calmSince(workspace.root, startedAt);
@@ -95,22 +104,27 @@ export async function grep(workspace: WorkspaceGuard, query: Query, ctx: ToolCon
 async function notAsText(
   workspace: WorkspaceGuard,
   ripgrep: Ripgrep,
-  { start, glob }: Scope,
+  scope: Scope,
   { pattern, isRegex }: Query,
 ): Promise<[Reason, string][]> {
+  const { start } = scope;
   if (!start.isFolder && (await kindOfContent(workspace, start.relative)) === 'binary')
     return [['binary', start.relative]];
-  const goesBeyondAscii = /\P{ASCII}/u.test(pattern) || (isRegex && WILDCARD.test(pattern));
-  const signs = [UNMARKED_UTF16, ...(goesBeyondAscii ? [NOT_UTF8] : [])].map((sign) => `--regexp=${sign}`);
-  // As text, a binary file may be one line, which ripgrep must hold in memory.
-  const options = ['--files-with-matches', '--text', '--max-filesize=64M', ...typesFor(glob), ...signs];
+  const takesAccents = /\P{ASCII}/u.test(pattern) || (isRegex && pattern.includes('\\w'));
   const found: [Reason, string][] = [];
-  for (const file of await ripgrep.paths(options)) {
-    if (!ripgrep.admits(file) || isBinaryByName(file)) continue;
+  for (const file of await filesWith([UNMARKED_UTF16, ...(takesAccents ? [NOT_UTF8] : [])], ripgrep, scope)) {
     const kind = await kindOfContent(workspace, file);
     if (kind !== undefined) found.push([kind === 'binary' ? 'binary' : 'encodings', file]);
   }
   return found;
+}
+
+/** The files that may be shown, are not binary by their name, and have bytes that fit one of these patterns. */
+async function filesWith(signs: readonly string[], ripgrep: Ripgrep, { glob }: Scope): Promise<string[]> {
+  // As text, a binary file may be one line, which ripgrep must hold in memory.
+  const options = ['--files-with-matches', '--text', '--max-filesize=64M', ...typesFor(glob)];
+  const files = await ripgrep.paths([...options, ...signs.map((sign) => `--regexp=${sign}`)]);
+  return [...files].filter((file) => ripgrep.admits(file) && !isBinaryByName(file));
 }
 
 function optionsFor({ pattern, isRegex, isCaseSensitive, encoding, context, maxResults }: Query): string[] {
