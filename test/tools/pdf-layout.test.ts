@@ -13,20 +13,21 @@ async function read(source: string | Buffer, page = 1, format: 'text' | 'markdow
 }
 
 /** A PDF of one page, for what no producer here can be made to write. Objects from 5 on are `more`. */
-function written({ content = '', catalog = '', page = '', resources = '', more = [] as string[] }) {
+function written({ content = '', catalog = '', page = '', resources = '', fonts = '', more = [] as string[] }) {
   const objects = [
     `<< /Type /Catalog /Pages 2 0 R ${catalog} >>`,
     '<< /Type /Pages /Count 1 /Kids [3 0 R] >>',
-    `<< /Type /Page /Parent 2 0 R /MediaBox [0 0 595 842] /Contents 4 0 R ${page} /Resources << ${FONT} ${resources} >> >>`,
+    `<< /Type /Page /Parent 2 0 R /MediaBox [0 0 595 842] /Contents 4 0 R ${page} /Resources << /Font << ${FONT} ${fonts} >> ${resources} >> >>`,
     stream(content),
     ...more,
   ];
   const body = objects.map((object, at) => `${at + 1} 0 obj\n${object}\nendobj\n`).join('');
   return Buffer.from(`%PDF-1.7\n${body}trailer\n<< /Root 1 0 R >>\n`, 'latin1');
 }
-const FONT = '/Font << /F << /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >> >>';
+const FONT = '/F << /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>';
 const stream = (content: string, keys = '') => `<< /Length ${content.length} ${keys} >>\nstream\n${content}\nendstream`;
 const put = (x: number, y: number, text: string) => `BT /F 10 Tf ${x} ${y} Td (${text}) Tj ET\n`;
+const rule = (from: number, to: number, y: number) => `${from} ${y} m ${to} ${y} l S\n`;
 /** Rows are written with a bar between cells, since tabs cannot be counted by eye. */
 const rows = (...lines: string[]) => `\n${lines.join('\n').replaceAll('|', '\t')}\n`;
 
@@ -86,6 +87,16 @@ describe('tables', () => {
     expect(await read('orders', page)).toBe(`[Page ${page} of 6]${LEDGER}${page === 5 ? 'COPY\nDRAFT\n' : ''}`);
   });
 
+  test('a rule that is just as wide as the rows around it is no fraction bar', async () => {
+    const line = (y: number, port: string, tonnes: string) => put(60, y, port) + put(143.3, y, tonnes);
+    const table = line(700, 'Leith', '312') + line(688, 'Oban', '196') + rule(60, 160, 684) + line(674, 'Total', '508');
+    expect(await read(written({ content: table }))).toContain(rows('Leith|312', 'Oban|196', 'Total|508'));
+    const pair = line(688, 'Oban', '196') + rule(60, 160, 684) + line(674, 'Total', '196');
+    expect(await read(written({ content: pair }))).toContain(rows('Oban|196', 'Total|196'));
+    const sum = put(60, 700, '312') + put(60, 688, '196') + rule(60, 76.7, 684) + put(60, 674, '508');
+    expect(await read(written({ content: sum }))).toContain(rows('312', '196', '508'));
+  });
+
   test('turned headings stay over their columns', async () => {
     expect(await read('orders', 6)).toContain(rows('Loaf|Monday|Tuesday|Friday', 'Rye|x||x', 'Spelt||x|'));
   });
@@ -142,6 +153,14 @@ describe('glyphs', () => {
     'This is 120 in poor man’s bold.',
   ])('TeX: %s', async (line) => {
     expect((await read('paper')).split('\n')).toContain(line);
+  });
+
+  test('a root keeps its sign beside a fraction', async () => {
+    const fraction = put(60, 707, '3') + rule(60, 65.6, 702.5) + put(60, 693, '2');
+    const root = `BT /S 10 Tf 77 708.5 Td (\\326) Tj ET\n${rule(82.5, 88.1, 709)}${put(82.5, 700, '5')}`;
+    const symbol = '/S << /Type /Font /Subtype /Type1 /BaseFont /Symbol >>';
+    const pdf = written({ content: fraction + put(68.5, 700, '+') + root, fonts: symbol });
+    expect(await read(pdf)).toBe('[Page 1 of 1]\n3/2 + √5\n');
   });
 
   test('what is printed twice is read once, and what collides is kept apart', async () => {
@@ -228,7 +247,7 @@ describe('forms', () => {
 
   test('a formatted value, several choices, a stamp and marked-up text', async () => {
     const appearance = (text: string) =>
-      stream(put(2, 4, text), `/Subtype /Form /BBox [0 0 100 16] /Resources << ${FONT} >>`);
+      stream(put(2, 4, text), `/Subtype /Form /BBox [0 0 100 16] /Resources << /Font << ${FONT} >> >>`);
     const quad = (y: number) =>
       `/Rect [60 ${y - 2} 78 ${y + 9}] /QuadPoints [60 ${y + 9} 78 ${y + 9} 60 ${y - 2} 78 ${y - 2}]`;
     const pdf = written({

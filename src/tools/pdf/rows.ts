@@ -12,7 +12,7 @@ import {
   shareOf,
   widthOf,
 } from './geometry.ts';
-import { mainOf, textOf, WORD_GAP } from './text.ts';
+import { CELL_GAP, mainOf, textOf, WORD_GAP } from './text.ts';
 import type { Word } from './words.ts';
 
 /** Words with no wide gap between them, such as a line of a column or of a table's cell. */
@@ -23,8 +23,6 @@ export interface Span extends Placed {
 /** The spans that stand side by side, from the left. */
 export type Row = Span[];
 
-/** In ems. A wider gap may lie between two cells. */
-const CELL_GAP = 0.8;
 const BLANK = /^[_.…]+$/;
 const FIGURE = /^[[~(]*[-−–+]?(?:\p{Sc}|[A-Z]{3})? ?[-−–+(]?\d[\d.,'’ /:-]*(?:%|\p{Sc}|[A-Z]{2,3})?[\])~*\p{No}]*$/u;
 export const BULLET = /^[•◦▪‣●○■∙➢]\s*/u;

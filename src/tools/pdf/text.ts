@@ -6,6 +6,8 @@ type Piece = Placed & { isStruck?: boolean; isField?: boolean; after?: string | 
 
 /** In ems. A wider gap is a space. */
 export const WORD_GAP = 0.12;
+/** In ems. A wider gap may lie between two cells. */
+export const CELL_GAP = 0.8;
 const LONGEST_SCRIPT = 40;
 const SCRIPTED = '0123456789+-−–=()';
 const [RAISED, LOWERED] = ['⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁼⁽⁾', '₀₁₂₃₄₅₆₇₈₉₊₋₋₋₌₍₎'];

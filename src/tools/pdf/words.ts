@@ -1,7 +1,7 @@
 import type { Glyph, Rule } from './drawing.ts';
-import { byLeft, extentOf, groupsOf, isNear, middleOf, most, type Placed, widthOf } from './geometry.ts';
+import { byLeft, extentOf, groupsOf, isNear, middleOf, most, overlapOf, type Placed, widthOf } from './geometry.ts';
 import { HANGING_FONT } from './glyphs.ts';
-import { textOf, WORD_GAP } from './text.ts';
+import { CELL_GAP, textOf, WORD_GAP } from './text.ts';
 
 /** Where a tagged PDF says that some text is. Each number is an identity, and not a position. */
 export interface Tag {
@@ -80,6 +80,18 @@ function standIn(first: Word, words: readonly Word[], changes: Partial<Word>): W
   };
 }
 
+/** Whether words can be one side of a fraction. The rows beside a table's rule have wide gaps, or lie one over another. */
+function isOneTerm(words: readonly Word[]): boolean {
+  const size = most(words, (word) => word.size);
+  const large = words.filter((word) => word.size > 0.9 * size);
+  const isStacked = (one: Word, other: Word): boolean =>
+    one.baseline - other.baseline > 0.9 * size && overlapOf(one, other) > 0;
+  const { left } = extentOf(words);
+  const isAfterGap = (word: Word): boolean =>
+    word.left > left && !words.some((other) => other.left < word.left && word.left - other.right < CELL_GAP * size);
+  return !words.some(isAfterGap) && !large.some((one) => large.some((other) => isStacked(one, other)));
+}
+
 /** TeX draws a fraction as its numerator, a rule and its denominator, and a root as a sign, a rule and what is under it. */
 function withFractions(words: readonly Word[], rules: readonly Rule[]): Word[] {
   const slots: (Word | undefined)[] = [...words];
@@ -107,8 +119,11 @@ function withFractions(words: readonly Word[], rules: readonly Rule[]): Word[] {
     const [first, size] = [over[0] ?? under[0], most([...over, ...under], (word) => word.size)];
     const isCentred = (part: Word[]): boolean => isNear(middleOf(extentOf(part)), middleOf(rule), 0.15 * size);
     if (!first || !isCentred(under) || widthOf(rule) > widthOf(extentOf([...over, ...under])) + 0.4 * size) continue;
-    const isRoot = over.length === 0 && slots[at - 1]?.text.endsWith('√');
-    if (!isRoot && !isCentred(over)) continue;
+    const sign = slots[at - 1];
+    const isRoot = over.length === 0 && sign?.text.endsWith('√');
+    if (!isRoot && !(isCentred(over) && isOneTerm(over) && isOneTerm(under))) continue;
+    // The sign may have settled on the line of a numerator beside it.
+    if (isRoot && sign) sign.baseline = first.baseline;
     const changes = isRoot
       ? { text: bracketed(under) }
       : { text: ` ${bracketed(over)}/${bracketed(under)} `, baseline: rule.top - 0.28 * size };
