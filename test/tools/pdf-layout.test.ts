@@ -163,6 +163,25 @@ describe('glyphs', () => {
     expect(await read(pdf)).toBe('[Page 1 of 1]\n3/2 + √5\n');
   });
 
+  /** Draws each piece by itself, a space after the last, as groff does where the font changes. */
+  const pieces = (y: number, ...texts: string[]) =>
+    `BT /F 10 Tf 60 ${y} Td ${texts.map((text) => `[(${text}) -278] TJ`).join(' ')} ET\n`;
+
+  test('a word of one letter is not taken for letter-spacing', async () => {
+    const content = pieces(700, 'The boat lies at berth', 'n', 'for the night.');
+    expect(await read(written({ content }))).toContain('\nThe boat lies at berth n for the night.\n');
+  });
+
+  test('prose that writes only some of its spaces is no table', async () => {
+    const lines = [
+      ['Ask the', 'pilot', 'for a berth, and tell the', 'harbour', 'office.'],
+      ['Ask the', 'clerk', 'for a receipt, and pay the', 'dues', 'there.'],
+      ['Ask the', 'master', 'for leave before the', 'tide', 'turns.'],
+    ];
+    const content = lines.map((line, at) => pieces(700 - 12 * at, ...line)).join('');
+    expect(await read(written({ content }))).toContain(rows(...lines.map((line) => line.join(' '))));
+  });
+
   test('what is printed twice is read once, and what collides is kept apart', async () => {
     expect((await read('overlaps')).trim().split('\n').slice(1)).toEqual([
       'Bold total 1100',

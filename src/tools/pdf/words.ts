@@ -25,6 +25,8 @@ export interface Word extends Placed {
 }
 
 const AMOUNT = /^\D{0,2}\d[\d,.']*[.,]\d\d$/;
+/** A few gaps between cells may be as wide as a space by chance. */
+const MANY_UNWRITTEN = 4;
 
 /** The glyphs that a rule runs through, if it begins and ends with them. */
 function struckOf(glyphs: readonly Glyph[], rules: readonly Rule[]): Set<Glyph> {
@@ -55,8 +57,22 @@ function areTwoFigures(before: Glyph, next: Glyph, stringOf: (glyph: Glyph) => s
   return Math.abs(gap) > 0.05 || (AMOUNT.test(one.split(' ').at(-1) ?? '') && AMOUNT.test(other.split(' ')[0] ?? ''));
 }
 
+/** Counts the gaps with no space character that are just as wide as the last space of their line. */
+function unwrittenSpaces(glyphs: readonly Glyph[]): number {
+  let [count, width] = [0, Number.NaN];
+  for (const [at, glyph] of glyphs.entries()) {
+    const before = glyphs[at - 1];
+    if (!before || !isNear(glyph.baseline, before.baseline)) width = Number.NaN;
+    else if (before.text === ' ') width = glyph.left - (glyphs[at - 2]?.right ?? Number.NaN);
+    else if (isNear(glyph.left - before.right, width, 0.02 * glyph.size) && !isTracked(glyphs, at)) count++;
+  }
+  return count;
+}
+
 /** Whether the producer puts a space character between words, so that a gap without one means something else. */
 function writesSpaces(glyphs: readonly Glyph[]): boolean {
+  // groff's PostScript writes most of its spaces, but only moves on where the font changes or a pair is kerned.
+  if (unwrittenSpaces(glyphs) >= MANY_UNWRITTEN) return false;
   const spaces = glyphs.filter(({ text }) => text === ' ').length;
   const isBareGap = (glyph: Glyph, at: number): boolean =>
     isNear((glyph.left - (glyphs[at - 1]?.right ?? 0)) / glyph.size, 0.35, 0.15);
@@ -67,7 +83,11 @@ function writesSpaces(glyphs: readonly Glyph[]): boolean {
 function isTracked(glyphs: readonly Glyph[], at: number): boolean {
   const gapAt = (index: number): number =>
     ((glyphs[index]?.left ?? Number.NaN) - (glyphs[index - 1]?.right ?? Number.NaN)) / (glyphs[at]?.size ?? 1);
-  return gapAt(at) < 0.6 && [at - 1, at + 1].some((index) => isNear(gapAt(index), gapAt(at), 0.09));
+  const isEven = (index: number): boolean => isNear(gapAt(index), gapAt(at), 0.09);
+  // The spaces around a word of one letter are even too, but the letters beyond them touch.
+  const runsOn = (step: number): boolean =>
+    isEven(at + step) && (isEven(at + 2 * step) || !isNear(gapAt(at - step), 0, WORD_GAP));
+  return gapAt(at) < 0.6 && (runsOn(-1) || runsOn(1));
 }
 
 /** One word that stands for several. */
