@@ -97,6 +97,22 @@ describe('tables', () => {
     expect(await read(written({ content: sum }))).toContain(rows('312', '196', '508'));
   });
 
+  test('a figure is parted from a remark in lower case beside it, but not from its own justified line', async () => {
+    const line = (y: number, item: string, rest: string) =>
+      `${put(60, y, item)}BT /F 10 Tf 150 ${y} Td [${rest}] TJ ET\n`;
+    const content = [
+      put(60, 700, 'Item') + put(145, 700, 'Qty') + put(200, 700, 'Remark'),
+      line(685, 'Rope', '(19) -650 (late)'),
+      line(670, 'Paint', '(60) -650 (on order)'),
+      line(655, 'Ice', '(47)'),
+    ].join('');
+    expect(await read(written({ content }))).toContain(
+      rows('Item|Qty|Remark', 'Rope|19|late', 'Paint|60|on order', 'Ice|47|'),
+    );
+    const terms = line(700, 'Item', '(Terms)') + line(680, 'Rope', '(within) -650 (30) -650 (days)');
+    expect(await read(written({ content: terms }))).toContain(rows('Item|Terms', 'Rope|within 30 days'));
+  });
+
   test('turned headings stay over their columns', async () => {
     expect(await read('orders', 6)).toContain(rows('Loaf|Monday|Tuesday|Friday', 'Rye|x||x', 'Spelt||x|'));
   });

@@ -277,8 +277,11 @@ function opened(span: Span): Span[] {
     (before, next) =>
       next.left - before.right > 0.55 * next.size && /[\p{L}\d)%]$/u.test(before.text) && !before.isField,
   );
-  const isWhole =
-    runs.length === 1 || span.isMonospace || runs.slice(1).some(([word]) => /^\p{Ll}/u.test(word?.text ?? ''));
+  const isStretched = runs.length > 2 && runs.length === span.words.length;
+  // A figure that is flush right comes close to the text of the next column, whatever letter that starts with.
+  const goesOn = ([word]: Span['words'], at: number): boolean =>
+    at > 0 && /^\p{Ll}/u.test(word?.text ?? '') && (isStretched || !hasFigures(runs[at - 1]?.slice(-1) ?? []));
+  const isWhole = runs.length === 1 || span.isMonospace || runs.some(goesOn);
   return isWhole ? [span] : runs.map(spanOf);
 }
 
