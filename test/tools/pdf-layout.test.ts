@@ -179,6 +179,12 @@ describe('glyphs', () => {
     expect(await read(pdf)).toBe('[Page 1 of 1]\n3/2 + √5\n');
   });
 
+  test('a short rule between two words is an underscore, and one under a letter is not', async () => {
+    const name = put(60, 700, 'hull') + rule(76.2, 79.21, 700.2) + put(79.2, 700, 'id');
+    const underlined = put(60, 680, 'hull') + rule(75.6, 78.4, 679.6) + put(75.6, 680, 'td');
+    expect(await read(written({ content: name + underlined }))).toContain(rows('hull_id', 'hulltd'));
+  });
+
   /** Draws each piece by itself, a space after the last, as groff does where the font changes. */
   const pieces = (y: number, ...texts: string[]) =>
     `BT /F 10 Tf 60 ${y} Td ${texts.map((text) => `[(${text}) -278] TJ`).join(' ')} ET\n`;

@@ -46,6 +46,24 @@ function struckOf(glyphs: readonly Glyph[], rules: readonly Rule[]): Set<Glyph> 
   );
 }
 
+/** TeX's default text fonts have no underscore, so it draws a short rule on the baseline between two glyphs. */
+function withUnderscores(glyphs: readonly Glyph[], rules: readonly Rule[]): Glyph[] {
+  const all: Glyph[] = [];
+  let at = 0;
+  for (const next of glyphs) {
+    for (let rule = rules[at]; rule && rule.operator < next.operator; rule = rules[++at]) {
+      const { left, right, bottom, operator } = rule;
+      const line = [all.at(-1) ?? next, next].filter(({ baseline, size }) => isNear(bottom, baseline, 0.06 * size));
+      const beside = line.find((glyph) => overlapOf(glyph, rule) > -WORD_GAP * glyph.size);
+      const isClear = line.every((glyph) => overlapOf(glyph, rule) < 0.03 * glyph.size);
+      if (beside && isClear && isNear(right - left, 0.35 * beside.size, 0.1 * beside.size))
+        all.push({ ...beside, text: '_', left, right, operator });
+    }
+    all.push(next);
+  }
+  return all;
+}
+
 /** Two figures that touch are told from one by an uneven join between two strings, or by each having its own cents. */
 function areTwoFigures(before: Glyph, next: Glyph, stringOf: (glyph: Glyph) => string): boolean {
   const gap = (next.left - before.right) / next.size;
@@ -177,7 +195,8 @@ function settle(words: readonly Word[], hanging: ReadonlySet<number>): void {
 }
 
 /** The words of glyphs that all run one way, in the order in which the page draws them. */
-export function wordsOf(glyphs: readonly Glyph[], rules: readonly Rule[], tags: ReadonlyMap<number, Tag>): Word[] {
+export function wordsOf(drawn: readonly Glyph[], rules: readonly Rule[], tags: ReadonlyMap<number, Tag>): Word[] {
+  const glyphs = withUnderscores(drawn, rules);
   const struck = struckOf(glyphs, rules);
   let strings: Map<number, Glyph[]> | undefined;
   const stringOf = ({ operator }: Glyph): string => {
