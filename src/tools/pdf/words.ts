@@ -1,7 +1,7 @@
 import type { Glyph, Rule } from './drawing.ts';
-import { byLeft, extentOf, groupsOf, isNear, middleOf, most, type Placed, widthOf } from './geometry.ts';
+import { byLeft, extentOf, groupsOf, isNear, middleOf, most, overlapOf, type Placed, widthOf } from './geometry.ts';
 import { HANGING_FONT } from './glyphs.ts';
-import { textOf, WORD_GAP } from './text.ts';
+import { CELL_GAP, textOf, WORD_GAP } from './text.ts';
 
 /** Where a tagged PDF says that some text is. Each number is an identity, and not a position. */
 export interface Tag {
@@ -25,6 +25,8 @@ export interface Word extends Placed {
 }
 
 const AMOUNT = /^\D{0,2}\d[\d,.']*[.,]\d\d$/;
+/** A few gaps between cells may be as wide as a space by chance. */
+const MANY_UNWRITTEN = 4;
 
 /** The glyphs that a rule runs through, if it begins and ends with them. */
 function struckOf(glyphs: readonly Glyph[], rules: readonly Rule[]): Set<Glyph> {
@@ -44,6 +46,24 @@ function struckOf(glyphs: readonly Glyph[], rules: readonly Rule[]): Set<Glyph> 
   );
 }
 
+/** TeX's default text fonts have no underscore, so it draws a short rule on the baseline between two glyphs. */
+function withUnderscores(glyphs: readonly Glyph[], rules: readonly Rule[]): Glyph[] {
+  const all: Glyph[] = [];
+  let at = 0;
+  for (const next of glyphs) {
+    for (let rule = rules[at]; rule && rule.operator < next.operator; rule = rules[++at]) {
+      const { left, right, bottom, operator } = rule;
+      const line = [all.at(-1) ?? next, next].filter(({ baseline, size }) => isNear(bottom, baseline, 0.06 * size));
+      const beside = line.find((glyph) => overlapOf(glyph, rule) > -WORD_GAP * glyph.size);
+      const isClear = line.every((glyph) => overlapOf(glyph, rule) < 0.03 * glyph.size);
+      if (beside && isClear && isNear(right - left, 0.35 * beside.size, 0.1 * beside.size))
+        all.push({ ...beside, text: '_', left, right, operator });
+    }
+    all.push(next);
+  }
+  return all;
+}
+
 /** Two figures that touch are told from one by an uneven join between two strings, or by each having its own cents. */
 function areTwoFigures(before: Glyph, next: Glyph, stringOf: (glyph: Glyph) => string): boolean {
   const gap = (next.left - before.right) / next.size;
@@ -55,8 +75,22 @@ function areTwoFigures(before: Glyph, next: Glyph, stringOf: (glyph: Glyph) => s
   return Math.abs(gap) > 0.05 || (AMOUNT.test(one.split(' ').at(-1) ?? '') && AMOUNT.test(other.split(' ')[0] ?? ''));
 }
 
+/** Counts the gaps with no space character that are just as wide as the last space of their line. */
+function unwrittenSpaces(glyphs: readonly Glyph[]): number {
+  let [count, width] = [0, Number.NaN];
+  for (const [at, glyph] of glyphs.entries()) {
+    const before = glyphs[at - 1];
+    if (!before || !isNear(glyph.baseline, before.baseline)) width = Number.NaN;
+    else if (before.text === ' ') width = glyph.left - (glyphs[at - 2]?.right ?? Number.NaN);
+    else if (isNear(glyph.left - before.right, width, 0.02 * glyph.size) && !isTracked(glyphs, at)) count++;
+  }
+  return count;
+}
+
 /** Whether the producer puts a space character between words, so that a gap without one means something else. */
 function writesSpaces(glyphs: readonly Glyph[]): boolean {
+  // groff's PostScript writes most of its spaces, but only moves on where the font changes or a pair is kerned.
+  if (unwrittenSpaces(glyphs) >= MANY_UNWRITTEN) return false;
   const spaces = glyphs.filter(({ text }) => text === ' ').length;
   const isBareGap = (glyph: Glyph, at: number): boolean =>
     isNear((glyph.left - (glyphs[at - 1]?.right ?? 0)) / glyph.size, 0.35, 0.15);
@@ -67,7 +101,11 @@ function writesSpaces(glyphs: readonly Glyph[]): boolean {
 function isTracked(glyphs: readonly Glyph[], at: number): boolean {
   const gapAt = (index: number): number =>
     ((glyphs[index]?.left ?? Number.NaN) - (glyphs[index - 1]?.right ?? Number.NaN)) / (glyphs[at]?.size ?? 1);
-  return gapAt(at) < 0.6 && [at - 1, at + 1].some((index) => isNear(gapAt(index), gapAt(at), 0.09));
+  const isEven = (index: number): boolean => isNear(gapAt(index), gapAt(at), 0.09);
+  // The spaces around a word of one letter are even too, but the letters beyond them touch.
+  const runsOn = (step: number): boolean =>
+    isEven(at + step) && (isEven(at + 2 * step) || !isNear(gapAt(at - step), 0, WORD_GAP));
+  return gapAt(at) < 0.6 && (runsOn(-1) || runsOn(1));
 }
 
 /** One word that stands for several. */
@@ -78,6 +116,18 @@ function standIn(first: Word, words: readonly Word[], changes: Partial<Word>): W
     operators: [first.operators[0], most(words, (w) => w.operators[1])],
     ...changes,
   };
+}
+
+/** Whether words can be one side of a fraction. The rows beside a table's rule have wide gaps, or lie one over another. */
+function isOneTerm(words: readonly Word[]): boolean {
+  const size = most(words, (word) => word.size);
+  const large = words.filter((word) => word.size > 0.9 * size);
+  const isStacked = (one: Word, other: Word): boolean =>
+    one.baseline - other.baseline > 0.9 * size && overlapOf(one, other) > 0;
+  const { left } = extentOf(words);
+  const isAfterGap = (word: Word): boolean =>
+    word.left > left && !words.some((other) => other.left < word.left && word.left - other.right < CELL_GAP * size);
+  return !words.some(isAfterGap) && !large.some((one) => large.some((other) => isStacked(one, other)));
 }
 
 /** TeX draws a fraction as its numerator, a rule and its denominator, and a root as a sign, a rule and what is under it. */
@@ -107,8 +157,11 @@ function withFractions(words: readonly Word[], rules: readonly Rule[]): Word[] {
     const [first, size] = [over[0] ?? under[0], most([...over, ...under], (word) => word.size)];
     const isCentred = (part: Word[]): boolean => isNear(middleOf(extentOf(part)), middleOf(rule), 0.15 * size);
     if (!first || !isCentred(under) || widthOf(rule) > widthOf(extentOf([...over, ...under])) + 0.4 * size) continue;
-    const isRoot = over.length === 0 && slots[at - 1]?.text.endsWith('√');
-    if (!isRoot && !isCentred(over)) continue;
+    const sign = slots[at - 1];
+    const isRoot = over.length === 0 && sign?.text.endsWith('√');
+    if (!isRoot && !(isCentred(over) && isOneTerm(over) && isOneTerm(under))) continue;
+    // The sign may have settled on the line of a numerator beside it.
+    if (isRoot && sign) sign.baseline = first.baseline;
     const changes = isRoot
       ? { text: bracketed(under) }
       : { text: ` ${bracketed(over)}/${bracketed(under)} `, baseline: rule.top - 0.28 * size };
@@ -142,7 +195,8 @@ function settle(words: readonly Word[], hanging: ReadonlySet<number>): void {
 }
 
 /** The words of glyphs that all run one way, in the order in which the page draws them. */
-export function wordsOf(glyphs: readonly Glyph[], rules: readonly Rule[], tags: ReadonlyMap<number, Tag>): Word[] {
+export function wordsOf(drawn: readonly Glyph[], rules: readonly Rule[], tags: ReadonlyMap<number, Tag>): Word[] {
+  const glyphs = withUnderscores(drawn, rules);
   const struck = struckOf(glyphs, rules);
   let strings: Map<number, Glyph[]> | undefined;
   const stringOf = ({ operator }: Glyph): string => {
