@@ -185,6 +185,12 @@ describe('glyphs', () => {
     expect(await read(written({ content: name + underlined }))).toContain(rows('hull_id', 'hulltd'));
   });
 
+  test('a caret that is drawn large and low does not make the words beside it raised', async () => {
+    const caret = (x: number) => `BT /F 14 Tf ${x} 696 Td (\\210) Tj ET\n`;
+    const content = caret(60) + put(64.7, 700, 'rye') + caret(78.6) + put(83.3, 700, 'oat') + caret(97.2);
+    expect(await read(written({ content }))).toContain(rows('ˆryeˆoatˆ'));
+  });
+
   /** Draws each piece by itself, a space after the last, as groff does where the font changes. */
   const pieces = (y: number, ...texts: string[]) =>
     `BT /F 10 Tf 60 ${y} Td ${texts.map((text) => `[(${text}) -278] TJ`).join(' ')} ET\n`;

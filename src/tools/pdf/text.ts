@@ -13,6 +13,8 @@ const SCRIPTED = '0123456789+-−–=()';
 const [RAISED, LOWERED] = ['⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁼⁽⁾', '₀₁₂₃₄₅₆₇₈₉₊₋₋₋₌₍₎'];
 /** These mean the same on the line as above it. */
 const SELF_EVIDENT = /^[*∗†‡§¶®™©°′″'’"”,.¹²³⁰-⁾]+$/;
+/** groff makes a caret or a tilde from an accent, which it draws large and below the line. */
+const LONE_ACCENT = /^[ˆ˜]+$/;
 const ORDINAL = /\d(?:st|nd|rd|th|er|re|ème)$/;
 // The package's types describe its ES module, but TypeScript takes them for CommonJS.
 const bidi = (bidiFactory as unknown as () => Bidi)();
@@ -25,8 +27,10 @@ export function readsLeftwards(text: string): boolean {
 
 /** The piece whose baseline is that of the line. */
 export function mainOf<Value extends Placed>(pieces: readonly Value[]): Value | undefined {
-  const largest = most(pieces, ({ size }) => size);
-  const large = pieces.filter(({ size }) => size > 0.9 * largest);
+  const plain = pieces.filter(({ text }) => !LONE_ACCENT.test(text));
+  const candidates = plain.length > 0 ? plain : pieces;
+  const largest = most(candidates, ({ size }) => size);
+  const large = candidates.filter(({ size }) => size > 0.9 * largest);
   if (large.every(({ baseline }) => baseline === large[0]?.baseline)) return large[0];
   const level = commonest(large.map(({ baseline }) => [baseline, 1]));
   return large.find(({ baseline }) => baseline === level);
