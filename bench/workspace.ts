@@ -15,7 +15,7 @@ import { interleave, median, quantile, timed } from './support/statistics.ts';
 
 /** Real code, at the versions of the lock file. */
 const PACKAGES = ['ajv', 'fastify', 'openai', 'pg', 'pino', 'undici', 'yaml'];
-const PATTERNS = ['ECONNRESET', 'class \\w+Error\\b', 'return'];
+const PATTERNS = ['ECONNRESET', 'throw.*timeout', 'class \\w+Error\\b', 'return'];
 
 type Call = (name: string, args: object, isRight: (envelope: Envelope) => boolean) => Promise<void>;
 

@@ -212,7 +212,7 @@ test.for(['ERROR.*timeout', 'user=\\S+ timeout', 'user=[^ ]+ timeout', 'Jos\\W t
     const path = folderOf({
       'a.txt': Buffer.from('ERROR user=Jos? timeout\nERROR user=Jos\xe9 timeout\n', 'latin1'),
       'b.txt': Buffer.from('ERROR user=Jos\xe9 timeout\n', 'latin1'),
-      'c.txt': 'ERROR user=Jos? timeout\n',
+      'c.txt': Buffer.from('\ufeffERROR user=Jos? timeout\n', 'utf16le'),
     });
     expect((await grep({ pattern, path })).data).toMatchObject([
       { file: `${path}/a.txt`, line: 1 },

@@ -32,7 +32,7 @@ export interface Match {
 const NOT_UTF8 = String.raw`(?-u:(?:^|[\x00-\x7f])[\x80-\xc1]|[\xc2-\xff](?:[^\x80-\xbf]|$)|[\xe0-\xff][\x80-\xbf](?:[^\x80-\xbf]|$))`;
 /** Text in UTF-16 with no byte-order mark, where every other byte of ASCII is a NUL. */
 const UNMARKED_UTF16 = String.raw`(?-u:^\x00?(?:[ -~]\x00){4})`;
-/** A part of a regular expression that takes almost anything, such as `.`. In ripgrep it takes no byte that is not UTF-8. */
+/** A part of a regular expression that takes almost anything, such as `.`. */
 const WILDCARD = /^(?:[^\\]|\\.)*?(?:\.|\[\^|\\[WSD])/;
 
 /** The first matches, by file and line. */
@@ -48,28 +48,19 @@ export async function grep(workspace: WorkspaceGuard, query: Query, ctx: ToolCon
   const found = new FirstMatches(maxResults, (file) => ripgrep.admits(file));
   // A character has at most three bytes for each unit of a string's length.
   const brief = ['--binary', '--no-mmap', `--max-columns=${3 * LINE_CHARACTERS}`, '--max-columns-preview'];
-  const mayMeetBadBytes = query.isRegex && !encoding && WILDCARD.test(query.pattern);
-  const [withBadBytes] = await Promise.all([
-    mayMeetBadBytes ? filesWith([NOT_UTF8], ripgrep, scope) : [],
-    ripgrep.overScope([...options, ...brief, ...typesFor(scope.glob)], found),
-  ]);
+  await ripgrep.overScope([...options, ...brief, ...typesFor(scope.glob)], found);
 
-  // Few files need a second reading: those with a match in a long line, and text with a NUL or a bad byte in it.
+  // Few files need a second reading: those with a match in a long line, and text with a NUL in it.
   const again = new Set(
     found.files.filter(({ lines }) => lines.some((line) => line.isMatch && line.isCut)).map(({ file }) => file),
   );
-  for (const file of withBadBytes) {
-    if (!found.isTooLate(file) && (await kindOfContent(workspace, file)) === 'text') again.add(file);
-  }
   const binary = new Set<string>();
   for (const file of [...found.withNul].sort()) {
     if (found.isTooLate(file) || !ripgrep.admits(file)) continue;
     ((await kindOfContent(workspace, file)) === 'text' ? again : binary).add(file);
   }
   const whole = new FirstMatches(maxResults, (file) => again.has(file), true);
-  // Decoding turns a bad byte into a character. It is too slow for every file, and a byte-order mark still decides.
-  const thorough = ['--text', `--encoding=${encoding || 'utf-8'}`, `--replace=${OPEN}\${0}${CLOSE}`];
-  await ripgrep.overFiles([...again], [...options, ...thorough], whole);
+  await ripgrep.overFiles([...again], [...options, '--text', `--replace=${OPEN}\${0}${CLOSE}`], whole);
   const files = [...new Map([...found.files, ...whole.files].map((each) => [each.file, each])).values()];
 
   const isCalm = calmSince(workspace.root, startedAt);
@@ -104,27 +95,22 @@ export async function grep(workspace: WorkspaceGuard, query: Query, ctx: ToolCon
 async function notAsText(
   workspace: WorkspaceGuard,
   ripgrep: Ripgrep,
-  scope: Scope,
+  { start, glob }: Scope,
   { pattern, isRegex }: Query,
 ): Promise<[Reason, string][]> {
-  const { start } = scope;
   if (!start.isFolder && (await kindOfContent(workspace, start.relative)) === 'binary')
     return [['binary', start.relative]];
   const takesAccents = /\P{ASCII}/u.test(pattern) || (isRegex && pattern.includes('\\w'));
+  const signs = [UNMARKED_UTF16, ...(takesAccents ? [NOT_UTF8] : [])].map((sign) => `--regexp=${sign}`);
+  // As text, a binary file may be one line, which ripgrep must hold in memory.
+  const options = ['--files-with-matches', '--text', '--max-filesize=64M', ...typesFor(glob), ...signs];
   const found: [Reason, string][] = [];
-  for (const file of await filesWith([UNMARKED_UTF16, ...(takesAccents ? [NOT_UTF8] : [])], ripgrep, scope)) {
+  for (const file of await ripgrep.paths(options)) {
+    if (!ripgrep.admits(file) || isBinaryByName(file)) continue;
     const kind = await kindOfContent(workspace, file);
     if (kind !== undefined) found.push([kind === 'binary' ? 'binary' : 'encodings', file]);
   }
   return found;
-}
-
-/** The files that may be shown, are not binary by their name, and have bytes that fit one of these patterns. */
-async function filesWith(signs: readonly string[], ripgrep: Ripgrep, { glob }: Scope): Promise<string[]> {
-  // As text, a binary file may be one line, which ripgrep must hold in memory.
-  const options = ['--files-with-matches', '--text', '--max-filesize=64M', ...typesFor(glob)];
-  const files = await ripgrep.paths([...options, ...signs.map((sign) => `--regexp=${sign}`)]);
-  return [...files].filter((file) => ripgrep.admits(file) && !isBinaryByName(file));
 }
 
 function optionsFor({ pattern, isRegex, isCaseSensitive, encoding, context, maxResults }: Query): string[] {
@@ -139,6 +125,8 @@ function optionsFor({ pattern, isRegex, isCaseSensitive, encoding, context, maxR
   const forms = isRegex && /[[?*{]/.test(pattern.replace(/(?<=[.)\]]|\\.)[?*{]/g, '')) ? [] : ['NFC', 'NFD'];
   const seeksReturn =
     pattern.includes('\r') || (isRegex && /^(?:[^\\[]|\\.|\[(?!\^)|\[\^[^\]]*\])*?\\(?:r|x0d)/i.test(pattern));
+  // A wildcard takes a bad byte only once it is decoded. Decoding is slow in binary files, so other patterns go without.
+  const decoding = encoding ?? (isRegex && WILDCARD.test(pattern) ? 'utf-8' : undefined);
   return [
     ['--heading', '--with-filename', '--line-number', '--no-context-separator', '--engine=auto'],
     [`--max-count=${maxResults + 1}`, `--context=${context}`],
@@ -146,7 +134,7 @@ function optionsFor({ pattern, isRegex, isCaseSensitive, encoding, context, maxR
     isCaseSensitive ? [] : ['--ignore-case'],
     // The CR of a CRLF is no part of its line, unless that is what the pattern looks for.
     isRegex && !seeksReturn ? ['--crlf'] : [],
-    encoding === undefined ? [] : [`--encoding=${encoding}`],
+    decoding === undefined ? [] : [`--encoding=${decoding}`],
     [...new Set([pattern, ...forms.map((form) => pattern.normalize(form))])].map((each) => `--regexp=${each}`),
   ].flat();
 }
