@@ -205,7 +205,7 @@ test('a search that finds nothing names the files that only ripgrep takes for ig
     expect(metadata.left_out).toEqual({ ignored: { count: 2, paths: ['a.py', 'out/b.py'] } });
 });
 
-test.for(['*.{py,pyc}\n', 'b.py\t\n', 'src\r\r\n'])(
+test.for(['*.{py,pyc}\n', '{src,lib}/\n', 'b.py\t\n', 'src\r\r\n'])(
   'every tool finds the tracked files that only ripgrep would ignore under %j',
   async (rules) => {
     const server = await startServer();

@@ -15,7 +15,7 @@ interface Survey {
 }
 
 /** A rule that takes more for ripgrep than for git: one with a choice such as `{js,map}`, or with odd space at its end. */
-const WIDER_FOR_RIPGREP = /^[^#\n].*\{.*\}|\t\s*$|\r\r$/m;
+const WIDER_FOR_RIPGREP = /^(?!#).*?\{|\t *$|\r\r$/m;
 
 const surveys = new LRUCache<string, Survey>({
   maxSize: 1_000_000,
