@@ -2,6 +2,8 @@ import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 
+import { codeOf } from '../../src/contract/errors.ts';
+
 export function portOf(server: { address(): string | { port: number } | null }): number {
   const address = server.address();
   if (address === null || typeof address === 'string') throw new Error('The server has no port.');
@@ -19,7 +21,7 @@ export async function freePort(): Promise<number> {
     try {
       await once(probe, 'listening');
     } catch (error) {
-      if (error instanceof Error && 'code' in error && error.code === 'EADDRINUSE') continue;
+      if (codeOf(error) === 'EADDRINUSE') continue;
       throw error;
     }
     await once(probe.close(), 'close');
