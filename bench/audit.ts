@@ -5,7 +5,7 @@ import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { request } from 'undici';
-import { PACKAGE_ROOT } from '../src/install/package.ts';
+import { PACKAGE_ROOT } from '../src/base/package.ts';
 import { addition, Connection, drive, expectAnswer } from './support/load.ts';
 import { memoryAdded } from './support/memory.ts';
 import { table, target } from './support/report.ts';

@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { PACKAGE_ROOT } from '../src/install/package.ts';
+import { PACKAGE_ROOT } from '../src/base/package.ts';
 import { table, target } from './support/report.ts';
 import { interleave, median, quantile, ratio, timed } from './support/statistics.ts';
 

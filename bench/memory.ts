@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { connect, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { PACKAGE_ROOT } from '../src/install/package.ts';
+import { PACKAGE_ROOT } from '../src/base/package.ts';
 import { addition, Connection, expectAnswer } from './support/load.ts';
 import { memoryOf } from './support/memory.ts';
 import { table, target } from './support/report.ts';

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { rgPath } from '@vscode/ripgrep';
 import type { Envelope } from '../src/contract/call.ts';
-import { PACKAGE_ROOT } from '../src/install/package.ts';
+import { PACKAGE_ROOT } from '../src/base/package.ts';
 import { grammarOf } from '../src/tools/code/languages.ts';
 import { addition, Connection, expectAnswer } from './support/load.ts';
 import { memoryAdded } from './support/memory.ts';

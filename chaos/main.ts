@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { Stage, sql } from '../bench/support/stage.ts';
 import type { Checkpoint } from '../src/contract/proof.ts';
-import { within } from '../src/timing/within.ts';
+import { within } from '../src/base/timing/within.ts';
 import { breaches, outageBreaches, readCalls } from './checks.ts';
 import { faultsOf, LOST_ANSWERS } from './faults.ts';
 import { CANARY, Fleet, REPLICAS } from './fleet.ts';

@@ -1,4 +1,4 @@
-import { defineTool, defineWorkflow, Type } from '../src/tool/index.ts';
+import { defineTool, defineWorkflow, Type } from '../src/sdk/index.ts';
 
 const inputSchema = Type.Object({ memo: Type.String() });
 

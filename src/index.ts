@@ -8,5 +8,5 @@ export type { PrincipalInput as Principal } from './contract/principal.ts';
 export type { Turn } from './contract/turn.ts';
 export { createToolbooth } from './library/create.ts';
 export type { Toolbooth, ToolboothOptions } from './library/types.ts';
-export type { AuditSink } from './sinks/sinks.ts';
-export * from './tool/index.ts';
+export type { AuditSink } from './delivery/sinks.ts';
+export * from './sdk/index.ts';

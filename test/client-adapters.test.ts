@@ -11,7 +11,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import * as aiSdk from '../src/client/ai-sdk.ts';
 import { createClient, NoAnswerError } from '../src/client/index.ts';
 import * as langChain from '../src/client/langchain.ts';
-import { ToolError, Type } from '../src/tool/index.ts';
+import { ToolError, Type } from '../src/sdk/index.ts';
 import { KEYS } from './support/api.ts';
 import { type Line, scriptedModel } from './support/model.ts';
 import { freePort } from '../bench/support/port.ts';

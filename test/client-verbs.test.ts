@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { runArena } from '../src/client/arena.ts';
 import { createClient } from '../src/client/index.ts';
-import { Type } from '../src/tool/index.ts';
+import { Type } from '../src/sdk/index.ts';
 import { KEYS } from './support/api.ts';
 import { freePort } from '../bench/support/port.ts';
 import { startServer } from './support/server.ts';

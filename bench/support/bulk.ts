@@ -1,4 +1,4 @@
-import { defineTool, Type } from '../../src/tool/index.ts';
+import { defineTool, Type } from '../../src/sdk/index.ts';
 
 const bulk = {
   description: 'Give this many bytes.',

@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { PACKAGE_ROOT } from '../../src/install/package.ts';
+import { PACKAGE_ROOT } from '../../src/base/package.ts';
 
 /** The benchmarks' own tools, and this many more, each with a schema of its own, in 20 groups of 10 subgroups. */
 export function modulesWith(count: number, folder: string): string[] {

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { defineTool, Type } from '../../src/tool/index.ts';
+import { defineTool, Type } from '../../src/sdk/index.ts';
 
 export default defineTool({
   name: 'large',

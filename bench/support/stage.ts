@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import pg from 'pg';
 import { writeKeyPair } from '../../src/audit/proof/keys.ts';
-import { PACKAGE_ROOT } from '../../src/install/package.ts';
+import { PACKAGE_ROOT } from '../../src/base/package.ts';
 
 export const KEYS = { agent: randomBytes(24).toString('hex'), admin: randomBytes(24).toString('hex') };
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { defineTool, Type } from '../../src/tool/index.ts';
+import { defineTool, Type } from '../../src/sdk/index.ts';
 
 export default [
   defineTool({

@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Keyring } from '../auth/keyring.ts';
+import type { Keyring } from './keyring.ts';
 import type { Grant } from '../contract/access.ts';
 import type { JsonObject } from '../contract/fields.ts';
 import { isRiskier, type Risk } from '../contract/risk.ts';
 import { type Condition, compileCondition, factsOf } from '../policy/condition.ts';
 import type { Question } from '../policy/question.ts';
-import { digest } from '../text/json.ts';
+import { digest } from '../base/text/json.ts';
 import { type Kind, type RecordRow, showRecord } from './records.ts';
 
 export interface GrantRow extends RecordRow {

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { CREATED_KEY_PREFIX, credentialOf } from '../auth/keyring.ts';
+import { CREATED_KEY_PREFIX, credentialOf } from './keyring.ts';
 import type { Key } from '../contract/access.ts';
 import type { Principal } from '../contract/principal.ts';
 import { type Queryable, theRow } from '../db/database.ts';

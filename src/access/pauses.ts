@@ -1,6 +1,6 @@
 import type { Pause } from '../contract/access.ts';
 import { type Queryable, theRow } from '../db/database.ts';
-import { compileSelectors, type Selectable } from '../tool/selector.ts';
+import { compileSelectors, type Selectable } from '../sdk/selector.ts';
 import { type Kind, type RecordRow, recording, showRecord } from './records.ts';
 
 type Scope = Pick<Pause, 'tool_name' | 'principal' | 'reason'>;

@@ -1,6 +1,6 @@
 import type { RateLimit } from '../contract/policy.ts';
 import type { Queryable } from '../db/database.ts';
-import { digest } from '../text/json.ts';
+import { digest } from '../base/text/json.ts';
 
 /** Counts one call against every limit, or against none and says which one is reached. Uses with one `mark` count once. */
 export async function useRate(

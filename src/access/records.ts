@@ -4,7 +4,7 @@ import type { EventType } from '../contract/event-types.ts';
 import { RequestError } from '../contract/errors.ts';
 import type { Queryable } from '../db/database.ts';
 import { Conditions } from '../db/page.ts';
-import { quote } from '../text/cut.ts';
+import { quote } from '../base/text/cut.ts';
 
 /** Keys, grants and pauses are all made once, listed, and revoked once, with an event each time. */
 export interface Kind<Row, Shown> {

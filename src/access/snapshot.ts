@@ -1,8 +1,8 @@
 import type { Logger } from 'pino';
-import type { Keyring } from '../auth/keyring.ts';
+import type { Keyring } from './keyring.ts';
 import type { Database } from '../db/database.ts';
 import { GroupCommit } from '../db/group-commit.ts';
-import { Loop } from '../timing/loop.ts';
+import { Loop } from '../base/timing/loop.ts';
 import { type FindGrant, GRANTS, indexGrants } from './grants.ts';
 import type { KeyRow } from './keys.ts';
 import { type FindPause, indexPauses, PAUSES, type PauseRow } from './pauses.ts';

@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { argumentsDigest } from '../access/grants.ts';
-import { admit } from '../calls/admission.ts';
+import { admit } from '../calls/admit/admission.ts';
 import { resumed } from '../calls/invocation.ts';
-import { orphanSeconds } from '../calls/loops/claimer.ts';
-import { type CallRow, envelopeOf, type HeldRow } from '../calls/row.ts';
+import { orphanSeconds } from '../calls/run/claimer.ts';
+import { type CallRow, envelopeOf, type HeldRow } from '../calls/store/row.ts';
 import type { Services } from '../calls/services.ts';
-import type { Assent, Vote } from '../calls/transitions/vote.ts';
+import type { Assent, Vote } from '../calls/store/vote.ts';
 import type { Remember } from '../contract/access.ts';
 import type { Ballot } from '../contract/approval.ts';
 import { messageOf, RequestError } from '../contract/errors.ts';

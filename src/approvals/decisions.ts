@@ -1,21 +1,21 @@
 import { randomUUID } from 'node:crypto';
 import { recordCallEvent } from '../audit/events.ts';
-import { type Caller, isAnonymous } from '../auth/keyring.ts';
-import { requireRole } from '../auth/roles.ts';
+import { type Caller, isAnonymous } from '../access/keyring.ts';
+import { requireRole } from '../access/roles.ts';
 import { failure, storeEnding } from '../calls/ending.ts';
 import type { Pipeline } from '../calls/pipeline.ts';
-import { maySee, notFound } from '../calls/read.ts';
-import { type CallRow, envelopeOf } from '../calls/row.ts';
+import { maySee, notFound } from '../calls/store/read.ts';
+import { type CallRow, envelopeOf } from '../calls/store/row.ts';
 import type { Services } from '../calls/services.ts';
-import { toolsInSight } from '../calls/sight.ts';
-import { expireOverdueCalls } from '../calls/transitions/lapse.ts';
+import { toolsInSight } from '../calls/store/sight.ts';
+import { expireOverdueCalls } from '../calls/store/lapse.ts';
 import {
   type Assent,
   approveCallsIfUnchanged,
   denyCallIfPending,
   type Vote,
   wasVoteCounted,
-} from '../calls/transitions/vote.ts';
+} from '../calls/store/vote.ts';
 import type { Wait } from '../calls/waiters.ts';
 import type { Ballot } from '../contract/approval.ts';
 import type { Envelope } from '../contract/call.ts';

@@ -1,17 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
-import { admit } from '../calls/admission.ts';
+import { admit } from '../calls/admit/admission.ts';
 import type { Ending } from '../calls/ending.ts';
-import { revisionOf } from '../calls/hold.ts';
+import { revisionOf } from '../calls/admit/hold.ts';
 import { resumed } from '../calls/invocation.ts';
-import { showsMore } from '../calls/preview.ts';
-import type { HeldRow } from '../calls/row.ts';
+import { showsMore } from '../calls/admit/preview.ts';
+import type { HeldRow } from '../calls/store/row.ts';
 import type { Services } from '../calls/services.ts';
-import type { Assent } from '../calls/transitions/vote.ts';
+import type { Assent } from '../calls/store/vote.ts';
 import { RequestError } from '../contract/errors.ts';
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
 import type { Requirement } from '../contract/policy.ts';
-import { child, listOf, mapValues, objectOf } from '../schema/walk.ts';
-import { MASK } from '../text/scrubber.ts';
+import { child, listOf, mapValues, objectOf } from '../base/values.ts';
+import { MASK } from '../base/text/scrubber.ts';
 
 export interface Edit {
   stored: NonNullable<Assent['edit']>;

@@ -1,7 +1,7 @@
-import type { Notifier } from '../audit/notifier.ts';
+import type { Notifier } from '../delivery/notifier.ts';
 import type { Services } from '../calls/services.ts';
 import { StartupError } from '../contract/errors.ts';
-import type { EmailSettings, SlackSettings, WebhookSettings } from '../outbound/settings.ts';
+import type { EmailSettings, SlackSettings, WebhookSettings } from '../delivery/settings.ts';
 import type { Decisions } from './decisions.ts';
 import { emailNotifiers } from './notices/email.ts';
 import { webhookNotifier } from './notices/webhook.ts';

@@ -1,11 +1,11 @@
-import type { Notifier } from '../audit/notifier.ts';
+import type { Notifier } from '../delivery/notifier.ts';
 import type { Services } from '../calls/services.ts';
 import type { Approval } from '../contract/approval.ts';
 import { RequestError } from '../contract/errors.ts';
-import { postJson } from '../outbound/post.ts';
+import { postJson } from '../delivery/post.ts';
 import { counts } from '../policy/tally.ts';
-import { child } from '../schema/walk.ts';
-import { head } from '../text/cut.ts';
+import { child } from '../base/values.ts';
+import { head } from '../base/text/cut.ts';
 import type { Decisions } from './decisions.ts';
 import { ASKED } from './notices/summary.ts';
 import { findAsked } from './read.ts';

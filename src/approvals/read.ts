@@ -1,8 +1,8 @@
 import { validate as isUuid } from 'uuid';
-import { notFound } from '../calls/read.ts';
-import type { Hold } from '../calls/row.ts';
+import { notFound } from '../calls/store/read.ts';
+import type { Hold } from '../calls/store/row.ts';
 import type { Services } from '../calls/services.ts';
-import { inSightOf } from '../calls/sight.ts';
+import { inSightOf } from '../calls/store/sight.ts';
 import type { Approval, ApprovalFilter, ApprovalPage, Inbox } from '../contract/approval.ts';
 import type { AuditEvent } from '../contract/audit.ts';
 import type { Principal } from '../contract/principal.ts';

@@ -1,6 +1,6 @@
-import { idBefore } from '../calls/id.ts';
+import { idBefore } from '../calls/store/id.ts';
 import type { Services } from '../calls/services.ts';
-import type { Hold } from '../calls/row.ts';
+import type { Hold } from '../calls/store/row.ts';
 import type { Decision } from '../contract/audit.ts';
 import { RequestError } from '../contract/errors.ts';
 import type { JsonObject } from '../contract/fields.ts';
@@ -11,8 +11,8 @@ import { createPolicy, type Verdict } from '../policy/policy.ts';
 import { spellingsOf } from '../policy/spellings.ts';
 import type { Tally } from '../policy/tally.ts';
 import { orRefuse, validatorFor } from '../schema/validator.ts';
-import { objectOf } from '../schema/walk.ts';
-import { pace } from '../timing/pace.ts';
+import { objectOf } from '../base/values.ts';
+import { pace } from '../base/timing/pace.ts';
 
 interface Past {
   id: string;

@@ -1,9 +1,9 @@
 import { createHash, randomBytes } from 'node:crypto';
 import type { Decision } from '../contract/audit.ts';
 import type { JsonObject } from '../contract/fields.ts';
-import { head } from '../text/cut.ts';
-import type { Masker } from '../text/masker.ts';
-import type { Scrubber } from '../text/scrubber.ts';
+import { head } from '../base/text/cut.ts';
+import type { Masker } from '../base/text/masker.ts';
+import type { Scrubber } from '../base/text/scrubber.ts';
 import { storable } from '../contract/visible.ts';
 
 /** How much of a long string stays when a field is over the limit. */

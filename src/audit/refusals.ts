@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import type { Queryable } from '../db/database.ts';
-import { Loop } from '../timing/loop.ts';
+import { Loop } from '../base/timing/loop.ts';
 import { recordServerEvent } from './events.ts';
 
 type Kind = 'logins_failed' | 'requests_throttled';

@@ -4,7 +4,7 @@ import { StartupError } from '../contract/errors.ts';
 import type { Checkpoint } from '../contract/proof.ts';
 import { type Database, theRow } from '../db/database.ts';
 import { GroupCommit } from '../db/group-commit.ts';
-import { Loop } from '../timing/loop.ts';
+import { Loop } from '../base/timing/loop.ts';
 import { type Digested, EVENT_AT_POSITION, placeCommittedEvents } from './placing.ts';
 import { chainHash, cutStatement, DIGEST_BYTES, EVENT_DIGEST, GENESIS, sealStatement } from './proof/format.ts';
 import type { SealKeys } from './proof/keys.ts';

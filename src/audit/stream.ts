@@ -1,6 +1,6 @@
 import type { EventFilter } from '../contract/audit.ts';
 import type { Queryable } from '../db/database.ts';
-import { withTimeout } from '../timing/within.ts';
+import { withTimeout } from '../base/timing/within.ts';
 import { linesIn } from './export.ts';
 import { placeCommittedEvents } from './placing.ts';
 import type { Sealer } from './sealer.ts';

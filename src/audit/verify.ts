@@ -1,6 +1,6 @@
 import type { Checkpoint, Verification } from '../contract/proof.ts';
 import { type Queryable, theRow } from '../db/database.ts';
-import { pace } from '../timing/pace.ts';
+import { pace } from '../base/timing/pace.ts';
 import { exportLines } from './export.ts';
 import { Verifier } from './proof/verifier.ts';
 import type { Sealer } from './sealer.ts';

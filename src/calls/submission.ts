@@ -3,11 +3,11 @@ import type { CallRequest } from '../contract/call.ts';
 import { messageOf, RequestError } from '../contract/errors.ts';
 import { anyObject, type JsonObject, label } from '../contract/fields.ts';
 import type { LimitSettings } from '../contract/settings.ts';
-import { type Source, sourceOf } from '../log/tracing.ts';
+import { type Source, sourceOf } from '../base/log/tracing.ts';
 import { OverLimit, parseInput } from '../schema/limits.ts';
 import { orRefuse, validatorFor } from '../schema/validator.ts';
-import { digest, JsonDepthError } from '../text/json.ts';
-import type { Progress } from '../tool/context.ts';
+import { digest, JsonDepthError } from '../base/text/json.ts';
+import type { Progress } from '../sdk/context.ts';
 
 /** What a step keeps of its workflow until it has run. */
 export interface StepContext {

@@ -1,7 +1,7 @@
 import type { Principal } from '../contract/principal.ts';
 import type { Trace } from '../contract/stats.ts';
-import { maySee } from './read.ts';
-import type { CallRow } from './row.ts';
+import { maySee } from './store/read.ts';
+import type { CallRow } from './store/row.ts';
 import type { Services } from './services.ts';
 
 /** The phase that each of these events opens. Any other of the events below closes one. */

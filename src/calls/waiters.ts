@@ -1,7 +1,7 @@
 import { isOpen } from '../contract/call.ts';
 import { DatabaseUnavailable } from '../db/database.ts';
-import { Loop } from '../timing/loop.ts';
-import type { CallRow, EnvelopeRow } from './row.ts';
+import { Loop } from '../base/timing/loop.ts';
+import type { CallRow, EnvelopeRow } from './store/row.ts';
 import type { Services } from './services.ts';
 
 export interface Wait {

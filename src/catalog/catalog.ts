@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { refuseToStart } from '../contract/errors.ts';
 import type { Principal } from '../contract/principal.ts';
 import type { Preset } from '../contract/risk.ts';
-import { compileSelectors } from '../tool/selector.ts';
+import { compileSelectors } from '../sdk/selector.ts';
 import type { CatalogTool } from './entry.ts';
 import { Selection, type Shelf } from './selection.ts';
 

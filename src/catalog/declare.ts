@@ -1,6 +1,6 @@
 import { refuseToStart } from '../contract/errors.ts';
-import { child } from '../schema/walk.ts';
-import type { Declared } from '../tool/declaration.ts';
+import { child } from '../base/values.ts';
+import type { Declared } from '../sdk/declaration.ts';
 import { type CatalogTool, catalogTool, type Outline } from './entry.ts';
 
 /** Something that claims to be a tool, and where it came from, for messages. */

@@ -1,4 +1,4 @@
-import { digest } from '../text/json.ts';
+import { digest } from '../base/text/json.ts';
 import { type CatalogTool, instructionsFor } from './entry.ts';
 
 export interface Documentation {

@@ -2,10 +2,10 @@ import type { ToolEntry } from '../contract/catalog.ts';
 import type { JsonObject } from '../contract/fields.ts';
 import type { Risk } from '../contract/risk.ts';
 import { keywordOf, memberShapes, type Shape, shapesOf } from '../schema/shapes.ts';
-import { digest } from '../text/json.ts';
-import { ArgumentSchema } from '../tool/arguments.ts';
-import type { Tool } from '../tool/define-tool.ts';
-import type { Workflow } from '../tool/define-workflow.ts';
+import { digest } from '../base/text/json.ts';
+import { ArgumentSchema } from '../sdk/arguments.ts';
+import type { Tool } from '../sdk/define-tool.ts';
+import type { Workflow } from '../sdk/define-workflow.ts';
 
 export type Outline = Required<Pick<Workflow, 'mode' | 'steps'>>;
 

@@ -1,8 +1,8 @@
 import type { JsonObject } from '../contract/fields.ts';
 import { Validator } from '../schema/validator.ts';
-import { counted } from '../text/counted.ts';
-import { head, quote } from '../text/cut.ts';
-import { nearest } from '../text/suggest.ts';
+import { counted } from '../base/text/counted.ts';
+import { head, quote } from '../base/text/cut.ts';
+import { nearest } from '../base/text/suggest.ts';
 import { type CatalogTool, catalogTool, isAlwaysSafe } from './entry.ts';
 import type { Selection } from './selection.ts';
 

@@ -1,6 +1,6 @@
 import type { ToolFilter } from '../contract/catalog.ts';
-import { quote } from '../text/cut.ts';
-import { suggest } from '../text/suggest.ts';
+import { quote } from '../base/text/cut.ts';
+import { suggest } from '../base/text/suggest.ts';
 import { type CatalogTool, instructionsFor, whyUnavailable } from './entry.ts';
 
 /** The tools that a server offers at one moment. */

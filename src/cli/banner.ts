@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import type { App } from '../app.ts';
-import { KEY_VARIABLES, type StandardKey } from '../auth/key-files.ts';
+import { KEY_VARIABLES, type StandardKey } from '../access/key-files.ts';
 import type { Config } from '../config/schema.ts';
-import { VERSION } from '../install/package.ts';
+import { VERSION } from '../base/package.ts';
 import { counted } from './terminal/words.ts';
 
 const TRY = `-H 'Content-Type: application/json' -d '{"name":"calculate","parameters":{"expression":"2 + 2"}}'`;

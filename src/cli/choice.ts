@@ -1,4 +1,4 @@
-import { suggest } from '../text/suggest.ts';
+import { suggest } from '../base/text/suggest.ts';
 import { CommandError } from './exit.ts';
 
 /** Checked here and not where the flag is declared, since the contract's lists would slow --help. */

@@ -1,4 +1,4 @@
-import { standardKeys } from '../auth/key-files.ts';
+import { standardKeys } from '../access/key-files.ts';
 import { type Client, createClient } from '../client/client.ts';
 import type { Flags } from '../config/overrides.ts';
 import type { Config } from '../config/schema.ts';

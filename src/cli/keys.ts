@@ -1,8 +1,8 @@
-import { KEY_VARIABLES, standardKeys } from '../auth/key-files.ts';
+import { KEY_VARIABLES, standardKeys } from '../access/key-files.ts';
 import { StartupError } from '../contract/errors.ts';
 import { ROLES } from '../contract/principal.ts';
 import { PRESETS } from '../contract/risk.ts';
-import { quote } from '../text/cut.ts';
+import { quote } from '../base/text/cut.ts';
 import { choice } from './choice.ts';
 import { type ConnectFlags, connect } from './connect.ts';
 import { gather } from './pages.ts';

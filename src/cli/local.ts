@@ -1,6 +1,6 @@
 import { rmSync, writeFileSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { isLoopback } from '../auth/loopback.ts';
+import { isLoopback } from '../base/loopback.ts';
 import {
   type Announcement,
   announcementIn,
@@ -14,7 +14,7 @@ import {
 } from '../config/data-dirs.ts';
 import type { Config } from '../config/schema.ts';
 import { StartupError } from '../contract/errors.ts';
-import { child } from '../schema/walk.ts';
+import { child } from '../base/values.ts';
 
 /** A server on this machine. */
 export interface Local {

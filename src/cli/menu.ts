@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { intro, isCancel, outro, select, text } from '@clack/prompts';
 import { messageOf } from '../contract/errors.ts';
-import { VERSION } from '../install/package.ts';
+import { VERSION } from '../base/package.ts';
 import { type ConnectFlags, connect, NoServer } from './connect.ts';
 import { CommandError } from './exit.ts';
 import { Output } from './terminal/output.ts';

@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { VERSION } from '../install/package.ts';
+import { VERSION } from '../base/package.ts';
 import { addApprovalCommands } from './commands/approvals.ts';
 import { addDatabaseCommands } from './commands/database.ts';
 import { addRecordCommands } from './commands/record.ts';

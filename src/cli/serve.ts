@@ -1,9 +1,9 @@
 import { setFlagsFromString } from 'node:v8';
 import type { Logger } from 'pino';
 import { createApp } from '../app.ts';
-import { standardKeys } from '../auth/key-files.ts';
-import { isLoopback } from '../auth/loopback.ts';
-import { returnStray } from '../calls/strays.ts';
+import { standardKeys } from '../access/key-files.ts';
+import { isLoopback } from '../base/loopback.ts';
+import { returnStray } from '../base/strays.ts';
 import { claimDataDir } from '../config/claim.ts';
 import { SHORTEST_CREDENTIAL } from '../config/credentials.ts';
 import { loadConfig } from '../config/load.ts';
@@ -11,7 +11,7 @@ import type { Flags } from '../config/overrides.ts';
 import type { Config } from '../config/schema.ts';
 import { messageOf, StartupError } from '../contract/errors.ts';
 import { listen } from '../http/server.ts';
-import { within } from '../timing/within.ts';
+import { within } from '../base/timing/within.ts';
 import { banner } from './banner.ts';
 import { announce, findAnnounced, isDataDirInUse } from './local.ts';
 

@@ -1,10 +1,10 @@
 import { unescape } from 'node:querystring';
 import { isPem } from '../audit/proof/keys.ts';
-import type { StandardKey } from '../auth/key-files.ts';
-import type { Secret } from '../text/scrubber.ts';
-import { SecretShapes } from '../text/secret-shapes.ts';
-import { isPath, isWord, looksRandom, wordsOf } from '../text/secret-signs.ts';
-import { isOrdinary } from '../text/spellings.ts';
+import type { StandardKey } from '../access/key-files.ts';
+import type { Secret } from '../base/text/scrubber.ts';
+import { SecretShapes } from '../base/text/secret-shapes.ts';
+import { isPath, isWord, looksRandom, wordsOf } from '../base/text/secret-signs.ts';
+import { isOrdinary } from '../base/text/spellings.ts';
 import type { Config } from './schema.ts';
 
 /** The server warns of a shorter key, which could be guessed. */

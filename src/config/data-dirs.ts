@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync, realpathSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import envPaths from 'env-paths';
 import { isWithin } from '../guards/workspace/paths.ts';
-import { child } from '../schema/walk.ts';
+import { child } from '../base/values.ts';
 
 // The user's state directory holds every default data directory, under `workspaces`. Release 0.1.0 had one for all
 // workspaces: the state directory itself. That one is used where it is, since settings and scripts name the files in it.

@@ -4,7 +4,7 @@ import { emptyFaults, nameAmong } from '../schema/empty.ts';
 import type { Fault, Path } from '../schema/faults.ts';
 import { itemShapes, memberShapes, type Shape } from '../schema/shapes.ts';
 import { validatorFor } from '../schema/validator.ts';
-import { child, objectOf } from '../schema/walk.ts';
+import { child, objectOf } from '../base/values.ts';
 import { nameIn } from './overlay.ts';
 import { SettingsSchema } from './schema.ts';
 

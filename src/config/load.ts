@@ -6,7 +6,7 @@ import type { JsonObject } from '../contract/fields.ts';
 import { settleInterruptedCommands } from '../guards/process/planted.ts';
 import { type Fault, formatFault, formatPath, type Path } from '../schema/faults.ts';
 import { validatorFor } from '../schema/validator.ts';
-import { pathsOfFileSink } from '../sinks/file.ts';
+import { pathsOfFileSink } from '../delivery/file-sink.ts';
 import { dataDirsOver, defaultDataDir, foreignDataDirs } from './data-dirs.ts';
 import { emptyLimits } from './empty-limits.ts';
 import { defaultFiles, findDefaultFile, readConfigFile } from './file.ts';

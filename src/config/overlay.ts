@@ -1,5 +1,5 @@
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
-import { mapValues } from '../schema/walk.ts';
+import { mapValues } from '../base/values.ts';
 
 /** The name that `object` has for `name`, in whatever letter case. */
 export function nameIn(object: JsonObject, name: string): string | undefined {

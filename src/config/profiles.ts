@@ -2,8 +2,8 @@ import { StartupError } from '../contract/errors.ts';
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
 import { type Fault, formatPath } from '../schema/faults.ts';
 import type { Validator } from '../schema/validator.ts';
-import { objectOf } from '../schema/walk.ts';
-import { quote } from '../text/cut.ts';
+import { objectOf } from '../base/values.ts';
+import { quote } from '../base/text/cut.ts';
 import { emptyLimits } from './empty-limits.ts';
 import { inLongForm, nameIn, overlay } from './overlay.ts';
 

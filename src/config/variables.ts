@@ -1,6 +1,6 @@
 import { isJsonObject } from '../contract/fields.ts';
 import type { Fault, Path } from '../schema/faults.ts';
-import { mapValues } from '../schema/walk.ts';
+import { mapValues } from '../base/values.ts';
 import { emptyLimits } from './empty-limits.ts';
 
 const REFERENCE = /\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^}]*))?\})?/g;

@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import { TLSSocket } from 'node:tls';
 import pg from 'pg';
 import { codeOf, messageOf } from '../contract/errors.ts';
-import { unlessAborted, withTimeout } from '../timing/within.ts';
+import { unlessAborted, withTimeout } from '../base/timing/within.ts';
 import { type Encryption, openSocket, TlsError } from './transport.ts';
 import { readUrl, type Server, type Target, UrlError } from './url.ts';
 

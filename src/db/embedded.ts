@@ -14,8 +14,8 @@ import { messages, PGlite, type Transaction as PGliteTransaction } from '@electr
 import { tryLock } from 'fs-native-extensions';
 import type { Logger } from 'pino';
 import { codeOf, messageOf, StartupError } from '../contract/errors.ts';
-import { Loop } from '../timing/loop.ts';
-import { within } from '../timing/within.ts';
+import { Loop } from '../base/timing/loop.ts';
+import { within } from '../base/timing/within.ts';
 import { classify, type Database, DatabaseUnavailable, type Transaction } from './database.ts';
 import { Crash, flush, startEngine } from './engine.ts';
 import { rehearseCall } from './readiness.ts';

@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { Loop } from '../timing/loop.ts';
+import { Loop } from '../base/timing/loop.ts';
 import type { Hint, Queryable } from './database.ts';
 import { type Access, Session } from './session.ts';
 import type { Stragglers } from './stragglers.ts';

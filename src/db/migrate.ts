@@ -1,7 +1,7 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { StartupError } from '../contract/errors.ts';
-import { PACKAGE_ROOT, VERSION } from '../install/package.ts';
+import { PACKAGE_ROOT, VERSION } from '../base/package.ts';
 import { causeOf, type Database, type Queryable } from './database.ts';
 
 const FOLDER = join(PACKAGE_ROOT, 'migrations');

@@ -1,7 +1,7 @@
 import pg from 'pg';
 import type { Logger } from 'pino';
 import { messageOf, StartupError } from '../contract/errors.ts';
-import { within } from '../timing/within.ts';
+import { within } from '../base/timing/within.ts';
 import { adviceFor } from './client.ts';
 import { Connections } from './connections.ts';
 import { type Database, DatabaseUnavailable, type Queryable, theRow } from './database.ts';

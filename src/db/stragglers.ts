@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
-import { Loop } from '../timing/loop.ts';
-import { within } from '../timing/within.ts';
+import { Loop } from '../base/timing/loop.ts';
+import { within } from '../base/timing/within.ts';
 import { type Access, Session } from './session.ts';
 
 const GOODBYE_SECONDS = 1;

@@ -1,9 +1,9 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import type { Logger } from 'pino';
 import type { AccessSnapshot } from '../access/snapshot.ts';
-import { type Caller, CREATED_KEY_PREFIX, type Keyring } from '../auth/keyring.ts';
-import { isLoopback, whyNotLocal } from '../auth/loopback.ts';
-import { requireRole } from '../auth/roles.ts';
+import { type Caller, CREATED_KEY_PREFIX, type Keyring } from '../access/keyring.ts';
+import { isLoopback, whyNotLocal } from '../base/loopback.ts';
+import { requireRole } from '../access/roles.ts';
 import { RequestError } from '../contract/errors.ts';
 import type { PrincipalInput, Role } from '../contract/principal.ts';
 

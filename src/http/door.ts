@@ -10,13 +10,13 @@ import type { Decisions } from '../approvals/decisions.ts';
 import type { SlackInteractions } from '../approvals/slack/interactions.ts';
 import type { RefusalCounter } from '../audit/refusals.ts';
 import type { Sealer } from '../audit/sealer.ts';
-import type { SignInCodes } from '../auth/sign-in.ts';
+import type { SignInCodes } from '../access/sign-in.ts';
 import type { Pipeline } from '../calls/pipeline.ts';
 import type { Services } from '../calls/services.ts';
 import type { McpHandler } from '../mcp/handler.ts';
 import type { Counter } from '../stats/counter.ts';
 import type { Metrics } from '../stats/metrics.ts';
-import type { Turns } from '../turns/turns.ts';
+import type { Turns } from '../providers/turns/turns.ts';
 import type { Authenticate } from './callers.ts';
 import type { ServerSettings } from './settings.ts';
 

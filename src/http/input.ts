@@ -4,8 +4,8 @@ import { messageOf, RequestError } from '../contract/errors.ts';
 import type { LimitSettings } from '../contract/settings.ts';
 import { OverLimit, parseInput } from '../schema/limits.ts';
 import { invalid, validatorFor } from '../schema/validator.ts';
-import { JsonDepthError } from '../text/json.ts';
-import { approximate } from '../text/numbers.ts';
+import { JsonDepthError } from '../base/text/json.ts';
+import { approximate } from '../base/text/numbers.ts';
 import { receiveBodies } from './body.ts';
 import { unsupportedMediaType } from './problem.ts';
 

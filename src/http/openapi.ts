@@ -2,8 +2,8 @@ import swagger from '@fastify/swagger';
 import type { FastifyInstance } from 'fastify';
 import { isJsonObject, type JsonObject, LABEL_PATTERN } from '../contract/fields.ts';
 import { ProblemSchema } from '../contract/problem.ts';
-import { VERSION } from '../install/package.ts';
-import { child, listOf, mapValues, objectOf } from '../schema/walk.ts';
+import { VERSION } from '../base/package.ts';
+import { child, listOf, mapValues, objectOf } from '../base/values.ts';
 import { prefixOf } from './envelope.ts';
 import { PROBLEM_TYPE } from './problem.ts';
 

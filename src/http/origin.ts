@@ -1,6 +1,6 @@
 import type { FastifyInstance } from 'fastify';
 import { RequestError } from '../contract/errors.ts';
-import { quote } from '../text/cut.ts';
+import { quote } from '../base/text/cut.ts';
 
 /** A browser lets any page send a request to a server on its user's machine or network. It names that page in Origin. */
 export async function refuseForeignOrigins(scope: FastifyInstance, listed: readonly string[]): Promise<void> {

@@ -2,7 +2,7 @@ import { STATUS_CODES } from 'node:http';
 import type { FastifyReply } from 'fastify';
 import { codeOf, messageOf, RequestError } from '../contract/errors.ts';
 import type { Problem } from '../contract/problem.ts';
-import { child } from '../schema/walk.ts';
+import { child } from '../base/values.ts';
 
 export const PROBLEM_TYPE = 'application/problem+json';
 

@@ -2,8 +2,8 @@ import { randomUUID } from 'node:crypto';
 import type { Socket } from 'node:net';
 import { type FastifyInstance, type FastifyPluginAsync, type FastifyRequest, fastify } from 'fastify';
 import { codeOf, messageOf, RequestError, StartupError } from '../contract/errors.ts';
-import { quote } from '../text/cut.ts';
-import { within } from '../timing/within.ts';
+import { quote } from '../base/text/cut.ts';
+import { within } from '../base/timing/within.ts';
 import { PROBLEM_TYPE, problemOf, sendProblem } from './problem.ts';
 import type { ServerSettings } from './settings.ts';
 

@@ -1,7 +1,7 @@
 import { type Static, Type } from 'typebox';
 import { oneOf } from '../contract/fields.ts';
 import { count, httpUrl, seconds, section } from '../contract/settings.ts';
-import { LOG_LEVELS } from '../log/logger.ts';
+import { LOG_LEVELS } from '../base/log/logger.ts';
 
 export const ServerSettingsSchema = section({
   host: Type.String({ minLength: 1, default: '127.0.0.1', description: 'The address to listen on.' }),

@@ -1,5 +1,5 @@
 import { createApp } from '../app.ts';
-import { standardKeys } from '../auth/key-files.ts';
+import { standardKeys } from '../access/key-files.ts';
 import { claimDataDir } from '../config/claim.ts';
 import { loadConfig } from '../config/load.ts';
 import { requireKnownOptions } from './input.ts';

@@ -1,8 +1,8 @@
 import { messageOf, RequestError } from '../contract/errors.ts';
 import type { LimitSettings } from '../contract/settings.ts';
-import { quote } from '../text/cut.ts';
-import { JsonDepthError, parseJson } from '../text/json.ts';
-import { suggest } from '../text/suggest.ts';
+import { quote } from '../base/text/cut.ts';
+import { JsonDepthError, parseJson } from '../base/text/json.ts';
+import { suggest } from '../base/text/suggest.ts';
 
 /** In plain JavaScript, a misspelt `principal` or `authenticate` would otherwise drop a limit without a word. */
 export function requireKnownOptions<Options extends object>(options: Options, names: (keyof Options & string)[]): void {

@@ -7,11 +7,11 @@ import type { Schemas } from '../contract/catalog.ts';
 import type { JsonObject } from '../contract/fields.ts';
 import type { PrincipalInput } from '../contract/principal.ts';
 import type { Turn, TurnFormatName } from '../contract/turn.ts';
-import type { SchemaFilter } from '../formats/export.ts';
+import type { SchemaFilter } from '../providers/export.ts';
 import type { Authenticate } from '../http/callers.ts';
-import type { AuditSink } from '../sinks/sinks.ts';
-import type { Tool } from '../tool/define-tool.ts';
-import type { Workflow } from '../tool/define-workflow.ts';
+import type { AuditSink } from '../delivery/sinks.ts';
+import type { Tool } from '../sdk/define-tool.ts';
+import type { Workflow } from '../sdk/define-workflow.ts';
 
 export interface ToolboothOptions {
   /** Settings as in `toolbooth.yaml`, or the path of such a file. If absent, the file is found as `serve` finds it. */

@@ -1,5 +1,5 @@
 import type { App } from '../app.ts';
-import type { Caller } from '../auth/keyring.ts';
+import type { Caller } from '../access/keyring.ts';
 import { type Framing, readSubmission } from '../calls/submission.ts';
 import type { Wait } from '../calls/waiters.ts';
 import { type Ballot, BallotSchema } from '../contract/approval.ts';

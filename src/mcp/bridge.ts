@@ -1,7 +1,7 @@
 import { type CallToolResult, Client, SdkHttpError } from '@modelcontextprotocol/client';
 import { codeOf, messageOf } from '../contract/errors.ts';
-import { HttpTransport, isAnswer, NO_TIMEOUT_MS, withLongNumbers } from '../outbound/mcp.ts';
-import { child } from '../schema/walk.ts';
+import { HttpTransport, isAnswer, NO_TIMEOUT_MS, withLongNumbers } from '../catalog/sources/mcp-client.ts';
+import { child } from '../base/values.ts';
 import { errorResult } from './result.ts';
 import { IDENTITY, type McpCall, type McpTools } from './server.ts';
 

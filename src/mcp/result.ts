@@ -4,10 +4,10 @@ import type { Envelope } from '../contract/call.ts';
 import type { ContentBlock } from '../contract/content.ts';
 import { isJsonObject } from '../contract/fields.ts';
 import { LongNumber } from '../contract/long-number.ts';
-import { offeredOutputOf } from '../formats/mcp.ts';
+import { offeredOutputOf } from '../providers/mcp.ts';
 import { itemShapes, memberShapes, type Shape } from '../schema/shapes.ts';
-import { mapValues } from '../schema/walk.ts';
-import { approximate, markValue, numberOf } from '../text/numbers.ts';
+import { mapValues } from '../base/values.ts';
+import { approximate, markValue, numberOf } from '../base/text/numbers.ts';
 
 /** Text alone: a client checks anything else against the tool's output schema, and throws. */
 export function errorResult(text: string): CallToolResult {

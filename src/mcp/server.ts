@@ -1,8 +1,8 @@
 import { type CallToolResult, type ListToolsResult, Server, type ServerOptions } from '@modelcontextprotocol/server';
 import { AjvJsonSchemaValidator } from '@modelcontextprotocol/server/validators/ajv';
 import type { JsonObject } from '../contract/fields.ts';
-import { VERSION } from '../install/package.ts';
-import type { Progress } from '../tool/context.ts';
+import { VERSION } from '../base/package.ts';
+import type { Progress } from '../sdk/context.ts';
 
 export interface McpCall {
   name: string;

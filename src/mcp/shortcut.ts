@@ -6,7 +6,7 @@ import {
   SUPPORTED_PROTOCOL_VERSIONS,
 } from '@modelcontextprotocol/server';
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
-import { child } from '../schema/walk.ts';
+import { child } from '../base/values.ts';
 import { IDENTITY } from './server.ts';
 
 const NEW_REVISION = '2026-07-28';

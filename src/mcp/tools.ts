@@ -1,5 +1,5 @@
 import { type CallToolResult, ProtocolError, ProtocolErrorCode } from '@modelcontextprotocol/server';
-import type { Caller } from '../auth/keyring.ts';
+import type { Caller } from '../access/keyring.ts';
 import type { Pipeline } from '../calls/pipeline.ts';
 import type { Services } from '../calls/services.ts';
 import { type Framing, readSubmission } from '../calls/submission.ts';

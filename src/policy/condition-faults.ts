@@ -1,9 +1,9 @@
-import { comparisonOf, type Expr, isPresenceTest, literalOf, pathOf, walk } from '../cel/syntax.ts';
+import { comparisonOf, type Expr, isPresenceTest, literalOf, pathOf, walk } from './cel/syntax.ts';
 import { ROLES } from '../contract/principal.ts';
 import { RISKS } from '../contract/risk.ts';
 import { describeShapes, formatPath } from '../schema/faults.ts';
 import { itemShapes, memberShapes, type Shape, shapesOf } from '../schema/shapes.ts';
-import { suggest } from '../text/suggest.ts';
+import { suggest } from '../base/text/suggest.ts';
 import type { PolicyTool } from './question.ts';
 
 const [TEXT, TEXTS] = [{ type: 'string' }, { type: 'array', items: { type: 'string' } }];

@@ -1,11 +1,11 @@
-import type { Bindings } from '../cel/cel.ts';
-import { type Comparison, comparisonOf, conjunctsOf, type Expr, walk } from '../cel/syntax.ts';
+import type { Bindings } from './cel/cel.ts';
+import { type Comparison, comparisonOf, conjunctsOf, type Expr, walk } from './cel/syntax.ts';
 import type { JsonObject } from '../contract/fields.ts';
-import { child } from '../schema/walk.ts';
+import { child } from '../base/values.ts';
 import { checkAgainstTools } from './condition-faults.ts';
 import { type PolicyTool, type Question, VARIABLES, variablesOf } from './question.ts';
 
-type Cel = typeof import('../cel/cel.ts');
+type Cel = typeof import('./cel/cel.ts');
 
 /** One call's values, each worked out once however many conditions ask for it. */
 export class Facts {
@@ -56,7 +56,7 @@ export interface Condition {
 
 /** Throws an error that says what is wrong with the text. With `tools`, that includes names which they do not have. */
 export async function compileCondition(source: string, tools?: readonly PolicyTool[]): Promise<Condition> {
-  const cel = await import('../cel/cel.ts');
+  const cel = await import('./cel/cel.ts');
   const expr = cel.parseExpression(source, VARIABLES);
   spellOutNames(expr);
   if (tools !== undefined) checkAgainstTools(expr, tools);

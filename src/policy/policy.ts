@@ -1,8 +1,8 @@
 import type { Decision } from '../contract/audit.ts';
 import type { PolicySettings, RateLimit, Requirement } from '../contract/policy.ts';
 import type { Preset, Risk } from '../contract/risk.ts';
-import { head } from '../text/cut.ts';
-import { compileSelectors, selectorFaults } from '../tool/selector.ts';
+import { head } from '../base/text/cut.ts';
+import { compileSelectors, selectorFaults } from '../sdk/selector.ts';
 import { type Facts, factsOf } from './condition.ts';
 import type { PolicyTool, Question } from './question.ts';
 import { indexByGuards } from './rule-index.ts';

@@ -2,7 +2,7 @@ import type { JsonObject } from '../contract/fields.ts';
 import type { Principal } from '../contract/principal.ts';
 import type { Risk } from '../contract/risk.ts';
 import type { Shape } from '../schema/shapes.ts';
-import type { Selectable } from '../tool/selector.ts';
+import type { Selectable } from '../sdk/selector.ts';
 
 /** As much of a tool as policy needs. */
 export interface PolicyTool extends Selectable {

@@ -1,4 +1,4 @@
-import type { Comparison, Literal } from '../cel/syntax.ts';
+import type { Comparison, Literal } from './cel/syntax.ts';
 import type { Facts } from './condition.ts';
 
 /** The entries whose guards are on one path, by their places in the list. */

@@ -1,6 +1,6 @@
 import { messageOf } from '../contract/errors.ts';
 import type { RuleExample, RuleSettings } from '../contract/policy.ts';
-import { compileSelectors, selectorFaults } from '../tool/selector.ts';
+import { compileSelectors, selectorFaults } from '../sdk/selector.ts';
 import { type Condition, compileCondition, Facts } from './condition.ts';
 import type { PolicyTool } from './question.ts';
 import { spelledPlainly } from './spellings.ts';

@@ -1,5 +1,5 @@
 import type { Requirement } from '../contract/policy.ts';
-import { counted } from '../text/counted.ts';
+import { counted } from '../base/text/counted.ts';
 
 export interface Voter {
   name: string;

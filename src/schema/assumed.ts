@@ -1,9 +1,9 @@
 import { isJsonObject } from '../contract/fields.ts';
-import { quote } from '../text/cut.ts';
+import { quote } from '../base/text/cut.ts';
 import { decode } from './decode.ts';
 import { narrow } from './normalise.ts';
 import { itemShapes, keywordOf, memberShapes, type Shape } from './shapes.ts';
-import { child } from './walk.ts';
+import { child } from '../base/values.ts';
 
 /** A default may have defaults inside it, and in a recursive schema those would never end. */
 const MAX_OPENED_DEFAULTS = 100;

@@ -6,7 +6,8 @@ import { fullFormats } from 'ajv-formats/dist/formats.js';
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
 import { isAssertion } from './dialects.ts';
 import type { Budget } from './limits.ts';
-import { child, listOf, mapSchema, objectOf } from './walk.ts';
+import { mapSchema } from './walk.ts';
+import { child, listOf, objectOf } from '../base/values.ts';
 
 /** Compiles a standardised schema. Each gets an Ajv of its own, which spends from that schema's budget. */
 export function compile(schema: JsonObject, allErrors: boolean, budget: Budget): ValidateFunction {

@@ -1,5 +1,5 @@
 import { LongNumber } from '../contract/long-number.ts';
-import { numberOf } from '../text/numbers.ts';
+import { numberOf } from '../base/text/numbers.ts';
 import { Budget, OverLimit, parseInput } from './limits.ts';
 import { type Shape, typeOf } from './shapes.ts';
 

@@ -1,6 +1,7 @@
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
 import { References } from './references.ts';
-import { child, listOf, mapInner, namesOf, objectOf, resolveRef } from './walk.ts';
+import { mapInner, resolveRef } from './walk.ts';
+import { child, listOf, namesOf, objectOf } from '../base/values.ts';
 
 const TYPES: readonly unknown[] = ['null', 'boolean', 'integer', 'number', 'string', 'array', 'object'];
 

@@ -1,7 +1,7 @@
 import { LABEL_PATTERN } from '../contract/fields.ts';
-import { quote } from '../text/cut.ts';
+import { quote } from '../base/text/cut.ts';
 import { type Shape, typeOf } from './shapes.ts';
-import { listOf } from './walk.ts';
+import { listOf } from '../base/values.ts';
 
 export type Path = readonly (string | number)[];
 

@@ -1,8 +1,9 @@
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
-import { approximate, writeExactly } from '../text/numbers.ts';
+import { approximate, writeExactly } from '../base/text/numbers.ts';
 import { standardise } from './dialects.ts';
 import { keywordOf, memberShapes, shapesOf, typeOf } from './shapes.ts';
-import { listOf, mapSchema, namesOf, nodesOf, objectOf } from './walk.ts';
+import { mapSchema, nodesOf } from './walk.ts';
+import { listOf, namesOf, objectOf } from '../base/values.ts';
 
 /** The keywords that every validator reads alike. Under `not` or `if`, any other could turn a valid value away. */
 const CERTAIN = /^(?:type|const|enum|required|properties|items|allOf|anyOf|not|m..(?:imum|Items|Properties))$/;

@@ -1,5 +1,5 @@
-import { endOfString } from '../text/json.ts';
-import { readExactly } from '../text/numbers.ts';
+import { endOfString } from '../base/text/json.ts';
+import { readExactly } from '../base/text/numbers.ts';
 
 // A body's size in bytes says little about the time that it takes, during which the server answers nobody else.
 const MAX_VALUES = 1_000_000;

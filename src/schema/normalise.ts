@@ -1,12 +1,12 @@
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
 import { LongNumber } from '../contract/long-number.ts';
-import { WRITTEN_AS_FLOAT } from '../text/numbers.ts';
-import { suggest } from '../text/suggest.ts';
+import { WRITTEN_AS_FLOAT } from '../base/text/numbers.ts';
+import { suggest } from '../base/text/suggest.ts';
 import { decode } from './decode.ts';
 import { describeShapes, type Fault, MAX_FAULTS } from './faults.ts';
 import { Budget, limitNameLength, limitNames, limitValues, OverLimit } from './limits.ts';
 import { itemShapes, keywordOf, memberShapes, type Shape } from './shapes.ts';
-import { child, mapValues, namesOf } from './walk.ts';
+import { child, mapValues, namesOf } from '../base/values.ts';
 
 export interface NormaliseOptions {
   maxDepth: number;

@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import type { JsonObject } from '../contract/fields.ts';
-import { nodesOf, objectOf } from './walk.ts';
+import { nodesOf } from './walk.ts';
+import { objectOf } from '../base/values.ts';
 
 const PORTABLE = /^[a-zA-Z_]\w{0,63}$/;
 

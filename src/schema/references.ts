@@ -1,6 +1,7 @@
 import { unescape } from 'node:querystring';
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
-import { child, pointerSteps } from './walk.ts';
+import { pointerSteps } from './walk.ts';
+import { child } from '../base/values.ts';
 
 /** The address of a schema that states none. Nothing is ever fetched, from here or from anywhere. */
 const NOWHERE = 'schema://root/';

@@ -1,6 +1,7 @@
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
 import { LongNumber } from '../contract/long-number.ts';
-import { child, listOf, namesOf, objectOf, resolveRef } from './walk.ts';
+import { resolveRef } from './walk.ts';
+import { child, listOf, namesOf, objectOf } from '../base/values.ts';
 
 export type JsonType = 'null' | 'boolean' | 'integer' | 'number' | 'string' | 'array' | 'object';
 const ALL_TYPES: readonly JsonType[] = ['null', 'boolean', 'integer', 'number', 'string', 'array', 'object'];

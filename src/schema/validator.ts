@@ -2,13 +2,14 @@ import type { ErrorObject, ValidateFunction } from 'ajv';
 import type { Static, TSchema } from 'typebox';
 import { RequestError } from '../contract/errors.ts';
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
-import { approximate } from '../text/numbers.ts';
+import { approximate } from '../base/text/numbers.ts';
 import { compile } from './compile.ts';
 import { describeShapes, type Fault, formatFault, formatPath, MAX_FAULTS } from './faults.ts';
 import { Budget, OverLimit, TOO_COSTLY } from './limits.ts';
 import { type NormaliseOptions, Normaliser, narrow, unknownName } from './normalise.ts';
 import { itemShapes, memberShapes, type Shape, shapesOf } from './shapes.ts';
-import { child, mapValues, nodesOf, objectOf, pointerSteps } from './walk.ts';
+import { nodesOf, pointerSteps } from './walk.ts';
+import { child, mapValues, objectOf } from '../base/values.ts';
 
 export type Checked<Value> = { ok: true; value: Value } | { ok: false; faults: Fault[] };
 

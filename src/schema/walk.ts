@@ -1,3 +1,4 @@
+import { child, mapValues, objectOf } from '../base/values.ts';
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
 
 // Only these keywords hold schemas. Knowing them keeps a property named `secret` or `default` apart from the keyword.
@@ -60,25 +61,4 @@ export function pointerSteps(pointer: string): string[] {
     .split('/')
     .slice(1)
     .map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'));
-}
-
-/** An own member of an object or array, so that `constructor` is a name like any other. */
-export function child(value: unknown, key: string): unknown {
-  return typeof value === 'object' && value !== null && Object.hasOwn(value, key) ? Reflect.get(value, key) : undefined;
-}
-
-export function mapValues(object: JsonObject, change: (value: unknown, key: string) => unknown): JsonObject {
-  return Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value, key)]));
-}
-
-export function listOf(value: unknown): unknown[] {
-  return Array.isArray(value) ? value : [];
-}
-
-export function namesOf(value: unknown): string[] {
-  return listOf(value).filter((item) => typeof item === 'string');
-}
-
-export function objectOf(value: unknown): JsonObject {
-  return isJsonObject(value) ? value : {};
 }

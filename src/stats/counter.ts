@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import { type Queryable, theRow } from '../db/database.ts';
 import { GroupCommit } from '../db/group-commit.ts';
-import { Loop } from '../timing/loop.ts';
+import { Loop } from '../base/timing/loop.ts';
 
 const [MINUTE, HOUR, DAY] = [60, 3600, 86_400];
 

@@ -4,8 +4,8 @@ import { refuseToStart } from '../contract/errors.ts';
 import { anyObject, closed, isJsonObject, oneOf } from '../contract/fields.ts';
 import { formatFault } from '../schema/faults.ts';
 import { validatorFor } from '../schema/validator.ts';
-import { digest } from '../text/json.ts';
-import { plain } from '../tool/declaration.ts';
+import { digest } from '../base/text/json.ts';
+import { plain } from '../sdk/declaration.ts';
 import type { Outline } from '../catalog/entry.ts';
 import { MAX_STEPS, MODES, type WorkflowSettings } from './settings.ts';
 

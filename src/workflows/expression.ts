@@ -1,6 +1,6 @@
-import { type Expr, pathOf, walk } from '../cel/syntax.ts';
+import { type Expr, pathOf, walk } from '../policy/cel/syntax.ts';
 import { memberShapes, type Shape } from '../schema/shapes.ts';
-import { suggest } from '../text/suggest.ts';
+import { suggest } from '../base/text/suggest.ts';
 
 /** What an expression may name, with its shapes where they are known. */
 export type Scope = Map<string, readonly Shape[] | undefined>;

@@ -1,10 +1,10 @@
-import { barrierTo } from '../calls/admission.ts';
-import { describeStop } from '../calls/deadline.ts';
+import { barrierTo } from '../calls/admit/admission.ts';
+import { describeStop } from '../calls/run/deadline.ts';
 import { type Ending, failure, storeEnding } from '../calls/ending.ts';
 import { Invocation } from '../calls/invocation.ts';
-import { orphanSeconds } from '../calls/loops/claimer.ts';
+import { orphanSeconds } from '../calls/run/claimer.ts';
 import type { Pipeline } from '../calls/pipeline.ts';
-import { notFound } from '../calls/read.ts';
+import { notFound } from '../calls/store/read.ts';
 import type { Services } from '../calls/services.ts';
 import {
   endWorkflowIfOpen,
@@ -16,7 +16,7 @@ import {
   readWorkflow,
   type StepRow,
   type WorkflowRow,
-} from '../calls/transitions/workflow.ts';
+} from '../calls/store/workflow.ts';
 import type { CatalogTool } from '../catalog/entry.ts';
 import { isOpen } from '../contract/call.ts';
 import type { StepMaker } from './maker.ts';

@@ -1,8 +1,8 @@
-import type { Caller } from '../auth/keyring.ts';
+import type { Caller } from '../access/keyring.ts';
 import type { Pipeline } from '../calls/pipeline.ts';
 import type { Services } from '../calls/services.ts';
 import { stepSubmission } from '../calls/submission.ts';
-import type { WorkflowRow } from '../calls/transitions/workflow.ts';
+import type { WorkflowRow } from '../calls/store/workflow.ts';
 import { RequestError } from '../contract/errors.ts';
 import type { Due } from './progress.ts';
 

@@ -4,13 +4,13 @@ import { messageOf, refuseToStart } from '../contract/errors.ts';
 import type { JsonObject } from '../contract/fields.ts';
 import { standardise } from '../schema/dialects.ts';
 import { memberShapes, type Shape, shapesOf } from '../schema/shapes.ts';
-import { MASK } from '../text/scrubber.ts';
-import { suggest } from '../text/suggest.ts';
-import { plain } from '../tool/declaration.ts';
-import type { WorkflowStep } from '../tool/define-workflow.ts';
+import { MASK } from '../base/text/scrubber.ts';
+import { suggest } from '../base/text/suggest.ts';
+import { plain } from '../sdk/declaration.ts';
+import type { WorkflowStep } from '../sdk/define-workflow.ts';
 import { holdsSecret, isSecret, namesIn, readPaths, type Scope } from './expression.ts';
 
-type Cel = typeof import('../cel/cel.ts');
+type Cel = typeof import('../policy/cel/cel.ts');
 
 /** Gives JSON, or an Error. */
 export type Expression = (values: Values) => unknown;
@@ -55,7 +55,7 @@ export async function planWorkflows(
   const faults: string[] = [];
   for (const tool of tools) {
     if (tool.workflow === undefined || find(tool.name) !== tool) continue;
-    const cel = await import('../cel/cel.ts');
+    const cel = await import('../policy/cel/cel.ts');
     const { mode, steps } = tool.workflow;
     const report = (fault: string): number => faults.push(`${tool.origin}, workflow "${tool.name}": ${fault}`);
     const { shapes } = tool.arguments;

@@ -1,6 +1,6 @@
 import { type Ending, failure, type Outcome, success } from '../calls/ending.ts';
-import { type EnvelopeRow, envelopeOf } from '../calls/row.ts';
-import type { StepRow } from '../calls/transitions/workflow.ts';
+import { type EnvelopeRow, envelopeOf } from '../calls/store/row.ts';
+import type { StepRow } from '../calls/store/workflow.ts';
 import type { Envelope } from '../contract/call.ts';
 import type { JsonObject } from '../contract/fields.ts';
 import type { Plan, PlannedStep, Value, Values } from './plan.ts';

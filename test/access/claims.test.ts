@@ -1,6 +1,6 @@
 import { exportJWK, generateKeyPair, SignJWT } from 'jose';
 import { expect, test } from 'vitest';
-import { valuesOf } from '../../src/auth/claims.ts';
+import { valuesOf } from '../../src/access/claims.ts';
 import { client } from '../support/api.ts';
 import { startServer } from '../support/server.ts';
 import { service } from '../support/services.ts';

@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { Type } from '../../src/tool/index.ts';
+import { Type } from '../../src/sdk/index.ts';
 import { client, keySettings } from '../support/api.ts';
 import { startServer, type TestServer } from '../support/server.ts';
 import { echoTool, tool } from '../support/tools.ts';

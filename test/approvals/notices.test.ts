@@ -1,6 +1,6 @@
 import { text } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
-import { openMailer } from '../../src/outbound/mail.ts';
+import { openMailer } from '../../src/delivery/mail.ts';
 import { startDesk } from '../support/desk.ts';
 import { mailServer, service } from '../support/services.ts';
 import { fakeSlack, SLACK } from '../support/slack.ts';

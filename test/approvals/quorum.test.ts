@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { Type } from '../../src/tool/index.ts';
+import { Type } from '../../src/sdk/index.ts';
 import { type Desk, RULES, startDesk, vote } from '../support/desk.ts';
 import { echoTool } from '../support/tools.ts';
 

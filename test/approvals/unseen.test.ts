@@ -2,7 +2,7 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { ToolError, Type } from '../../src/tool/index.ts';
+import { ToolError, Type } from '../../src/sdk/index.ts';
 import { client } from '../support/api.ts';
 import { startServer, type TestServer } from '../support/server.ts';
 import { echoTool, tool } from '../support/tools.ts';

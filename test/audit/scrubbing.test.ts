@@ -2,8 +2,8 @@ import { generateKeyPairSync } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
 import { credentialsOf } from '../../src/config/credentials.ts';
 import { loadConfig } from '../../src/config/load.ts';
-import { Scrubber } from '../../src/text/scrubber.ts';
-import { Type } from '../../src/tool/index.ts';
+import { Scrubber } from '../../src/base/text/scrubber.ts';
+import { Type } from '../../src/sdk/index.ts';
 import { startServer } from '../support/server.ts';
 import { echoTool } from '../support/tools.ts';
 

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Masker } from '../../src/text/masker.ts';
+import { Masker } from '../../src/base/text/masker.ts';
 
 const masker = new Masker({ fields: ['card_number'], patterns: [] });
 // It is made of pieces, so that no scanner takes this file for a leak.

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { Type } from '../../src/tool/index.ts';
+import { Type } from '../../src/sdk/index.ts';
 import { startServer, type TestServer } from '../support/server.ts';
 import { echoTool } from '../support/tools.ts';
 

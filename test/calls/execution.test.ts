@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { ToolError, Type } from '../../src/tool/index.ts';
+import { ToolError, Type } from '../../src/sdk/index.ts';
 import { startServer, type TestServer } from '../support/server.ts';
 import { gatedTool, tool } from '../support/tools.ts';
 

@@ -1,6 +1,6 @@
 import { validate, version } from 'uuid';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { callIds } from '../../src/calls/id.ts';
+import { callIds } from '../../src/calls/store/id.ts';
 
 test('ids are UUIDv7s in order, through a full millisecond and a clock that goes back', () => {
   const now = vi.spyOn(Date, 'now').mockReturnValue(0x019b00000000);

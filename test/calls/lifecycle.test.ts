@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { ToolError } from '../../src/tool/index.ts';
+import { ToolError } from '../../src/sdk/index.ts';
 import { KEYS } from '../support/api.ts';
 import { startServer } from '../support/server.ts';
 import { needsPostgres } from '../support/storage.ts';

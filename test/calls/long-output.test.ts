@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { success } from '../../src/calls/ending.ts';
-import { fitOutput, wholeOutputOf } from '../../src/calls/long-output.ts';
-import { ToolError, Type } from '../../src/tool/index.ts';
+import { fitOutput, wholeOutputOf } from '../../src/calls/run/long-output.ts';
+import { ToolError, Type } from '../../src/sdk/index.ts';
 import { KEYS, keySettings } from '../support/api.ts';
 import { mcpClient, textOf } from '../support/mcp.ts';
 import { startServer } from '../support/server.ts';

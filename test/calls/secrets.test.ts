@@ -1,5 +1,5 @@
 import { beforeAll, expect, test } from 'vitest';
-import { ToolError, Type } from '../../src/tool/index.ts';
+import { ToolError, Type } from '../../src/sdk/index.ts';
 import { KEYS } from '../support/api.ts';
 import { startServer, type TestServer } from '../support/server.ts';
 import { echoTool, tool } from '../support/tools.ts';

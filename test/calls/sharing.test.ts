@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { Backlog } from '../../src/calls/backlog.ts';
-import { isSmall } from '../../src/calls/result.ts';
+import { Backlog } from '../../src/calls/run/backlog.ts';
+import { isSmall } from '../../src/calls/run/result.ts';
 import { Slots } from '../../src/calls/slots.ts';
 
 test('large results past the bound wait until earlier ones are stored, and hear of an outage meanwhile', async () => {

@@ -1,6 +1,6 @@
 import { setImmediate as yieldOnce } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { ToolError, Type } from '../../src/tool/index.ts';
+import { ToolError, Type } from '../../src/sdk/index.ts';
 import { startServer } from '../support/server.ts';
 import { needsPostgres } from '../support/storage.ts';
 import { gatedTool, tool } from '../support/tools.ts';

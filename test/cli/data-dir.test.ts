@@ -6,7 +6,7 @@ import { expect, inject, test, vi } from 'vitest';
 import { freePort } from '../../bench/support/port.ts';
 import { attachDataDir, claimDataDir } from '../../src/config/claim.ts';
 import { loadConfig } from '../../src/config/load.ts';
-import { PACKAGE_ROOT } from '../../src/install/package.ts';
+import { PACKAGE_ROOT } from '../../src/base/package.ts';
 import { client } from '../support/api.ts';
 import { later, scratchFolder } from '../support/cleanup.ts';
 import { launch, serving, toolbooth } from '../support/process.ts';

@@ -7,7 +7,7 @@ import { secondsToFinish } from '../../src/app.ts';
 import { loadConfig } from '../../src/config/load.ts';
 import { later } from '../support/cleanup.ts';
 import { ledger, release } from '../support/ledger.ts';
-import { PACKAGE_ROOT } from '../../src/install/package.ts';
+import { PACKAGE_ROOT } from '../../src/base/package.ts';
 import { CLI, launch, serving, startProcess } from '../support/process.ts';
 import { client } from '../support/api.ts';
 import { userProject } from '../support/project.ts';

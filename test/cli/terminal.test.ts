@@ -1,5 +1,5 @@
 import { beforeEach, expect, test } from 'vitest';
-import { Type } from '../../src/tool/index.ts';
+import { Type } from '../../src/sdk/index.ts';
 import { KEYS } from '../support/api.ts';
 import { exported, fileOf } from '../support/audit.ts';
 import { scriptedModel } from '../support/model.ts';

@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { entriesOf, valuesOf } from '../../src/console/form/entries.ts';
 import { editableJson, parseExactly } from '../../src/console/form/json-text.ts';
 import { visible } from '../../src/contract/visible.ts';
-import { PACKAGE_ROOT } from '../../src/install/package.ts';
+import { PACKAGE_ROOT } from '../../src/base/package.ts';
 
 test('arguments that nobody changed come back the same, and no field holds a hidden character', () => {
   const text = fc.oneof(fc.string({ unit: 'binary' }), fc.constantFrom('', 'a\r\nb', '\u202e', '\ud800', '5', ' x '));

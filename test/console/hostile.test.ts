@@ -1,6 +1,6 @@
 import { AxeBuilder } from '@axe-core/playwright';
 import { expect, test } from 'vitest';
-import { ToolError, Type } from '../../src/tool/index.ts';
+import { ToolError, Type } from '../../src/sdk/index.ts';
 import { KEYS } from '../support/api.ts';
 import { launchBrowser } from '../support/browser.ts';
 import { openConsole, PHONE, shows, signIn } from '../support/console.ts';

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, expect, test } from 'vitest';
-import { ToolError } from '../../src/tool/index.ts';
+import { ToolError } from '../../src/sdk/index.ts';
 import { KEYS } from '../support/api.ts';
 import { launchBrowser } from '../support/browser.ts';
 import { openConsole, PHONE, shows } from '../support/console.ts';

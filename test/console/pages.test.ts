@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { fastify } from 'fastify';
 import { expect, test } from 'vitest';
-import { Type } from '../../src/tool/index.ts';
+import { Type } from '../../src/sdk/index.ts';
 import { client, KEYS } from '../support/api.ts';
 import { launchBrowser } from '../support/browser.ts';
 import { later } from '../support/cleanup.ts';

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { PACKAGE_ROOT } from '../../src/install/package.ts';
+import { PACKAGE_ROOT } from '../../src/base/package.ts';
 import { KEYS } from '../support/api.ts';
 import { scriptedModel } from '../support/model.ts';
 import { launch, serving, toolbooth } from '../support/process.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { PACKAGE_ROOT } from '../../src/install/package.ts';
+import { PACKAGE_ROOT } from '../../src/base/package.ts';
 import { KEYS } from '../support/api.ts';
 import { launch } from '../support/process.ts';
 import { startServer } from '../support/server.ts';

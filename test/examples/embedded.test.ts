@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { PACKAGE_ROOT } from '../../src/install/package.ts';
+import { PACKAGE_ROOT } from '../../src/base/package.ts';
 import { scratchFolder } from '../support/cleanup.ts';
 import { launch } from '../support/process.ts';
 

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { PACKAGE_ROOT } from '../../src/install/package.ts';
+import { PACKAGE_ROOT } from '../../src/base/package.ts';
 import { scriptedModel } from '../support/model.ts';
 import { launch, serving, toolbooth } from '../support/process.ts';
 import { userProject } from '../support/project.ts';

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { PACKAGE_ROOT } from '../../src/install/package.ts';
+import { PACKAGE_ROOT } from '../../src/base/package.ts';
 import { launch, serving, toolbooth } from '../support/process.ts';
 import { userProject } from '../support/project.ts';
 import { fakeSlack, SLACK } from '../support/slack.ts';

@@ -2,9 +2,9 @@ import { rmSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { describeTool } from '../../src/catalog/entry.ts';
-import { createDeclarationChecker } from '../../src/tool/declaration.ts';
-import { TABLE } from '../../src/tools/run/table.ts';
-import { PREFIXES, SHELLS } from '../../src/tools/run/wrappers.ts';
+import { createDeclarationChecker } from '../../src/sdk/declaration.ts';
+import { TABLE } from '../../src/tools/shell/table.ts';
+import { PREFIXES, SHELLS } from '../../src/tools/shell/wrappers.ts';
 import { sqlitePets } from '../support/databases.ts';
 import { lookupServices } from '../support/lookup.ts';
 import { messageServices } from '../support/messages.ts';
@@ -89,7 +89,7 @@ test('docs/shell-table.md is the table that rates commands', async () => {
   const page = [
     '# The table of commands',
     GENERATED,
-    'A command has the worst risk of the rows that match it, and `caution` if none does. [Shell and Python](shell.md) has the rules around this table. It comes from `src/tools/run/table.ts`.',
+    'A command has the worst risk of the rows that match it, and `caution` if none does. [Shell and Python](shell.md) has the rules around this table. It comes from `src/tools/shell/table.ts`.',
     ['| Risk | Commands | Only if | Because it |', '|---|---|---|---|', ...rows].join('\n'),
     `These are judged by what they run: ${[...Object.keys(PREFIXES), 'find -exec', 'eval', 'trap', ...SHELLS].map(code).join(' ')}.`,
   ];

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { get } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { isLoopback, whyNotLocal } from '../../src/auth/loopback.ts';
+import { isLoopback, whyNotLocal } from '../../src/base/loopback.ts';
 import { client, KEYS, keySettings } from '../support/api.ts';
 import { startServer, type TestServer } from '../support/server.ts';
 

@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import OpenAI from 'openai';
 import { beforeAll, expect, test } from 'vitest';
-import { Type } from '../../src/tool/index.ts';
+import { Type } from '../../src/sdk/index.ts';
 import { client, keySettings } from '../support/api.ts';
 import { later } from '../support/cleanup.ts';
 import { startServer, type TestServer } from '../support/server.ts';

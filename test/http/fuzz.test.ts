@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { beforeAll, expect, test } from 'vitest';
-import { ToolError } from '../../src/tool/index.ts';
+import { ToolError } from '../../src/sdk/index.ts';
 import { KEYS } from '../support/api.ts';
 import { expectDocumented } from '../support/documented.ts';
 import { startServer, type TestServer } from '../support/server.ts';

@@ -4,7 +4,7 @@ import { fastify } from 'fastify';
 import { describe, expect, test, vi } from 'vitest';
 import { BATCH_BYTES } from '../../src/audit/search.ts';
 import { exportLines } from '../../src/audit/export.ts';
-import { defineTool, Type } from '../../src/tool/index.ts';
+import { defineTool, Type } from '../../src/sdk/index.ts';
 import { KEYS } from '../support/api.ts';
 import { later } from '../support/cleanup.ts';
 import { startServer } from '../support/server.ts';

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { PACKAGE_ROOT } from '../../src/install/package.ts';
-import { ToolError } from '../../src/tool/index.ts';
+import { PACKAGE_ROOT } from '../../src/base/package.ts';
+import { ToolError } from '../../src/sdk/index.ts';
 import { launch } from '../support/process.ts';
 import { startServer } from '../support/server.ts';
 import { tool } from '../support/tools.ts';

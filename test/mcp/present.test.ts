@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Type } from '../../src/tool/index.ts';
+import { Type } from '../../src/sdk/index.ts';
 import { CLIENTS, callOf, mcpClient, textOf } from '../support/mcp.ts';
 import { startServer } from '../support/server.ts';
 import { tool } from '../support/tools.ts';

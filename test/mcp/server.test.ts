@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { Type } from '../../src/tool/index.ts';
+import { Type } from '../../src/sdk/index.ts';
 import { KEYS, keySettings } from '../support/api.ts';
 import { CLIENTS, callOf, mcpClient, textOf } from '../support/mcp.ts';
 import { startServer, toolboxOf } from '../support/server.ts';

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { lineage } from '../../src/guards/workspace/paths.ts';
-import { PACKAGE_ROOT } from '../../src/install/package.ts';
+import { PACKAGE_ROOT } from '../../src/base/package.ts';
 import { client } from '../support/api.ts';
 import { later, scratchFolder } from '../support/cleanup.ts';
 import { launch, serving, toolbooth } from '../support/process.ts';

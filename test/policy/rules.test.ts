@@ -6,8 +6,8 @@ import { compileCondition, Facts } from '../../src/policy/condition.ts';
 import { createPolicy } from '../../src/policy/policy.ts';
 import { indexByGuards } from '../../src/policy/rule-index.ts';
 import { orRefuse, validatorFor } from '../../src/schema/validator.ts';
-import { plain } from '../../src/tool/declaration.ts';
-import { Type } from '../../src/tool/index.ts';
+import { plain } from '../../src/sdk/declaration.ts';
+import { Type } from '../../src/sdk/index.ts';
 import { tool } from '../support/tools.ts';
 
 const schema = Type.Object({

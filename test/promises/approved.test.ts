@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { attachDataDir } from '../../src/config/claim.ts';
-import { Type } from '../../src/tool/index.ts';
+import { Type } from '../../src/sdk/index.ts';
 import { keySettings } from '../support/api.ts';
 import { ledger } from '../support/ledger.ts';
 import { startProcess } from '../support/process.ts';

@@ -2,8 +2,8 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { digest } from '../../src/text/json.ts';
-import { Type } from '../../src/tool/index.ts';
+import { digest } from '../../src/base/text/json.ts';
+import { Type } from '../../src/sdk/index.ts';
 import { client, KEYS } from '../support/api.ts';
 import { type Desk, deskKeys, RULES, startDesk } from '../support/desk.ts';
 import { tool } from '../support/tools.ts';

@@ -5,7 +5,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { readKey, SealKeys } from '../../src/audit/proof/keys.ts';
 import { removeOldEvents } from '../../src/audit/retention.ts';
 import { Sealer } from '../../src/audit/sealer.ts';
-import { Type } from '../../src/tool/index.ts';
+import { Type } from '../../src/sdk/index.ts';
 import { auditKey, exported, fileOf, verifyInPython, verifyOffline } from '../support/audit.ts';
 import { startProcess } from '../support/process.ts';
 import { startServer, type TestServer } from '../support/server.ts';

@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parseInput } from '../../src/schema/limits.ts';
 import { Validator } from '../../src/schema/validator.ts';
-import { ArgumentSchema } from '../../src/tool/arguments.ts';
+import { ArgumentSchema } from '../../src/sdk/arguments.ts';
 
 const object = (properties: object, rest = {}) => ({ type: 'object', properties, ...rest });
 const list = (items: object, rest = {}) => ({ type: 'array', items, ...rest });

@@ -1,7 +1,7 @@
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { ArgumentSchema } from '../../src/tool/arguments.ts';
+import { ArgumentSchema } from '../../src/sdk/arguments.ts';
 
 const object = (properties: object, rest = {}) => ({ type: 'object', properties, ...rest });
 const read = (schema: object, value: unknown) => new ArgumentSchema(object({ a: schema })).read({ a: value }, 64);

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { writeKeyPair } from '../../src/audit/proof/keys.ts';
-import { PACKAGE_ROOT } from '../../src/install/package.ts';
+import { PACKAGE_ROOT } from '../../src/base/package.ts';
 import { KEYS } from './api.ts';
 import { scratchFolder } from './cleanup.ts';
 import { launch, toolbooth } from './process.ts';

@@ -1,4 +1,4 @@
-import { Type } from '../../src/tool/index.ts';
+import { Type } from '../../src/sdk/index.ts';
 import { client, keySettings } from './api.ts';
 import { startServer } from './server.ts';
 import { echoTool } from './tools.ts';

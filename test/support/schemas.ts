@@ -1,8 +1,8 @@
 import { Validator } from '@cfworker/json-schema';
 import { catalogTool, describeTool } from '../../src/catalog/entry.ts';
-import { TOOL_FORMATS } from '../../src/formats/export.ts';
-import { readListed, upstreamTool } from '../../src/sources/upstream/tool.ts';
-import { createDeclarationChecker } from '../../src/tool/declaration.ts';
+import { TOOL_FORMATS } from '../../src/providers/export.ts';
+import { readListed, upstreamTool } from '../../src/catalog/sources/upstream/tool.ts';
+import { createDeclarationChecker } from '../../src/sdk/declaration.ts';
 import { tool } from './tools.ts';
 
 const check = createDeclarationChecker(3600);

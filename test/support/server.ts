@@ -3,7 +3,7 @@ import { createApp } from '../../src/app.ts';
 import { loadConfig } from '../../src/config/load.ts';
 import { overlay } from '../../src/config/overlay.ts';
 import { listen } from '../../src/http/server.ts';
-import { openToolbox } from '../../src/toolbox.ts';
+import { openToolbox } from '../../src/runtime.ts';
 import { clients, keySettings } from './api.ts';
 import { later } from './cleanup.ts';
 import { foldersOfSite, newSite, type Site } from './storage.ts';

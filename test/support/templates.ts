@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { pino } from 'pino';
 import { sql } from '../../bench/support/stage.ts';
 import { openDatabase } from '../../src/db/open.ts';
-import { PACKAGE_ROOT } from '../../src/install/package.ts';
+import { PACKAGE_ROOT } from '../../src/base/package.ts';
 
 const migrated = (url: string | undefined, dataDir = '') =>
   openDatabase({ url, migrate: true, pool_size: 1, timeout_seconds: 60 }, dataDir, pino({ level: 'silent' }));

@@ -1,4 +1,4 @@
-import { Type } from '../../src/tool/index.ts';
+import { Type } from '../../src/sdk/index.ts';
 
 /** A tool with no arguments that is safe, unless `rest` says otherwise. */
 export function tool(name: string, rest: object = {}) {

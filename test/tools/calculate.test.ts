@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { ToolError } from '../../src/tool/index.ts';
+import { ToolError } from '../../src/sdk/index.ts';
 import { MAX_EXPRESSION_LENGTH, MAX_NESTING_DEPTH } from '../../src/tools/calculate/limits.ts';
 import { calculate } from '../../src/tools/calculate/tool.ts';
 

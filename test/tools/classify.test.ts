@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { RISKS } from '../../src/contract/risk.ts';
-import { classify } from '../../src/tools/run/classify.ts';
-import { compileLists } from '../../src/tools/run/lists.ts';
-import { rate } from '../../src/tools/run/rating.ts';
+import { classify } from '../../src/tools/shell/classify.ts';
+import { compileLists } from '../../src/tools/shell/lists.ts';
+import { rate } from '../../src/tools/shell/rating.ts';
 
 // Nothing here is ever run.
 function rating(command: string, { allow = [], block = [], isSandboxed = true, ...rest } = {}) {

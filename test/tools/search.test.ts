@@ -2,8 +2,8 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { beforeAll, expect, test } from 'vitest';
-import { CLOSE, Excerpt, GAP, OPEN } from '../../src/tools/search/excerpt.ts';
-import { FirstMatches } from '../../src/tools/search/matches.ts';
+import { CLOSE, Excerpt, GAP, OPEN } from '../../src/tools/grep/excerpt.ts';
+import { FirstMatches } from '../../src/tools/grep/matches.ts';
 import { startServer, type TestServer } from '../support/server.ts';
 import { plant, refusal } from '../support/workspace.ts';
 

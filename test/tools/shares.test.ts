@@ -1,8 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { expect, test } from 'vitest';
-import { PACKAGE_ROOT } from '../../src/install/package.ts';
-import { WorkerPool } from '../../src/workers/pool.ts';
+import { PACKAGE_ROOT } from '../../src/base/package.ts';
+import { WorkerPool } from '../../src/base/workers.ts';
 import { later, scratchFolder } from '../support/cleanup.ts';
 import { postgresPets, sqlitePets } from '../support/databases.ts';
 import { modelService } from '../support/model-service.ts';

@@ -1,7 +1,7 @@
 import { brotliCompressSync, constants, gzipSync } from 'node:zlib';
 import iconv from 'iconv-lite';
 import { describe, expect, test } from 'vitest';
-import { Type } from '../../src/tool/index.ts';
+import { Type } from '../../src/sdk/index.ts';
 import { freePort } from '../../bench/support/port.ts';
 import { startProcess } from '../support/process.ts';
 import { startServer } from '../support/server.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { defineWorkflow, Type } from '../../src/tool/index.ts';
+import { defineWorkflow, Type } from '../../src/sdk/index.ts';
 import { mcpClient } from '../support/mcp.ts';
 import { startServer, toolboxOf } from '../support/server.ts';
 import { tool } from '../support/tools.ts';

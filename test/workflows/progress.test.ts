@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { success } from '../../src/calls/ending.ts';
-import { Type } from '../../src/tool/index.ts';
+import { Type } from '../../src/sdk/index.ts';
 import { nextOf } from '../../src/workflows/progress.ts';
 import { toolboxOf } from '../support/server.ts';
 import { tool } from '../support/tools.ts';

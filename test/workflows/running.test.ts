@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { defineWorkflow, ToolError, Type } from '../../src/tool/index.ts';
+import { defineWorkflow, ToolError, Type } from '../../src/sdk/index.ts';
 import { KEYS, keySettings } from '../support/api.ts';
 import { startServer, type TestServer } from '../support/server.ts';
 import { needsPostgres } from '../support/storage.ts';

@@ -1,10 +1,10 @@
-import type { Notifier } from '../../audit/notifier.ts';
+import type { Notifier } from '../../delivery/notifier.ts';
 import type { Approval } from '../../contract/approval.ts';
 import type { Queryable } from '../../db/database.ts';
-import { MAIL_SECONDS, sendMail } from '../../outbound/mail.ts';
-import { DeliveryError } from '../../outbound/post.ts';
-import type { EmailSettings } from '../../outbound/settings.ts';
-import { cut } from '../../text/cut.ts';
+import { MAIL_SECONDS, sendMail } from '../../delivery/mail.ts';
+import { DeliveryError } from '../../delivery/post.ts';
+import type { EmailSettings } from '../../delivery/settings.ts';
+import { cut } from '../../base/text/cut.ts';
 import { findAsked } from '../read.ts';
 import { ASKED, detailsOf, factsOf, mayRead, outlineOf, titleOf } from './summary.ts';
 

@@ -1,11 +1,11 @@
-import type { Notifier } from '../../audit/notifier.ts';
-import { callOf } from '../../calls/row.ts';
+import type { Notifier } from '../../delivery/notifier.ts';
+import { callOf } from '../../calls/store/row.ts';
 import type { Services } from '../../calls/services.ts';
 import type { Approval } from '../../contract/approval.ts';
 import type { AuditEvent } from '../../contract/audit.ts';
-import type { NoticeType, WebhookSettings } from '../../outbound/settings.ts';
-import { webhookTo } from '../../outbound/webhook.ts';
-import { compileSelectors } from '../../tool/selector.ts';
+import type { NoticeType, WebhookSettings } from '../../delivery/settings.ts';
+import { webhookTo } from '../../delivery/webhook.ts';
+import { compileSelectors } from '../../sdk/selector.ts';
 import { findApproval } from '../read.ts';
 import { CHANGED, mayRead } from './summary.ts';
 

@@ -1,8 +1,8 @@
 import type { Approval } from '../../contract/approval.ts';
 import type { JsonObject } from '../../contract/fields.ts';
-import { child } from '../../schema/walk.ts';
-import { head } from '../../text/cut.ts';
-import { parseJson } from '../../text/json.ts';
+import { child } from '../../base/values.ts';
+import { head } from '../../base/text/cut.ts';
+import { parseJson } from '../../base/text/json.ts';
 import { visible } from '../../contract/visible.ts';
 import { plainText } from './message.ts';
 

@@ -1,12 +1,12 @@
-import type { Notifier } from '../../audit/notifier.ts';
+import type { Notifier } from '../../delivery/notifier.ts';
 import type { Approval } from '../../contract/approval.ts';
 import type { JsonObject } from '../../contract/fields.ts';
 import type { Queryable } from '../../db/database.ts';
 import { persist } from '../../db/persistence.ts';
-import { DeliveryError } from '../../outbound/post.ts';
-import type { SlackSettings } from '../../outbound/settings.ts';
-import { callSlack, escapeSlack } from '../../outbound/slack.ts';
-import { head } from '../../text/cut.ts';
+import { DeliveryError } from '../../delivery/post.ts';
+import type { SlackSettings } from '../../delivery/settings.ts';
+import { callSlack, escapeSlack } from '../../delivery/slack.ts';
+import { head } from '../../base/text/cut.ts';
 import { CHANGED, detailsOf, factsOf, mayRead, outlineOf, titleOf } from '../notices/summary.ts';
 import { findApproval } from '../read.ts';
 

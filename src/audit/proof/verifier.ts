@@ -3,7 +3,7 @@ import { Type } from 'typebox';
 import { type Checkpoint, CheckpointSchema, CutSchema, type Verification } from '../../contract/proof.ts';
 import { closed } from '../../contract/fields.ts';
 import { validatorFor } from '../../schema/validator.ts';
-import { child } from '../../schema/walk.ts';
+import { child } from '../../base/values.ts';
 import { chainHash, cutStatement, DIGEST_BYTES, FORMAT, GENESIS, sealStatement } from './format.ts';
 import type { SealKeys } from './keys.ts';
 

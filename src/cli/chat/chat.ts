@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline';
 import type { JsonObject } from '../../contract/fields.ts';
-import { child, listOf } from '../../schema/walk.ts';
+import { child, listOf } from '../../base/values.ts';
 import type { Desk } from '../approvals/ask.ts';
 import { type ConnectFlags, connect } from '../connect.ts';
 import { CommandError, exitAs } from '../exit.ts';

@@ -1,8 +1,8 @@
 import { Agent, fetch } from 'undici';
 import { messageOf } from '../../contract/errors.ts';
 import { isJsonObject, type JsonObject } from '../../contract/fields.ts';
-import { child, listOf, namesOf } from '../../schema/walk.ts';
-import { head } from '../../text/cut.ts';
+import { child, listOf, namesOf } from '../../base/values.ts';
+import { head } from '../../base/text/cut.ts';
 import type { ModelSettings } from '../../tools/models/settings.ts';
 import { addressOf } from '../connect.ts';
 import { CommandError } from '../exit.ts';

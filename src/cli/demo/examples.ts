@@ -1,6 +1,6 @@
 import type { Envelope } from '../../contract/call.ts';
 import type { JsonObject } from '../../contract/fields.ts';
-import { child } from '../../schema/walk.ts';
+import { child } from '../../base/values.ts';
 import type { Throwaway } from '../throwaway.ts';
 import { layOut, type Samples, sampleFiles } from './samples.ts';
 import type { Extras, Stage } from './stage.ts';

@@ -5,7 +5,7 @@ import { announcementIn } from '../../config/data-dirs.ts';
 import { dataDirsToSettle } from '../../config/load.ts';
 import type { Config } from '../../config/schema.ts';
 import { messageOf } from '../../contract/errors.ts';
-import { Scrubber } from '../../text/scrubber.ts';
+import { Scrubber } from '../../base/text/scrubber.ts';
 import { EXIT } from '../exit.ts';
 import { type LocalFlags, localConfig } from '../settings.ts';
 import { hanging } from '../terminal/layout.ts';

@@ -1,5 +1,5 @@
 import { messageOf } from '../../contract/errors.ts';
-import { withTimeout } from '../../timing/within.ts';
+import { withTimeout } from '../../base/timing/within.ts';
 
 export interface Finding {
   name: string;

@@ -5,10 +5,10 @@ import type { CallRequest } from '../../contract/call.ts';
 import type { ToolDetail } from '../../contract/catalog.ts';
 import { messageOf } from '../../contract/errors.ts';
 import { isJsonObject, type JsonObject } from '../../contract/fields.ts';
-import { child } from '../../schema/walk.ts';
-import { quote } from '../../text/cut.ts';
-import { readExactly } from '../../text/numbers.ts';
-import { suggest } from '../../text/suggest.ts';
+import { child } from '../../base/values.ts';
+import { quote } from '../../base/text/cut.ts';
+import { readExactly } from '../../base/text/numbers.ts';
+import { suggest } from '../../base/text/suggest.ts';
 import type { ConnectFlags } from '../connect.ts';
 import { CommandError } from '../exit.ts';
 

@@ -1,9 +1,9 @@
 import { isUtf8 } from 'node:buffer';
 import { MIMEType } from 'node:util';
 import { legacyHookDecode, normalizeEncoding } from '@exodus/bytes/encoding.js';
-import { head } from '../../text/cut.ts';
-import type { ToolContext } from '../../tool/context.ts';
-import { ToolError } from '../../tool/tool-error.ts';
+import { head } from '../../base/text/cut.ts';
+import type { ToolContext } from '../../sdk/context.ts';
+import { ToolError } from '../../sdk/tool-error.ts';
 import { isReading, type NetworkGuard, type Outbound, type Reply, TooLarge } from './guard.ts';
 
 /** A response, read to its end or to `network.response_bytes`. */

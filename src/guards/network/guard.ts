@@ -1,11 +1,11 @@
 import { isIP } from 'node:net';
 import type { Agent } from 'undici';
 import { messageOf } from '../../contract/errors.ts';
-import { VERSION } from '../../install/package.ts';
-import { quote } from '../../text/cut.ts';
-import type { FetchOptions } from '../../tool/context.ts';
-import type { RiskRating } from '../../tool/define-tool.ts';
-import { isToolError, ToolError } from '../../tool/tool-error.ts';
+import { VERSION } from '../../base/package.ts';
+import { quote } from '../../base/text/cut.ts';
+import type { FetchOptions } from '../../sdk/context.ts';
+import type { RiskRating } from '../../sdk/define-tool.ts';
+import { isToolError, ToolError } from '../../sdk/tool-error.ts';
 import { covers, mayConnect, placeOf } from './addresses.ts';
 import { compileRules, credentialsFor, type NetworkRules, notPublic, readUrl } from './rules.ts';
 import type { NetworkSettings } from './settings.ts';

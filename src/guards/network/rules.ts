@@ -1,7 +1,7 @@
 import { validateHeaderName, validateHeaderValue } from 'node:http';
 import { refuseToStart } from '../../contract/errors.ts';
-import { quote } from '../../text/cut.ts';
-import { ToolError } from '../../tool/tool-error.ts';
+import { quote } from '../../base/text/cut.ts';
+import { ToolError } from '../../sdk/tool-error.ts';
 import { covers, type HostPattern, type Place, parseHost, placeOf } from './addresses.ts';
 import type { NetworkSettings } from './settings.ts';
 

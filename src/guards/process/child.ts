@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { closeSync, existsSync, openSync, readdirSync, readFileSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { constants, devNull } from 'node:os';
-import { within } from '../../timing/within.ts';
+import { within } from '../../base/timing/within.ts';
 import { openPipes } from './pipes.ts';
 
 /** A socket that the child gets as a further descriptor. It can read `input` there, and answer. */

@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { ToolError } from '../../tool/tool-error.ts';
+import { ToolError } from '../../sdk/tool-error.ts';
 import { bytesOf, type Mask, type RawPath } from './scan.ts';
 
 /**

@@ -1,7 +1,7 @@
 import { randomInt } from 'node:crypto';
 import { basename } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { quote } from '../../text/cut.ts';
+import { quote } from '../../base/text/cut.ts';
 import { type Launch, runChild } from './child.ts';
 import { groupUnder, pidsIn, read } from './usage.ts';
 

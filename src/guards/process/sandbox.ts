@@ -3,7 +3,7 @@ import { closeSync, readFileSync, writeFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { ToolError } from '../../tool/tool-error.ts';
+import { ToolError } from '../../sdk/tool-error.ts';
 import { openExactly } from '../workspace/anchor.ts';
 import { type Channel, type Launch, runChild } from './child.ts';
 import { coverCrowd } from './crowd.ts';

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { readdirSync } from 'node:fs';
-import { pace } from '../../timing/pace.ts';
+import { pace } from '../../base/timing/pace.ts';
 import { gitPartOf, isGitFolder } from '../workspace/git-folder.ts';
 import type { WorkspaceGuard } from '../workspace/guard.ts';
 import { settledBefore, statOf } from '../workspace/paths.ts';

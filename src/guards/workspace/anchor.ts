@@ -2,9 +2,9 @@ import { closeSync, constants, existsSync, fstatSync, openSync, readFileSync, re
 import { type FileHandle, lstat, mkdir, open, readlink } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { codeOf } from '../../contract/errors.ts';
-import { quote } from '../../text/cut.ts';
-import type { WorkspacePath } from '../../tool/context.ts';
-import { ToolError } from '../../tool/tool-error.ts';
+import { quote } from '../../base/text/cut.ts';
+import type { WorkspacePath } from '../../sdk/context.ts';
+import { ToolError } from '../../sdk/tool-error.ts';
 import { explainFileError, notRegular } from './errors.ts';
 
 const DESCRIPTORS = '/proc/self/fd';

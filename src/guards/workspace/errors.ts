@@ -1,6 +1,6 @@
 import { codeOf } from '../../contract/errors.ts';
-import { quote } from '../../text/cut.ts';
-import { ToolError } from '../../tool/tool-error.ts';
+import { quote } from '../../base/text/cut.ts';
+import { ToolError } from '../../sdk/tool-error.ts';
 
 const NOT_REGULAR = 'is not a regular file, so it is not opened.';
 const NO_PERMISSION = "is not open to the server's user (permission denied). Tell the user.";

@@ -1,9 +1,9 @@
 import { realpath, stat } from 'node:fs/promises';
 import { basename, dirname, join, relative, resolve, sep } from 'node:path';
 import { messageOf, StartupError } from '../../contract/errors.ts';
-import { quote } from '../../text/cut.ts';
-import type { Access, Workspace, WorkspacePath } from '../../tool/context.ts';
-import { ToolError } from '../../tool/tool-error.ts';
+import { quote } from '../../base/text/cut.ts';
+import type { Access, Workspace, WorkspacePath } from '../../sdk/context.ts';
+import { ToolError } from '../../sdk/tool-error.ts';
 import { ContentJudge } from './contents.ts';
 import { type CredentialTest, credentialTestFor, MAX_JUDGED_BYTES } from './credentials.ts';
 import { compileDenyList, type Standing } from './deny.ts';

@@ -4,8 +4,8 @@ import { GRANTS } from '../../access/grants.ts';
 import { createKey, KEYS } from '../../access/keys.ts';
 import { createPause, PAUSES } from '../../access/pauses.ts';
 import { type Kind, listRecords, type RecordRow, revokeRecord } from '../../access/records.ts';
-import { isReservedName } from '../../auth/keyring.ts';
-import { toolsInSight } from '../../calls/sight.ts';
+import { isReservedName } from '../../access/keyring.ts';
+import { toolsInSight } from '../../calls/store/sight.ts';
 import {
   GrantSchema,
   KeyRequestSchema,
@@ -20,7 +20,7 @@ import type { Role } from '../../contract/principal.ts';
 import { emptyFaults } from '../../schema/empty.ts';
 import { MAX_FAULTS } from '../../schema/faults.ts';
 import { invalid, validatorFor } from '../../schema/validator.ts';
-import { selectorFaults } from '../../tool/selector.ts';
+import { selectorFaults } from '../../sdk/selector.ts';
 import { callerOf, onlyFor } from '../callers.ts';
 import type { Door, Routes } from '../door.ts';
 

@@ -1,4 +1,4 @@
-import { listCalls, readCallAs } from '../../calls/read.ts';
+import { listCalls, readCallAs } from '../../calls/store/read.ts';
 import { traceOf } from '../../calls/trace.ts';
 import {
   CallFilterSchema,
@@ -8,7 +8,7 @@ import {
   ResolutionSchema,
 } from '../../contract/call.ts';
 import { TraceSchema } from '../../contract/stats.ts';
-import { withFittedImages } from '../../formats/images.ts';
+import { withFittedImages } from '../../providers/images.ts';
 import { callerOf, onlyFor } from '../callers.ts';
 import type { Door, Routes } from '../door.ts';
 import { answer, doneOrOpen, IdParams, waitOf } from '../envelope.ts';

@@ -3,7 +3,7 @@ import { extname, join } from 'node:path';
 import { Type } from 'typebox';
 import { RequestError } from '../../contract/errors.ts';
 import { closed } from '../../contract/fields.ts';
-import { PACKAGE_ROOT } from '../../install/package.ts';
+import { PACKAGE_ROOT } from '../../base/package.ts';
 import type { Door, Routes } from '../door.ts';
 import { prefixOf } from '../envelope.ts';
 

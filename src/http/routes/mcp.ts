@@ -2,7 +2,7 @@ import type { FastifyRequest } from 'fastify';
 import { type TSchema, Type } from 'typebox';
 import { ViewSchema } from '../../contract/catalog.ts';
 import type { McpHandler } from '../../mcp/handler.ts';
-import { unmarkText } from '../../text/numbers.ts';
+import { unmarkText } from '../../base/text/numbers.ts';
 import { callerOf, onlyFor } from '../callers.ts';
 import type { Door, Routes } from '../door.ts';
 import { untilGone } from '../envelope.ts';

@@ -1,7 +1,7 @@
 import { StatsFilterSchema, StatsSchema } from '../../contract/stats.ts';
 import { readLag } from '../../stats/lag.ts';
 import { readFigures } from '../../stats/read.ts';
-import { within } from '../../timing/within.ts';
+import { within } from '../../base/timing/within.ts';
 import { onlyFor } from '../callers.ts';
 import type { Door, Routes } from '../door.ts';
 

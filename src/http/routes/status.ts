@@ -1,7 +1,7 @@
 import { Type } from 'typebox';
 import { RequestError } from '../../contract/errors.ts';
-import { VERSION } from '../../install/package.ts';
-import { within } from '../../timing/within.ts';
+import { VERSION } from '../../base/package.ts';
+import { within } from '../../base/timing/within.ts';
 import type { Door, Routes } from '../door.ts';
 import { prefixOf } from '../envelope.ts';
 

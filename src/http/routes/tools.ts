@@ -5,9 +5,9 @@ import type { Selection } from '../../catalog/selection.ts';
 import { ToolDetailSchema, ToolEntrySchema, ToolListSchema, ToolSearchSchema } from '../../contract/catalog.ts';
 import { RequestError } from '../../contract/errors.ts';
 import { anyObject, closed, oneOf } from '../../contract/fields.ts';
-import { TOOL_FORMATS } from '../../formats/export.ts';
-import { quote } from '../../text/cut.ts';
-import { suggest } from '../../text/suggest.ts';
+import { TOOL_FORMATS } from '../../providers/export.ts';
+import { quote } from '../../base/text/cut.ts';
+import { suggest } from '../../base/text/suggest.ts';
 import { callerOf } from '../callers.ts';
 import type { Door, Routes } from '../door.ts';
 

@@ -1,4 +1,4 @@
-import { ToolError } from '../../tool/index.ts';
+import { ToolError } from '../../sdk/index.ts';
 import { bitLength, magnitude, nearestFloat } from './exact.ts';
 import { power } from './power.ts';
 import { hasMinusSign, requireInRange, requireRoomFor, toFloat, type Value } from './value.ts';

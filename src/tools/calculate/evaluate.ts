@@ -1,4 +1,4 @@
-import { ToolError } from '../../tool/index.ts';
+import { ToolError } from '../../sdk/index.ts';
 import { operate } from './arithmetic.ts';
 import { type Argument, CONSTANTS, FUNCTIONS } from './functions.ts';
 import { MAX_EXPRESSION_LENGTH } from './limits.ts';

@@ -1,4 +1,4 @@
-import { ToolError } from '../../tool/index.ts';
+import { ToolError } from '../../sdk/index.ts';
 import { sum } from './arithmetic.ts';
 import { magnitude } from './exact.ts';
 import { logarithm, naturalLog } from './logarithm.ts';

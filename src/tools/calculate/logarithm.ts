@@ -1,4 +1,4 @@
-import { ToolError } from '../../tool/index.ts';
+import { ToolError } from '../../sdk/index.ts';
 import { bitLength, magnitude, nearestFloat, toBinary } from './exact.ts';
 import type { Value } from './value.ts';
 

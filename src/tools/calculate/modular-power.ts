@@ -1,4 +1,4 @@
-import { ToolError } from '../../tool/index.ts';
+import { ToolError } from '../../sdk/index.ts';
 import { integerModulo } from './arithmetic.ts';
 import { bitLength, magnitude } from './exact.ts';
 import { MAX_MODULAR_POWER_BITS } from './limits.ts';

@@ -1,4 +1,4 @@
-import type { ToolError } from '../../tool/index.ts';
+import type { ToolError } from '../../sdk/index.ts';
 import type { Operator } from './arithmetic.ts';
 import { MAX_NESTING_DEPTH } from './limits.ts';
 import { COMMA_ADVICE, errorAt, type Span, type Token, tokenize } from './tokenize.ts';

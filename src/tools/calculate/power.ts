@@ -1,4 +1,4 @@
-import { ToolError } from '../../tool/index.ts';
+import { ToolError } from '../../sdk/index.ts';
 import { type Binary, bitLength, magnitude, nearestFloat, toBinary } from './exact.ts';
 import { hasMinusSign, requireRoomFor, toFloat, type Value } from './value.ts';
 

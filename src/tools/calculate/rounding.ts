@@ -1,4 +1,4 @@
-import { ToolError } from '../../tool/index.ts';
+import { ToolError } from '../../sdk/index.ts';
 import { magnitude, nearestFloat, nearestInteger, toBinary } from './exact.ts';
 import { MAX_INTEGER_DIGITS } from './limits.ts';
 import { hasMinusSign, type Value } from './value.ts';

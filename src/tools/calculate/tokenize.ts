@@ -1,4 +1,4 @@
-import { ToolError } from '../../tool/index.ts';
+import { ToolError } from '../../sdk/index.ts';
 import type { Value } from './value.ts';
 
 export interface Span {

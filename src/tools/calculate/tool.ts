@@ -1,4 +1,4 @@
-import { defineTool, Type } from '../../tool/index.ts';
+import { defineTool, Type } from '../../sdk/index.ts';
 import { evaluate } from './evaluate.ts';
 import { FUNCTIONS } from './functions.ts';
 import { MAX_EXPRESSION_LENGTH, MAX_INTEGER_DIGITS } from './limits.ts';

@@ -1,4 +1,4 @@
-import { ToolError } from '../../tool/index.ts';
+import { ToolError } from '../../sdk/index.ts';
 import { MAX_INTEGER_DIGITS } from './limits.ts';
 
 /** A `bigint` is Python's `int`, and a `number` is its `float`. */

@@ -1,5 +1,5 @@
 import type { JsonObject } from '../../contract/fields.ts';
-import { CLOSE, Excerpt, OPEN } from '../search/excerpt.ts';
+import { CLOSE, Excerpt, OPEN } from '../grep/excerpt.ts';
 import type { Outline } from './outline.ts';
 
 /** Keeps the results that sort first by file and line, in bounded memory, whatever order the files come in. */

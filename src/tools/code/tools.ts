@@ -1,12 +1,12 @@
 import { dirname } from 'node:path';
 import { messageOf } from '../../contract/errors.ts';
 import { oneOf } from '../../contract/fields.ts';
-import { compileRe2 } from '../../text/re2.ts';
-import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
+import { compileRe2 } from '../../base/text/re2.ts';
+import { defineTool, type Tool, ToolError, Type } from '../../sdk/index.ts';
 import { shownPath } from '../files/diff.ts';
-import { listing } from '../search/listing.ts';
-import { MaxResults, SEARCH, SearchPath } from '../search/ripgrep.ts';
-import { IncludeIgnored, scopeOf, startOf } from '../search/scope.ts';
+import { listing } from '../grep/listing.ts';
+import { MaxResults, SEARCH, SearchPath } from '../grep/ripgrep.ts';
+import { IncludeIgnored, scopeOf, startOf } from '../grep/scope.ts';
 import { CodeIndex, type IndexParts } from './code-index.ts';
 import { FirstResults } from './first-results.ts';
 import { LANGUAGES } from './languages.ts';

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { legacyHookDecode } from '@exodus/bytes/encoding.js';
 import { Language, Parser, Query } from 'web-tree-sitter';
 import { readExactly } from '../../guards/workspace/anchor.ts';
-import { PACKAGE_ROOT } from '../../install/package.ts';
+import { PACKAGE_ROOT } from '../../base/package.ts';
 import { withoutAnnotations } from './annotations.ts';
 import { outlineOf } from './extract.ts';
 import type { Grammar } from './languages.ts';

@@ -1,8 +1,8 @@
 import { constants } from 'node:fs';
 import { atPlace, openRegular, orMissing, withFile } from '../../guards/workspace/anchor.ts';
-import { quote } from '../../text/cut.ts';
-import type { WorkspacePath } from '../../tool/context.ts';
-import { ToolError } from '../../tool/index.ts';
+import { quote } from '../../base/text/cut.ts';
+import type { WorkspacePath } from '../../sdk/context.ts';
+import { ToolError } from '../../sdk/index.ts';
 import { hardLinkNotes } from './changes.ts';
 import { decode, encode, isWide, MARK, nameOfForm } from './encoding.ts';
 import { endFinder, nameOfEnds, withEnd } from './line-ends.ts';

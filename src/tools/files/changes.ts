@@ -1,6 +1,6 @@
 import { entryAt } from '../../guards/workspace/anchor.ts';
-import { counted } from '../../text/counted.ts';
-import type { WorkspacePath } from '../../tool/context.ts';
+import { counted } from '../../base/text/counted.ts';
+import type { WorkspacePath } from '../../sdk/context.ts';
 import { unifiedDiff } from './diff.ts';
 import { BAD, nameOfForm } from './encoding.ts';
 import { endsIn, nameOfEnds, withLf } from './line-ends.ts';

@@ -1,8 +1,8 @@
 import { mkdir } from 'node:fs/promises';
 import { atPlace, entryAt, unless } from '../../guards/workspace/anchor.ts';
-import { quote } from '../../text/cut.ts';
-import type { WorkspacePath } from '../../tool/context.ts';
-import { defineTool, type Preview, type Tool, ToolError, Type } from '../../tool/index.ts';
+import { quote } from '../../base/text/cut.ts';
+import type { WorkspacePath } from '../../sdk/context.ts';
+import { defineTool, type Preview, type Tool, ToolError, Type } from '../../sdk/index.ts';
 import { shownPath } from './diff.ts';
 import { type FileFamily, FilePath, inFamily, riskOfChanging } from './family.ts';
 import { requireUnchanged } from './snapshot.ts';

@@ -1,7 +1,7 @@
 import { requireNoLookAlike } from '../../guards/workspace/look-alikes.ts';
-import { quote } from '../../text/cut.ts';
-import type { WorkspacePath } from '../../tool/context.ts';
-import { defineTool, type Preview, type Tool, ToolError, Type } from '../../tool/index.ts';
+import { quote } from '../../base/text/cut.ts';
+import type { WorkspacePath } from '../../sdk/context.ts';
+import { defineTool, type Preview, type Tool, ToolError, Type } from '../../sdk/index.ts';
 import { type FileFamily, FilePath, inFamily } from './family.ts';
 import { requireUnchanged } from './snapshot.ts';
 import { describeTree, type Entry, fingerprintOf, kindOf, treeAt } from './tree.ts';

@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
-import { CallContext } from '../../calls/context.ts';
+import { CallContext } from '../../calls/run/context.ts';
 import { withFile } from '../../guards/workspace/anchor.ts';
-import { counted } from '../../text/counted.ts';
-import { cut, quote } from '../../text/cut.ts';
-import { pace } from '../../timing/pace.ts';
-import type { ToolContext, WorkspacePath } from '../../tool/context.ts';
-import { defineTool, type Preview, type Tool, ToolError, Type } from '../../tool/index.ts';
+import { counted } from '../../base/text/counted.ts';
+import { cut, quote } from '../../base/text/cut.ts';
+import { pace } from '../../base/timing/pace.ts';
+import type { ToolContext, WorkspacePath } from '../../sdk/context.ts';
+import { defineTool, type Preview, type Tool, ToolError, Type } from '../../sdk/index.ts';
 import { diffOf, hardLinkNotes, unseenChanges, withNotes } from './changes.ts';
 import { shownPath } from './diff.ts';
 import { applyEdit, type Edit, inItsLine, matchesOf, whyAmbiguous, withLineEnds } from './edits.ts';

@@ -1,5 +1,5 @@
-import type { Span } from '../../text/spans.ts';
-import { ToolError } from '../../tool/index.ts';
+import type { Span } from '../../base/text/spans.ts';
+import { ToolError } from '../../sdk/index.ts';
 import { endFinder, LINE_END, lineAt, withLf } from './line-ends.ts';
 import { revise } from './revise.ts';
 import { assemble, type Piece, type TextFile } from './text-file.ts';

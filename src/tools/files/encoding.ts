@@ -1,7 +1,7 @@
 import { getBOMEncoding, normalizeEncoding, TextDecoder } from '@exodus/bytes/encoding.js';
-import { requireLibrary } from '../../install/require.ts';
-import { quote } from '../../text/cut.ts';
-import { ToolError, Type } from '../../tool/index.ts';
+import { requireLibrary } from '../../base/package.ts';
+import { quote } from '../../base/text/cut.ts';
+import { ToolError, Type } from '../../sdk/index.ts';
 
 const iconv = (): typeof import('iconv-lite') => requireLibrary('iconv-lite');
 

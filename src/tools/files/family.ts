@@ -1,10 +1,10 @@
 import type { LimitSettings } from '../../contract/settings.ts';
 import type { WorkspaceGuard } from '../../guards/workspace/guard.ts';
 import type { FileSettings } from '../../guards/workspace/settings.ts';
-import type { WorkspacePath } from '../../tool/context.ts';
-import type { RiskRating } from '../../tool/define-tool.ts';
-import { Type } from '../../tool/index.ts';
-import type { WorkerPool } from '../../workers/pool.ts';
+import type { WorkspacePath } from '../../sdk/context.ts';
+import type { RiskRating } from '../../sdk/define-tool.ts';
+import { Type } from '../../sdk/index.ts';
+import type { WorkerPool } from '../../base/workers.ts';
 import type { PathLocks } from './path-locks.ts';
 
 /** What the file tools of one server share. */

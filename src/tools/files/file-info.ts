@@ -4,7 +4,7 @@ import { codeOf } from '../../contract/errors.ts';
 import { entryAt, inFolder } from '../../guards/workspace/anchor.ts';
 import { explainAbsence } from '../../guards/workspace/errors.ts';
 import { explainLookAlikes, lookAlikesOf } from '../../guards/workspace/look-alikes.ts';
-import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
+import { defineTool, type Tool, ToolError, Type } from '../../sdk/index.ts';
 import { type FileFamily, FilePath, inFamily } from './family.ts';
 
 export function fileExists(family: FileFamily): Tool {

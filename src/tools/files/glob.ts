@@ -1,7 +1,7 @@
 import { globMatcher } from '../../guards/workspace/deny.ts';
 import { lineage } from '../../guards/workspace/paths.ts';
-import { quote } from '../../text/cut.ts';
-import { ToolError, Type } from '../../tool/index.ts';
+import { quote } from '../../base/text/cut.ts';
+import { ToolError, Type } from '../../sdk/index.ts';
 
 export function Glob(options: { default?: string } = {}): Type.TString {
   return Type.String({

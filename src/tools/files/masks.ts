@@ -1,8 +1,8 @@
-import { CallContext } from '../../calls/context.ts';
-import { head, quote } from '../../text/cut.ts';
-import { MASK } from '../../text/scrubber.ts';
-import type { ToolContext, WorkspacePath } from '../../tool/context.ts';
-import { ToolError } from '../../tool/index.ts';
+import { CallContext } from '../../calls/run/context.ts';
+import { head, quote } from '../../base/text/cut.ts';
+import { MASK } from '../../base/text/scrubber.ts';
+import type { ToolContext, WorkspacePath } from '../../sdk/context.ts';
+import { ToolError } from '../../sdk/index.ts';
 import type { FileFamily } from './family.ts';
 import { separatorOf } from './line-ends.ts';
 import { budgetOf, linesIn, numberLines, READING_AID } from './window.ts';

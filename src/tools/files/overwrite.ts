@@ -1,11 +1,11 @@
 import { isAscii, isUtf8 } from 'node:buffer';
 import { createHash } from 'node:crypto';
 import { orMissing, withFile } from '../../guards/workspace/anchor.ts';
-import { counted } from '../../text/counted.ts';
-import { quote } from '../../text/cut.ts';
-import { MASK } from '../../text/scrubber.ts';
-import type { ToolContext, WorkspacePath } from '../../tool/context.ts';
-import { ToolError } from '../../tool/index.ts';
+import { counted } from '../../base/text/counted.ts';
+import { quote } from '../../base/text/cut.ts';
+import { MASK } from '../../base/text/scrubber.ts';
+import type { ToolContext, WorkspacePath } from '../../sdk/context.ts';
+import { ToolError } from '../../sdk/index.ts';
 import { diffOf, hardLinkNotes, unseenChanges, withNotes } from './changes.ts';
 import { marked, shownPath, unifiedDiff } from './diff.ts';
 import { decode, type Form, formNamed, isWide, MARK } from './encoding.ts';

@@ -1,8 +1,8 @@
 import type { FileHandle } from 'node:fs/promises';
-import { CallContext } from '../../calls/context.ts';
+import { CallContext } from '../../calls/run/context.ts';
 import { withFile } from '../../guards/workspace/anchor.ts';
-import { quote } from '../../text/cut.ts';
-import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
+import { quote } from '../../base/text/cut.ts';
+import { defineTool, type Tool, ToolError, Type } from '../../sdk/index.ts';
 import { isPdf, readPdfPages, textOfPages } from '../pdf/read.ts';
 import { BAD, Encoding } from './encoding.ts';
 import { type FileFamily, FilePath, inFamily } from './family.ts';

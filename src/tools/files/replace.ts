@@ -4,7 +4,7 @@ import { access, lstat, open, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { atPlace, unless } from '../../guards/workspace/anchor.ts';
 import { notRegular } from '../../guards/workspace/errors.ts';
-import type { WorkspacePath } from '../../tool/context.ts';
+import type { WorkspacePath } from '../../sdk/context.ts';
 
 /**
  * Replaces or creates a file in one step, with its mode and owner kept. write-file-atomic would follow a link that

@@ -1,6 +1,6 @@
 import { diffArrays } from 'diff';
-import type { Span } from '../../text/spans.ts';
-import { ToolError } from '../../tool/index.ts';
+import type { Span } from '../../base/text/spans.ts';
+import { ToolError } from '../../sdk/index.ts';
 import { BAD } from './encoding.ts';
 import { type Line, linesOf } from './line-ends.ts';
 import { hasBadBytes, type Piece, type TextFile } from './text-file.ts';

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { orMissing, withFile } from '../../guards/workspace/anchor.ts';
-import type { WorkspacePath } from '../../tool/context.ts';
-import { ToolError } from '../../tool/index.ts';
+import type { WorkspacePath } from '../../sdk/context.ts';
+import { ToolError } from '../../sdk/index.ts';
 
 /** The SHA-256 of a file. Undefined if there is no file. */
 export function digestOfFile(place: WorkspacePath, signal: AbortSignal): Promise<string | undefined> {

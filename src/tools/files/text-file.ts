@@ -1,5 +1,5 @@
-import type { Span } from '../../text/spans.ts';
-import { ToolError } from '../../tool/index.ts';
+import type { Span } from '../../base/text/spans.ts';
+import { ToolError } from '../../sdk/index.ts';
 import { BAD, decode, encode, encodeLoosely, type Form, formOf, isWide, MARK } from './encoding.ts';
 
 /** A file's text as `read_file` gives it, with all that it takes to write the same bytes again. */

@@ -1,7 +1,7 @@
 import type { FileHandle } from 'node:fs/promises';
 import { TextDecoder } from '@exodus/bytes/encoding.js';
-import { quote } from '../../text/cut.ts';
-import { ToolError } from '../../tool/index.ts';
+import { quote } from '../../base/text/cut.ts';
+import { ToolError } from '../../sdk/index.ts';
 import { BAD, decode, formOf } from './encoding.ts';
 import { separatorOf } from './line-ends.ts';
 

@@ -1,4 +1,4 @@
-import type { Tool } from '../../tool/index.ts';
+import type { Tool } from '../../sdk/index.ts';
 import { createDirectory } from './create-directory.ts';
 import { deletePath } from './delete-path.ts';
 import { editFile } from './edit-file.ts';

@@ -1,9 +1,9 @@
 import { mkdir, readlink, rename, rmdir, symlink, unlink } from 'node:fs/promises';
 import { atPlace, unless, withFile } from '../../guards/workspace/anchor.ts';
 import { messageOf } from '../../contract/errors.ts';
-import type { WorkspacePath } from '../../tool/context.ts';
-import { ToolError } from '../../tool/index.ts';
-import { isToolError } from '../../tool/tool-error.ts';
+import type { WorkspacePath } from '../../sdk/context.ts';
+import { ToolError } from '../../sdk/index.ts';
+import { isToolError } from '../../sdk/tool-error.ts';
 import { draftBeside, replaceFile } from './replace.ts';
 import type { Entry } from './tree.ts';
 

@@ -1,5 +1,5 @@
-import { head } from '../../text/cut.ts';
-import type { Scrubber } from '../../text/scrubber.ts';
+import { head } from '../../base/text/cut.ts';
+import type { Scrubber } from '../../base/text/scrubber.ts';
 import type { TextStream } from './text-stream.ts';
 
 export const CUT_MARK = / \[line cut: \d+ characters(?: or more)?\]/;

@@ -1,7 +1,7 @@
-import { counted } from '../../text/counted.ts';
-import { quote } from '../../text/cut.ts';
-import type { WorkspacePath } from '../../tool/context.ts';
-import { defineTool, type Preview, type Tool, ToolError, Type } from '../../tool/index.ts';
+import { counted } from '../../base/text/counted.ts';
+import { quote } from '../../base/text/cut.ts';
+import type { WorkspacePath } from '../../sdk/context.ts';
+import { defineTool, type Preview, type Tool, ToolError, Type } from '../../sdk/index.ts';
 import { appendTo, planAppend } from './append.ts';
 import { withNotes } from './changes.ts';
 import { marked, shownPath } from './diff.ts';

@@ -3,10 +3,10 @@ import { download, requireSuccess } from '../../guards/network/download.ts';
 import type { NetworkGuard } from '../../guards/network/guard.ts';
 import { withFile } from '../../guards/workspace/anchor.ts';
 import type { WorkspaceGuard } from '../../guards/workspace/guard.ts';
-import { quote } from '../../text/cut.ts';
-import type { ToolContext } from '../../tool/context.ts';
-import type { RiskRating } from '../../tool/define-tool.ts';
-import { ToolError, Type } from '../../tool/index.ts';
+import { quote } from '../../base/text/cut.ts';
+import type { ToolContext } from '../../sdk/context.ts';
+import type { RiskRating } from '../../sdk/define-tool.ts';
+import { ToolError, Type } from '../../sdk/index.ts';
 
 const DOWNLOAD_SECONDS = 30;
 

@@ -1,5 +1,5 @@
-import { quote } from '../../text/cut.ts';
-import { ToolError } from '../../tool/index.ts';
+import { quote } from '../../base/text/cut.ts';
+import { ToolError } from '../../sdk/index.ts';
 
 export const MAX_RECIPIENTS = 50;
 export const MAX_ADDRESS = 254;

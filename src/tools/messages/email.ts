@@ -1,7 +1,7 @@
-import { MAIL_SECONDS, sendMail } from '../../outbound/mail.ts';
-import type { EmailSettings } from '../../outbound/settings.ts';
-import { Shares } from '../../timing/shares.ts';
-import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
+import { MAIL_SECONDS, sendMail } from '../../delivery/mail.ts';
+import type { EmailSettings } from '../../delivery/settings.ts';
+import { Shares } from '../../base/timing/shares.ts';
+import { defineTool, type Tool, ToolError, Type } from '../../sdk/index.ts';
 import { isListed, MAX_ADDRESS, MAX_RECIPIENTS, readRecipients } from './addresses.ts';
 import { undelivered } from './undelivered.ts';
 

@@ -1,9 +1,9 @@
 import { messageOf } from '../../contract/errors.ts';
-import { ownConnection } from '../../outbound/post.ts';
-import type { SlackSettings } from '../../outbound/settings.ts';
-import { callSlack, escapeSlack } from '../../outbound/slack.ts';
-import { digest } from '../../text/json.ts';
-import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
+import { ownConnection } from '../../delivery/post.ts';
+import type { SlackSettings } from '../../delivery/settings.ts';
+import { callSlack, escapeSlack } from '../../delivery/slack.ts';
+import { digest } from '../../base/text/json.ts';
+import { defineTool, type Tool, ToolError, Type } from '../../sdk/index.ts';
 import { undelivered } from './undelivered.ts';
 
 const UNSET = 'Slack is not configured. Set slack.token and slack.channel.';

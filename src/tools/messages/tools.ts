@@ -1,5 +1,5 @@
-import type { Tool } from '../../tool/index.ts';
-import type { ToolParts } from '../built-in.ts';
+import type { Tool } from '../../sdk/index.ts';
+import type { ToolParts } from '../parts.ts';
 import { sendEmail } from './email.ts';
 import { slackNotify } from './slack.ts';
 import { webhook } from './webhook.ts';

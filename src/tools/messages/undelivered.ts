@@ -1,5 +1,5 @@
-import { DeliveryError } from '../../outbound/post.ts';
-import { ToolError } from '../../tool/index.ts';
+import { DeliveryError } from '../../delivery/post.ts';
+import { ToolError } from '../../sdk/index.ts';
 
 export function pauseOf({ retryAfterSeconds: seconds, status }: DeliveryError): string {
   return status !== undefined && seconds > 0 ? ` It asks for a pause of ${seconds} seconds.` : '';

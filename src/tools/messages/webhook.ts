@@ -1,10 +1,10 @@
 import { anyObject, oneOf } from '../../contract/fields.ts';
-import { DeliveryError, ownConnection } from '../../outbound/post.ts';
-import { type SendWebhook, webhookTo } from '../../outbound/webhook.ts';
-import { head } from '../../text/cut.ts';
-import { digest } from '../../text/json.ts';
-import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
-import type { ToolParts } from '../built-in.ts';
+import { DeliveryError, ownConnection } from '../../delivery/post.ts';
+import { type SendWebhook, webhookTo } from '../../delivery/webhook.ts';
+import { head } from '../../base/text/cut.ts';
+import { digest } from '../../base/text/json.ts';
+import { defineTool, type Tool, ToolError, Type } from '../../sdk/index.ts';
+import type { ToolParts } from '../parts.ts';
 import { pauseOf, undelivered } from './undelivered.ts';
 
 const UNSET =

@@ -1,7 +1,7 @@
-import { FOR_ANY_PROVIDER, fitImage } from '../../formats/images.ts';
-import { quote } from '../../text/cut.ts';
-import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
-import type { ToolParts } from '../built-in.ts';
+import { FOR_ANY_PROVIDER, fitImage } from '../../providers/images.ts';
+import { quote } from '../../base/text/cut.ts';
+import { defineTool, type Tool, ToolError, Type } from '../../sdk/index.ts';
+import type { ToolParts } from '../parts.ts';
 import { readSource, riskOfSource, sourceField } from '../media/source.ts';
 import type { Message, ModelClient } from './client.ts';
 import { formatOf, IMAGES } from './formats.ts';

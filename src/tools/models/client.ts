@@ -1,9 +1,9 @@
 import type { Agent, FormData, Response } from 'undici';
 import { messageOf } from '../../contract/errors.ts';
-import { VERSION } from '../../install/package.ts';
-import { Shares } from '../../timing/shares.ts';
-import type { ToolContext } from '../../tool/context.ts';
-import { ToolError } from '../../tool/index.ts';
+import { VERSION } from '../../base/package.ts';
+import { Shares } from '../../base/timing/shares.ts';
+import type { ToolContext } from '../../sdk/context.ts';
+import { ToolError } from '../../sdk/index.ts';
 import { type Answer, completionOf, type Reply, transcriptOf } from './replies.ts';
 
 const MAX_ANSWER_BYTES = 8 * 1024 * 1024;

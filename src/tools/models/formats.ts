@@ -1,5 +1,5 @@
-import { quote } from '../../text/cut.ts';
-import { ToolError } from '../../tool/index.ts';
+import { quote } from '../../base/text/cut.ts';
+import { ToolError } from '../../sdk/index.ts';
 import type { Source } from '../media/source.ts';
 
 /** From the ending that `file-type` gives to the one that services know. */

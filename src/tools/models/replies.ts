@@ -1,7 +1,7 @@
 import { isJsonObject, type JsonObject } from '../../contract/fields.ts';
-import { objectOf } from '../../schema/walk.ts';
-import { head, quote } from '../../text/cut.ts';
-import { ToolError } from '../../tool/index.ts';
+import { objectOf } from '../../base/values.ts';
+import { head, quote } from '../../base/text/cut.ts';
+import { ToolError } from '../../sdk/index.ts';
 
 export interface Answer {
   status: number;

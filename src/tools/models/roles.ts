@@ -1,6 +1,6 @@
-import type { ToolContext } from '../../tool/context.ts';
-import { ToolError, Type } from '../../tool/index.ts';
-import type { ToolParts } from '../built-in.ts';
+import type { ToolContext } from '../../sdk/context.ts';
+import { ToolError, Type } from '../../sdk/index.ts';
+import type { ToolParts } from '../parts.ts';
 import type { Model } from './client.ts';
 import type { Reply } from './replies.ts';
 

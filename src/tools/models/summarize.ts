@@ -1,6 +1,6 @@
-import { quote } from '../../text/cut.ts';
-import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
-import type { ToolParts } from '../built-in.ts';
+import { quote } from '../../base/text/cut.ts';
+import { defineTool, type Tool, ToolError, Type } from '../../sdk/index.ts';
+import type { ToolParts } from '../parts.ts';
 import { readSource, riskOfSource, type Source, sourceField } from '../media/source.ts';
 import { parsePdf, pdfLimit, textOfPages } from '../pdf/read.ts';
 import type { ModelClient } from './client.ts';

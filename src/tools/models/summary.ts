@@ -1,5 +1,5 @@
-import type { RunContext } from '../../tool/context.ts';
-import { ToolError } from '../../tool/index.ts';
+import type { RunContext } from '../../sdk/context.ts';
+import { ToolError } from '../../sdk/index.ts';
 import type { Message, Model, ModelClient } from './client.ts';
 import { partsOf, weightOf } from './parts.ts';
 import { take } from './roles.ts';

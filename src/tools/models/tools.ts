@@ -1,5 +1,5 @@
-import type { Tool } from '../../tool/index.ts';
-import type { ToolParts } from '../built-in.ts';
+import type { Tool } from '../../sdk/index.ts';
+import type { ToolParts } from '../parts.ts';
 import { analyzeImage } from './analyze-image.ts';
 import { ModelClient } from './client.ts';
 import { summarize, summarizePdf } from './summarize.ts';

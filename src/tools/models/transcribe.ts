@@ -1,5 +1,5 @@
-import { defineTool, type Tool, Type } from '../../tool/index.ts';
-import type { ToolParts } from '../built-in.ts';
+import { defineTool, type Tool, Type } from '../../sdk/index.ts';
+import type { ToolParts } from '../parts.ts';
 import { readSource, riskOfSource, sourceField } from '../media/source.ts';
 import type { ModelClient } from './client.ts';
 import { formatOf, RECORDINGS } from './formats.ts';

@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { getDocumentProxy } from 'unpdf';
-import { PACKAGE_ROOT } from '../../install/package.ts';
+import { PACKAGE_ROOT } from '../../base/package.ts';
 
 export type Pdf = Awaited<ReturnType<typeof getDocumentProxy>>;
 

@@ -1,8 +1,8 @@
 import type { FileHandle } from 'node:fs/promises';
 import type { FileSettings } from '../../guards/workspace/settings.ts';
-import { quote } from '../../text/cut.ts';
-import { ToolError } from '../../tool/index.ts';
-import type { WorkerPool } from '../../workers/pool.ts';
+import { quote } from '../../base/text/cut.ts';
+import { ToolError } from '../../sdk/index.ts';
+import type { WorkerPool } from '../../base/workers.ts';
 import { readWhole, type SizeLimit, type Source } from '../media/source.ts';
 import type extract from './worker.ts';
 import type { PdfFormat, PdfPage } from './worker.ts';

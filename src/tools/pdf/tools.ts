@@ -1,6 +1,6 @@
-import type { ToolContext } from '../../tool/context.ts';
-import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
-import type { ToolParts } from '../built-in.ts';
+import type { ToolContext } from '../../sdk/context.ts';
+import { defineTool, type Tool, ToolError, Type } from '../../sdk/index.ts';
+import type { ToolParts } from '../parts.ts';
 import { readSource, riskOfSource, type Source, sourceField } from '../media/source.ts';
 import { type PageRange, parsePdf, pdfLimit, textOfPages } from './read.ts';
 import type { PdfFormat } from './worker.ts';

@@ -1,8 +1,8 @@
-import { Shares } from '../../timing/shares.ts';
-import type { ToolContext } from '../../tool/context.ts';
-import type { RiskRating } from '../../tool/define-tool.ts';
-import { ToolError } from '../../tool/index.ts';
-import type { ToolParts } from '../built-in.ts';
+import { Shares } from '../../base/timing/shares.ts';
+import type { ToolContext } from '../../sdk/context.ts';
+import type { RiskRating } from '../../sdk/define-tool.ts';
+import { ToolError } from '../../sdk/index.ts';
+import type { ToolParts } from '../parts.ts';
 import type { Dialect, Engine, Statement } from './engine.ts';
 import type { ConnectionSettings } from './settings.ts';
 

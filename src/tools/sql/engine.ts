@@ -1,4 +1,4 @@
-import type { RiskRating } from '../../tool/define-tool.ts';
+import type { RiskRating } from '../../sdk/define-tool.ts';
 import type { Rows } from './rows.ts';
 
 export type Dialect = 'PostgreSQL' | 'SQLite';

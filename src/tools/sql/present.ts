@@ -1,5 +1,5 @@
 import type { JsonObject } from '../../contract/fields.ts';
-import { counted } from '../../text/counted.ts';
+import { counted } from '../../base/text/counted.ts';
 
 export interface QueryResult {
   success: true;

@@ -1,5 +1,5 @@
-import { quote } from '../../text/cut.ts';
-import { ToolError } from '../../tool/index.ts';
+import { quote } from '../../base/text/cut.ts';
+import { ToolError } from '../../sdk/index.ts';
 import { type Dialect, type Parameters, READ_ONLY, type Statement } from './engine.ts';
 import { type Token, tokenize } from './tokens.ts';
 

@@ -1,7 +1,7 @@
-import { quote } from '../../text/cut.ts';
-import { digest } from '../../text/json.ts';
-import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
-import type { ToolParts } from '../built-in.ts';
+import { quote } from '../../base/text/cut.ts';
+import { digest } from '../../base/text/json.ts';
+import { defineTool, type Tool, ToolError, Type } from '../../sdk/index.ts';
+import type { ToolParts } from '../parts.ts';
 import { Connection } from './connection.ts';
 import type { Parameters, Statement } from './engine.ts';
 import { presentResult, type QueryResult } from './present.ts';

@@ -10,11 +10,11 @@ import {
 } from '../../guards/network/download.ts';
 import { isReading } from '../../guards/network/guard.ts';
 import { readUrl } from '../../guards/network/rules.ts';
-import { counted } from '../../text/counted.ts';
-import { readWithQuotes } from '../../text/numbers.ts';
-import { MASK } from '../../text/scrubber.ts';
-import { defineTool, type Tool, Type } from '../../tool/index.ts';
-import type { ToolParts } from '../built-in.ts';
+import { counted } from '../../base/text/counted.ts';
+import { readWithQuotes } from '../../base/text/numbers.ts';
+import { MASK } from '../../base/text/scrubber.ts';
+import { defineTool, type Tool, Type } from '../../sdk/index.ts';
+import type { ToolParts } from '../parts.ts';
 import { longestOf, MAX_JSON_DEPTH, timeoutOf, Url } from './fields.ts';
 import { requestOf } from './request.ts';
 

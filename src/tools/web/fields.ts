@@ -1,5 +1,5 @@
 import type { LimitSettings } from '../../contract/settings.ts';
-import { Type } from '../../tool/index.ts';
+import { Type } from '../../sdk/index.ts';
 
 /** The deepest JSON that is parsed from an answer. */
 export const MAX_JSON_DEPTH = 500;

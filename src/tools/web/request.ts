@@ -1,7 +1,7 @@
 import { isJsonObject } from '../../contract/fields.ts';
 import { isReading, readHeaders } from '../../guards/network/guard.ts';
-import { quote } from '../../text/cut.ts';
-import { ToolError } from '../../tool/index.ts';
+import { quote } from '../../base/text/cut.ts';
+import { ToolError } from '../../sdk/index.ts';
 
 export interface Asked {
   url: string;

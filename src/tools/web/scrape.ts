@@ -7,10 +7,10 @@ import {
   requireSuccess,
   textOf,
 } from '../../guards/network/download.ts';
-import { within } from '../../timing/within.ts';
-import type { ToolContext } from '../../tool/context.ts';
-import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
-import type { ToolParts } from '../built-in.ts';
+import { within } from '../../base/timing/within.ts';
+import type { ToolContext } from '../../sdk/context.ts';
+import { defineTool, type Tool, ToolError, Type } from '../../sdk/index.ts';
+import type { ToolParts } from '../parts.ts';
 import { longestOf, timeoutOf, Url } from './fields.ts';
 import type extract from './worker.ts';
 import type { Page, PageTask } from './worker.ts';

@@ -1,7 +1,7 @@
 import { download, excerpt, hasBadBytes, requireSuccess, textOf } from '../../guards/network/download.ts';
-import { readWithQuotes } from '../../text/numbers.ts';
-import { defineTool, type Tool, ToolError, Type } from '../../tool/index.ts';
-import type { ToolParts } from '../built-in.ts';
+import { readWithQuotes } from '../../base/text/numbers.ts';
+import { defineTool, type Tool, ToolError, Type } from '../../sdk/index.ts';
+import type { ToolParts } from '../parts.ts';
 import { callApi } from './call-api.ts';
 import { longestOf, MAX_JSON_DEPTH, timeoutOf, Url } from './fields.ts';
 import { scrapeWebpage } from './scrape.ts';

@@ -1,6 +1,6 @@
 import { join, relative } from 'node:path';
 import { messageOf } from '../../../contract/errors.ts';
-import { ToolError } from '../../../tool/tool-error.ts';
+import { ToolError } from '../../../sdk/tool-error.ts';
 import type { WorkspaceGuard } from '../../workspace/guard.ts';
 import { isWithin, routeOf } from '../../workspace/paths.ts';
 import type { Graft } from '../mounts.ts';

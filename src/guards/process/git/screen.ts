@@ -1,7 +1,7 @@
 import { mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { unlessAborted, within } from '../../../timing/within.ts';
+import { unlessAborted, within } from '../../../base/timing/within.ts';
 import { COPIES } from '../../workspace/git-folder.ts';
 import type { WorkspaceGuard } from '../../workspace/guard.ts';
 import { routeOf, statOf } from '../../workspace/paths.ts';

@@ -1,5 +1,5 @@
 import type pg from 'pg';
-import { ToolError } from '../../../tool/index.ts';
+import { ToolError } from '../../../sdk/index.ts';
 import { type Engine, hasPlan, NO_PLAN } from '../engine.ts';
 import { withJsonLists } from './lists.ts';
 import { describeReach, estimateRows } from './plan.ts';

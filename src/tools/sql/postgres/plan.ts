@@ -1,5 +1,5 @@
 import pg from 'pg';
-import { counted } from '../../../text/counted.ts';
+import { counted } from '../../../base/text/counted.ts';
 import type { Statement } from '../engine.ts';
 import { describeEffects, listed } from '../effects.ts';
 import { effectsOf } from './cascades.ts';

@@ -1,7 +1,7 @@
 import { connect, Socket } from 'node:net';
 import pg from 'pg';
 import { adviceFor, connectPostgres } from '../../../db/client.ts';
-import { ToolError } from '../../../tool/index.ts';
+import { ToolError } from '../../../sdk/index.ts';
 import { READ_ONLY } from '../engine.ts';
 
 const CANCEL_REQUEST = 80_877_102;

@@ -1,5 +1,5 @@
 import pg from 'pg';
-import { readWithQuotes } from '../../../text/numbers.ts';
+import { readWithQuotes } from '../../../base/text/numbers.ts';
 
 type Parser = (text: string) => unknown;
 

@@ -1,6 +1,6 @@
 import { isWithin, routeOf, statOf } from '../../../guards/workspace/paths.ts';
-import { ToolError } from '../../../tool/index.ts';
-import type { ToolParts } from '../../built-in.ts';
+import { ToolError } from '../../../sdk/index.ts';
+import type { ToolParts } from '../../parts.ts';
 import { describeEffects } from '../effects.ts';
 import { changesRows, type Engine, hasPlan, NO_PLAN, type Statement } from '../engine.ts';
 import { Rows } from '../rows.ts';

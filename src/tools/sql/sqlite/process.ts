@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
-import { ToolError } from '../../../tool/index.ts';
+import { ToolError } from '../../../sdk/index.ts';
 import type { Effect } from '../effects.ts';
 import { READ_ONLY, type Statement } from '../engine.ts';
 import type { Rows } from '../rows.ts';

@@ -1,0 +1,135 @@
+import type { Redactor } from '../../audit/redact.ts';
+import type { Caller } from '../../access/keyring.ts';
+import type { CatalogTool } from '../../catalog/entry.ts';
+import type { PolicyCheck } from '../../contract/call.ts';
+import { storable } from '../../contract/visible.ts';
+import { type Admitted, admit, barrierTo, type Stopped } from './admission.ts';
+import { type Ending, failure } from '../ending.ts';
+import { whyUnread } from './gate.ts';
+import { Invocation } from '../invocation.ts';
+import { fitOutput } from '../run/long-output.ts';
+import { routeThroughGroup, unclaimedArguments } from './route.ts';
+import type { Services } from '../services.ts';
+import type { Submission } from '../submission.ts';
+
+/** What a submission asks for, as far as that follows from the catalog alone. */
+export type Subject = {
+  toolName: string;
+  /** Absent if it reached none. */
+  tool: CatalogTool | undefined;
+  /** Whether the tool's documentation must have been shown first. */
+  isGated: boolean;
+  /** JSON text of the arguments as anyone may see them. */
+  shownJson: string;
+  /** The arguments as they came or, if they hold a secret, without it. */
+  withoutSecrets: unknown;
+  redactor: Redactor;
+  /** Cuts an answer that is made with nothing run. */
+  fit: (ending: Ending) => Ending;
+} & (
+  | { call: Invocation }
+  /** It is answered with nothing run. That is a success only for a group's listing. */
+  | { call?: undefined; answer: Ending }
+);
+
+export type Assessed =
+  | (Admitted & { call: Invocation })
+  /** `documented` is the tool whose documentation the ending shows. */
+  | (Stopped & { documented?: CatalogTool });
+
+/** Finds the tool among the caller's, and normalises the arguments. It awaits nothing and runs none of the tool's code. */
+export function identify(services: Services, id: string, caller: Caller, submission: Submission): Subject {
+  const { catalog, limits, scrubber, redactor } = services;
+  const whole = catalog.selectionOf(caller.principal);
+  const selection = submission.isOverMcp ? whole.overMcp : whole;
+  const { sessionId, attributes, onProgress, turn, parent, longestWait, source } = submission;
+  const direct = selection.find(submission.name);
+  const isGroup = !direct && !parent && !submission.name.includes('.') && selection.hasGroup(submission.name);
+  const routed = isGroup
+    ? routeThroughGroup(services, selection, submission)
+    : { tool: direct, arguments: submission.arguments };
+  const tool = 'tool' in routed ? routed.tool : undefined;
+  // A step was written by the workflow's author, not by a model.
+  const isGated = isGroup || (Boolean(tool?.definition.documents?.length) && !parent);
+  const fit: Subject['fit'] = (ending) => fitOutput(ending, { id, selection, limits });
+  function answered(toolName: string, shown: unknown, answer: Ending): Subject {
+    const json = JSON.stringify(shown);
+    const scrubbed = scrubber.json(json);
+    const withoutSecrets = scrubbed === json ? shown : JSON.parse(scrubbed);
+    return { toolName, tool, isGated, shownJson: redactor.json(scrubbed), withoutSecrets, redactor, fit, answer };
+  }
+  if ('ending' in routed) return answered(submission.name, routed.shown, routed.ending);
+  const given = routed.arguments;
+  if (tool === undefined) {
+    const name = scrubber.text(submission.name);
+    const answer = failure('unknown_tool', selection.explainUnknown(name));
+    return answered(storable(name), unclaimedArguments(catalog, given), answer);
+  }
+  const invalid = (why: string): Subject =>
+    answered(
+      tool.name,
+      tool.arguments.maskInvalid(given),
+      failure('invalid_arguments', `The arguments for ${tool.name} are ${scrubber.text(why)}`),
+    );
+  // The parser's message quotes the text around the fault, which may be part of a secret.
+  if (submission.unparsable !== undefined)
+    return invalid(`not valid JSON${tool.arguments.hasSecrets ? '' : `: ${submission.unparsable}`}.`);
+  const read = tool.arguments.read(given, limits.json_depth, submission.includeHidden);
+  if (!read.ok) return invalid(`invalid:\n${read.faults.map((fault) => `- ${fault}`).join('\n')}`);
+
+  const { args } = read;
+  if (tool.waits && Number(args.seconds) > (longestWait ?? Number.POSITIVE_INFINITY)) args.seconds = longestWait;
+  const call = new Invocation(services, {
+    id,
+    tool,
+    args,
+    caller,
+    sessionId,
+    attributes,
+    onProgress,
+    turn,
+    source,
+    step: parent?.context,
+    selection,
+  });
+  const { shownJson } = call;
+  const withoutSecrets = shownJson === call.exactJson ? submission.arguments : JSON.parse(shownJson);
+  return { toolName: tool.name, tool, isGated, shownJson, withoutSecrets, redactor: call.redactor, fit, call };
+}
+
+/** Decides what should happen to a new call. It writes nothing. */
+export async function assess(
+  services: Services,
+  caller: Caller,
+  { unfinished, sessionId, turn, parent }: Submission,
+  subject: Subject,
+  kind: 'new' | 'trial',
+): Promise<Assessed> {
+  if (unfinished !== undefined) return { stop: 'refused', ending: failure('incomplete_reply', unfinished) };
+  const { tool } = subject;
+  if (tool !== undefined) {
+    if (services.access.isStale) await services.access.refresh();
+    // A model would gain nothing by reading the documentation of a tool that it cannot call, or by mending its arguments.
+    const barrier = barrierTo(services, caller, tool, parent?.context.within);
+    if (barrier !== undefined) return barrier;
+    const unread =
+      subject.isGated && (await whyUnread(services, { principal: caller.principal.name, sessionId, turn }, tool));
+    if (unread) return { stop: 'refused', ending: subject.fit(unread), documented: tool };
+  }
+  if (subject.call === undefined) return { stop: 'refused', ending: subject.fit(subject.answer) };
+  const admission = await admit(services, subject.call, { kind });
+  return admission.stop === undefined ? Object.assign(admission, { call: subject.call }) : admission;
+}
+
+export function policyCheckOf(assessed: Assessed): PolicyCheck {
+  const { risk = null, verdict } = assessed;
+  const ending = assessed.stop && assessed.ending;
+  return {
+    decision: verdict?.outcome ?? (ending?.code === null ? 'allow' : 'deny'),
+    risk,
+    reason: verdict?.reason ?? ending?.outcome.error ?? 'It only lists tools.',
+    rules: verdict?.rules ?? [],
+    requirements: verdict?.requirements ?? [],
+    error_code: ending?.code ?? null,
+  };
+}

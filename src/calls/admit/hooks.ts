@@ -1,0 +1,85 @@
+import { Type } from 'typebox';
+import { isJsonObject, type JsonObject, oneOf } from '../../contract/fields.ts';
+import { PREVIEW_KINDS } from '../../contract/preview.ts';
+import { isRisk, type Risk } from '../../contract/risk.ts';
+import { formatFault } from '../../schema/faults.ts';
+import { validatorFor } from '../../schema/validator.ts';
+import { cut } from '../../base/text/cut.ts';
+import { visible } from '../../contract/visible.ts';
+import type { ToolContext } from '../../sdk/context.ts';
+import type { Preview } from '../../sdk/define-tool.ts';
+import { CallContext } from '../run/context.ts';
+import { describeStop } from '../run/deadline.ts';
+import { type Ending, failure } from '../ending.ts';
+import type { Invocation } from '../invocation.ts';
+
+/** A hook that fails never lets its call through. */
+export type Answer<Value> = { ok: true; value: Value } | { ok: false; ending: Ending };
+
+export interface Rating {
+  risk: Risk;
+  riskReason: string | undefined;
+}
+
+const MAX_REASON = 2000;
+
+const previews = validatorFor(
+  Type.Object({
+    text: Type.String(),
+    fingerprint: Type.Optional(Type.String()),
+    replaces: Type.Optional(Type.Boolean()),
+    kind: Type.Optional(oneOf(PREVIEW_KINDS)),
+    risky: Type.Optional(Type.Array(Type.String())),
+    sandboxed: Type.Optional(Type.Boolean()),
+  }),
+);
+
+export async function rateRisk(call: Invocation): Promise<Answer<Rating>> {
+  const { risk } = call.tool.definition;
+  if (typeof risk !== 'function') return { ok: true, value: { risk: call.tool.usualRisk, riskReason: undefined } };
+  return ask(call, async (args, ctx) => {
+    const answer: unknown = await risk.call(call.tool.definition, args, ctx);
+    const { risk: rated, reason } = isJsonObject(answer) ? answer : { risk: answer, reason: undefined };
+    if (!isRisk(rated)) throw new TypeError('risk() must return safe, caution, dangerous, blocked or { risk, reason }');
+    if (typeof reason !== 'string') return { risk: rated, riskReason: undefined };
+    return { risk: rated, riskReason: cut(visible(call.scrubber.text(reason)), MAX_REASON, 'the longest reason') };
+  });
+}
+
+export async function takePreview(call: Invocation): Promise<Answer<Preview | undefined>> {
+  const { definition } = call.tool;
+  if (definition.preview === undefined) return { ok: true, value: undefined };
+  return ask(call, async (args, ctx) => {
+    const answer: unknown = await definition.preview?.(args, ctx);
+    const checked = previews.check(answer);
+    if (checked.ok) return checked.value;
+    throw new TypeError(
+      `preview() must return { text, fingerprint? }: ${checked.faults.map((fault) => formatFault(fault, () => false)).join('; ')}`,
+    );
+  });
+}
+
+async function ask<Value extends object>(
+  call: Invocation,
+  hook: (args: JsonObject, ctx: ToolContext) => Promise<Value>,
+): Promise<Answer<Value>> {
+  const deadline = call.deadline();
+  let thrown: unknown;
+  try {
+    const value = await deadline.watch(() =>
+      deadline.owning(() => hook(call.arguments(), new CallContext(call, deadline))),
+    );
+    if (value !== undefined && deadline.stop?.cause !== 'crash') return { ok: true, value };
+  } catch (error) {
+    thrown = error;
+  }
+  const { stop } = deadline;
+  if (stop)
+    return {
+      ok: false,
+      ending: failure(stop.cause === 'crash' ? 'tool_error' : 'timeout', `${describeStop(stop)} Nothing ran.`),
+    };
+  // Hooks change nothing, so their outcome is never in doubt.
+  const ending = call.failed(thrown);
+  return { ok: false, ending: ending.code === 'outcome_unknown' ? { ...ending, code: 'tool_error' } : ending };
+}

@@ -1,0 +1,155 @@
+import { Type } from 'typebox';
+import { type ContentBlock, ContentBlockSchema, textOf } from '../../contract/content.ts';
+import { isJsonObject, type JsonObject } from '../../contract/fields.ts';
+import { validatorFor } from '../../schema/validator.ts';
+import { parseJson } from '../../base/text/json.ts';
+import { MASK } from '../../base/text/scrubber.ts';
+import { within } from '../../base/timing/within.ts';
+import type { ToolContext } from '../../sdk/context.ts';
+import type { Share } from './backlog.ts';
+import { type Ending, success } from '../ending.ts';
+import type { Invocation } from '../invocation.ts';
+
+const PRESENT_SECONDS = 10;
+const MAX_DEPTH = 512;
+const MAX_METADATA_BYTES = 64 * 1024;
+const SMALL_CHARACTERS = 64 * 1024;
+
+const blockLists = validatorFor(Type.Array(ContentBlockSchema));
+
+type Kept = { isScrubbed: boolean } & (
+  | { value: unknown; json: string; fault?: undefined }
+  | { value: null; json: string | undefined; fault: string }
+);
+
+const REDACTED = `[Secrets in this result are shown as ${MASK}. That is not their real text, so do not write it anywhere in their place.]`;
+const CRASHED =
+  '[The tool ended, but first threw an error that nothing caught, so part of its work may be missing. Check it.]';
+const UNPRESENTED =
+  "[The call succeeded, but its result could not be shown. The server's log says why. Do not repeat the call.]";
+
+/** A tool's value as it will read back from the database. */
+function keep(call: Invocation, value: unknown, maxBytes: number, setting: string): Kept {
+  try {
+    const exact = JSON.stringify(value, wellFormed) ?? 'null';
+    const json = call.scrubber.json(exact);
+    const [bytes, isScrubbed] = [Buffer.byteLength(json), json !== exact];
+    if (bytes <= maxBytes) return { value: parseJson(json, MAX_DEPTH), json, isScrubbed };
+    return { value: null, json, isScrubbed, fault: `is ${bytes} bytes of JSON, and ${setting} is ${maxBytes}` };
+  } catch (error) {
+    call.log.error({ err: error }, 'The tool gave a value that JSON cannot hold');
+    return { value: null, json: undefined, isScrubbed: false, fault: 'cannot be written as JSON' };
+  }
+}
+
+/** JSON would refuse a bigint, and would turn the others into null or `{}` without a word. */
+function wellFormed(_name: string, value: unknown): unknown {
+  if (typeof value === 'bigint' || (typeof value === 'number' && !Number.isFinite(value))) return String(value);
+  if (value instanceof Set) return [...value];
+  if (!(value instanceof Map)) return value;
+  return [...value.keys()].every((key) => typeof key === 'string') ? Object.fromEntries(value) : [...value];
+}
+
+/** Stops reading at the bound, so a crowd of large results costs little while it waits. */
+export function isSmall(data: unknown): boolean {
+  let left = SMALL_CHARACTERS;
+  try {
+    JSON.stringify(data, (name, value: unknown) => {
+      left -= name.length + (typeof value === 'string' ? value.length : 0) + 4;
+      if (left < 0) throw new RangeError('The result is large.');
+      return wellFormed(name, value);
+    });
+  } catch {
+    // A value that JSON cannot hold is left out, which makes it small.
+  }
+  return left >= 0;
+}
+
+export function metadataOf(call: Invocation, ctx: ToolContext): JsonObject {
+  if (Object.keys(ctx.metadata).length === 0) return {};
+  const { value } = keep(call, ctx.metadata, MAX_METADATA_BYTES, 'the most metadata');
+  return isJsonObject(value) ? value : { truncated: true };
+}
+
+/** The effect has happened, so nothing that is wrong with the result or its presentation makes the call fail. */
+export async function succeeded(
+  call: Invocation,
+  data: unknown,
+  ctx: ToolContext,
+  share: Share,
+  hasCrashed: boolean,
+): Promise<Ending> {
+  const { limits } = call.services;
+  const kept = await share.add(
+    () => keep(call, data, limits.data_bytes, 'limits.data_bytes'),
+    ({ json }) => json?.length ?? 0,
+    () => isSmall(data),
+  );
+  const presented = await present(call, data, ctx);
+  const notes = kept.fault === undefined ? [] : [`[The call succeeded, but its data is left out: it ${kept.fault}.]`];
+  if (hasCrashed) notes.push(CRASHED);
+  let content: ContentBlock[] | undefined;
+  if (Array.isArray(presented) && presented.some((block) => block.type !== 'text')) {
+    const blocks = keep(
+      call,
+      presented.filter((block) => block.type !== 'text'),
+      limits.data_bytes,
+      'limits.data_bytes',
+    );
+    const checked = blockLists.check(blocks.value);
+    if (checked.ok) content = checked.value;
+    else notes.push(`[The call succeeded, but its content is left out: it ${blocks.fault}.]`);
+  }
+  const text = typeof presented === 'string' ? presented : (presented?.map(textOf).join('\n') ?? plainText(data, kept));
+  const shown = call.scrubber.text(text);
+  // A step that hands on the mask which it was given must not pass it off as real text.
+  const isScrubbed = kept.isScrubbed || (call.step && call.exactJson.includes(MASK) && kept.json?.includes(MASK));
+  const isMasked = shown !== text || (isScrubbed && shown.includes(MASK));
+  // The notes go first, where a cut cannot take them.
+  const output = [...notes, ...(isMasked ? [REDACTED] : []), shown].join('\n');
+  const ending = success(output);
+  if (isMasked || isScrubbed) ending.outcome.metadata.redacted = true;
+  Object.assign(ending.outcome, { data: kept.value, ends_turn: endsTurn(call, data) });
+  // Text that had invalid bytes is no more the whole of its file than text that was cut.
+  if (ctx.metadata.truncated === true || ctx.metadata.invalid_in !== undefined || call.step?.hasPartialInput)
+    ending.outcome.is_partial = true;
+  if (content !== undefined) ending.outcome.content = [{ type: 'text', text: output }, ...content];
+  if (notes.some((note) => note !== CRASHED)) ending.outcome.metadata.truncated = true;
+  if (kept.fault !== undefined) return call.fit(ending);
+  return call.fit(ending, typeof kept.value === 'string' ? kept.value : kept.json);
+}
+
+function endsTurn(call: Invocation, data: unknown): boolean {
+  const { endsTurn: rule } = call.tool.definition;
+  try {
+    const answer: unknown = typeof rule === 'function' ? rule(data) : rule;
+    return answer === true;
+  } catch (error) {
+    call.log.error({ err: error }, 'endsTurn() failed, so the turn goes on');
+    return false;
+  }
+}
+
+function plainText(data: unknown, kept: Kept): string {
+  if (typeof data === 'string') return data;
+  return data === undefined ? 'Done.' : (kept.json ?? '');
+}
+
+async function present(
+  call: Invocation,
+  data: unknown,
+  ctx: ToolContext,
+): Promise<string | ContentBlock[] | undefined> {
+  const { definition } = call.tool;
+  if (definition.present === undefined) return undefined;
+  try {
+    const pending = definition.present(data, call.arguments(), ctx);
+    const presented = typeof pending === 'string' ? pending : await within(PRESENT_SECONDS, Promise.resolve(pending));
+    if (typeof presented === 'string' || blockLists.check(presented).ok) return presented;
+    throw new TypeError(`present() must return text or a list of content blocks, within ${PRESENT_SECONDS} seconds`);
+  } catch (error) {
+    call.log.error({ err: error }, 'present() failed');
+    // The plain result may hold what `present` was written to keep from the model.
+    return UNPRESENTED;
+  }
+}

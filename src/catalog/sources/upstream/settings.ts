@@ -1,0 +1,53 @@
+import { type Static, Type } from 'typebox';
+import { closed, oneOf } from '../../../contract/fields.ts';
+import { RISKS } from '../../../contract/risk.ts';
+import { httpUrl, seconds } from '../../../contract/settings.ts';
+
+const texts = (description: string): Type.TRecord<string, Type.TString> =>
+  Type.Record(Type.String(), Type.String(), { default: {}, description });
+
+const UpstreamSchema = closed({
+  command: Type.Optional(
+    Type.String({ minLength: 1, description: 'A program that speaks MCP on stdio. Give this or `url`.' }),
+  ),
+  args: Type.Array(Type.String(), { default: [], description: 'Its arguments. No shell reads them.' }),
+  env: texts('Its whole environment, but for `PATH`.'),
+  cwd: Type.String({ minLength: 1, default: '.', description: 'Its working directory.' }),
+  url: Type.Optional(httpUrl('A server that speaks MCP over streamable HTTP.')),
+  headers: texts('Sent with each request to `url`.'),
+  risk: oneOf(RISKS, {
+    default: 'caution',
+    description: "The risk of its tools. The server's own hints count for nothing.",
+  }),
+  risks: Type.Record(Type.String(), oneOf(RISKS), {
+    default: {},
+    description: 'The risk of single tools, by their names there or here.',
+  }),
+  timeout_seconds: Type.Optional(
+    Type.Number({ exclusiveMinimum: 0, description: 'How long a call may take. `limits.tool_seconds` if absent.' }),
+  ),
+  start_seconds: seconds(10, 'How long start-up waits for its tools. If they come later, they join then.', 0),
+  refresh_seconds: seconds(
+    30,
+    'How often its tools are listed again, and the longest pause between tries to reach it.',
+  ),
+});
+export type UpstreamSettings = Static<typeof UpstreamSchema>;
+
+export const UpstreamsSchema = Type.Record(Type.String(), UpstreamSchema, {
+  default: {},
+  description: 'MCP servers whose tools join the catalog, by name.',
+});
+
+export function upstreamFaults(name: string, settings: UpstreamSettings, maxToolSeconds: number): string[] {
+  const { command, url, args, env, headers, timeout_seconds: timeout = 0 } = settings;
+  const isSet = (value: object): boolean => Object.keys(value).length > 0;
+  return [
+    !/^[a-zA-Z_][\w-]{0,31}$/.test(name) &&
+      'the name must be up to 32 letters, digits, _ and -, with no digit or - first',
+    (command === undefined) === (url === undefined) && 'give either command or url',
+    url === undefined && isSet(headers) && 'headers need a url',
+    command === undefined && (isSet(args) || isSet(env)) && 'args and env need a command',
+    timeout > maxToolSeconds && `timeout_seconds is above limits.max_tool_seconds (${maxToolSeconds})`,
+  ].flatMap((fault) => (fault ? `upstreams.${name}: ${fault}` : []));
+}

@@ -1,0 +1,23 @@
+import type { Config } from '../config/schema.ts';
+import type { NetworkGuard } from '../guards/network/guard.ts';
+import type { ProcessGuard } from '../guards/process/guard.ts';
+import type { WorkspaceGuard } from '../guards/workspace/guard.ts';
+import type { WorkerPool } from '../base/workers.ts';
+
+export interface Guards {
+  workspace: WorkspaceGuard;
+  processes: ProcessGuard;
+  network: NetworkGuard;
+}
+
+/** What the built-in tools stand on. */
+export interface ToolParts
+  extends Guards,
+    Pick<
+      Config,
+      'files' | 'shell' | 'limits' | 'databases' | 'models' | 'search' | 'email' | 'slack' | 'webhooks' | 'sinks'
+    > {
+  workers: WorkerPool;
+  /** Runs `stop` at shutdown, after the last call has ended. */
+  atClose: (stop: () => Promise<unknown>) => void;
+}
