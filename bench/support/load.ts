@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { Client } from 'undici';
 import { KEYS } from './stage.ts';
 import { quantile } from './statistics.ts';
@@ -9,6 +10,8 @@ export interface Answer {
 
 /** One keep-alive connection. */
 export class Connection {
+  /** The session id for work that sends one. */
+  readonly session: string = randomUUID();
   readonly #client: Client;
 
   constructor(url: string) {
@@ -48,11 +51,17 @@ export function expectAnswer(isRight: boolean, { status, text }: Answer): void {
   if (!isRight) throw new Error(`A wrong answer, with status ${status}: ${text.slice(0, 500)}`);
 }
 
-/** The trivial call. Its sum differs each time, so no server can answer without doing it. */
-export const addition: Work = async (connection, n) => {
-  const answer = await connection.send('/execute', { name: 'add', parameters: { a: n, b: 1 } });
+async function add(connection: Connection, n: number, headers?: Record<string, string>): Promise<void> {
+  const answer = await connection.send('/execute', { name: 'add', parameters: { a: n, b: 1 } }, KEYS.agent, headers);
   expectAnswer(answer.status === 200 && JSON.parse(answer.text).data?.sum === n + 1, answer);
-};
+}
+
+/** The trivial call. Its sum differs each time, so no server can answer without doing it. */
+export const addition: Work = (connection, n) => add(connection, n);
+
+/** The same call with the headers that Toolbooth's client sends: a fresh idempotency key, and a session id. */
+export const keyedAddition: Work = (connection, n) =>
+  add(connection, n, { 'idempotency-key': randomUUID(), 'toolbooth-session': connection.session });
 
 export interface Load {
   done: number;
@@ -63,8 +72,17 @@ export interface Load {
 
 let sequence = 0;
 
-/** Keeps each connection busy with one unit of work after another. */
-export async function drive(url: string, work: Work, connections: number, seconds: number): Promise<Load> {
+/**
+ * Keeps each connection busy with one unit of work after another. Then it waits for `finish`, if given, whose time
+ * counts in the rate but not in the latencies.
+ */
+export async function drive(
+  url: string,
+  work: Work,
+  connections: number,
+  seconds: number,
+  finish?: () => Promise<void>,
+): Promise<Load> {
   const times: number[] = [];
   const start = performance.now();
   const loop = async (): Promise<void> => {
@@ -76,6 +94,7 @@ export async function drive(url: string, work: Work, connections: number, second
     await connection.close();
   };
   await Promise.all(Array.from({ length: connections }, loop));
+  await finish?.();
   return {
     done: times.length,
     perSecond: times.length / ((performance.now() - start) / 1000),

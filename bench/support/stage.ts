@@ -29,6 +29,27 @@ export async function sql<Row>(url: string, text: string, values: unknown[] = []
   }
 }
 
+/** The bytes that a database's own tables take on disk, with their indexes and TOAST data. */
+export async function storedBytes(database: string): Promise<number> {
+  const [found] = await sql<{ bytes: number }>(
+    database,
+    'SELECT coalesce(sum(pg_total_relation_size(relid)), 0)::float8 AS bytes FROM pg_stat_user_tables',
+  );
+  return found?.bytes ?? Number.NaN;
+}
+
+export async function countRows(database: string, table: 'calls' | 'audit_events'): Promise<number> {
+  const [found] = await sql<{ count: number }>(database, `SELECT count(*)::int AS count FROM ${table}`);
+  return found?.count ?? Number.NaN;
+}
+
+/** A positive number from an environment variable, or `fallback` if the variable is unset. */
+export function setting(name: string, fallback: number, kind: 'number' | 'integer' = 'integer'): number {
+  const value = Number(process.env[name] || fallback);
+  if (value > 0 && (kind === 'integer' ? Number.isInteger(value) : Number.isFinite(value))) return value;
+  throw new Error(`${name} is "${process.env[name]}". Set it to a positive ${kind}, or unset it to use ${fallback}.`);
+}
+
 /** The folders, databases and processes of one benchmark. */
 export class Stage {
   readonly #undo: (() => unknown)[] = [];
@@ -87,8 +108,8 @@ export class Stage {
     return this.server(['--import', 'jiti/register', join(PACKAGE_ROOT, 'bench/peers', `${name}.ts`)], env);
   }
 
-  /** The built `toolbooth serve`, with an agent key, the default policy and the full audit. */
-  toolbooth(database: string, settings: object = {}, env: NodeJS.ProcessEnv = {}): Promise<Running> {
+  /** Writes a configuration with the default policy and the full audit, and gives its path. */
+  configuration(database: string, settings: object = {}): string {
     const folder = this.folder();
     const file = join(folder, 'toolbooth.yaml');
     mkdirSync(join(folder, 'workspace'));
@@ -104,7 +125,18 @@ export class Stage {
         ...settings,
       }),
     );
-    return this.server([join(PACKAGE_ROOT, 'dist/cli/main.js'), 'serve', '--config', file, '--port', '0'], {
+    return file;
+  }
+
+  /** `toolbooth serve` with an agent key and an admin key, from the package that is built in `root`. */
+  toolbooth(
+    database: string,
+    settings: object = {},
+    env: NodeJS.ProcessEnv = {},
+    root: string = PACKAGE_ROOT,
+  ): Promise<Running> {
+    const file = this.configuration(database, settings);
+    return this.server([join(root, 'dist/cli/main.js'), 'serve', '--config', file, '--port', '0'], {
       ...env,
       TOOLBOOTH_AGENT_KEY: KEYS.agent,
       TOOLBOOTH_ADMIN_KEY: KEYS.admin,
