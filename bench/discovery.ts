@@ -70,7 +70,7 @@ export async function run(stage: Stage): Promise<void> {
     ROUNDS,
     async ({ url }) => (await drive(url, addition, CONNECTIONS, SECONDS)).perSecond,
   );
-  const still = await sql(database, `SELECT FROM calls WHERE flow IS NOT NULL AND status = 'pending'`);
+  const still = await sql(database, `SELECT FROM calls WHERE is_workflow AND status = 'pending'`);
   if (still.length !== WAITING) throw new Error(`${still.length} workflows were waiting.`);
 
   table(

@@ -89,11 +89,17 @@ async function withPending(stage: Stage, count: number): Promise<() => Promise<v
   await connection.send('/execute', { name: 'add', parameters: { a: 1, b: 2 } });
   await sql(
     database,
-    `INSERT INTO calls SELECT (json_populate_record(calls, json_build_object('id', gen_random_uuid(), 'pending_digest', n::text))).*
-     FROM calls, generate_series(2, $1) n`,
+    `WITH made AS (
+       INSERT INTO calls (id, pending_digest, status, approval_status, tool_name, principal, attributes, risk, arguments, size, is_workflow)
+       SELECT gen_random_uuid(), n::text, status, approval_status, tool_name, principal, attributes, risk, arguments, size, is_workflow
+       FROM calls, generate_series(2, $1) n RETURNING id
+     ), asked AS (
+       INSERT INTO approvals SELECT made.id, expires_at, revision, votes_cast, tally, hold FROM made, approvals
+     )
+     INSERT INTO parked_calls SELECT made.id, expires_at, orphaned_at, tool_fingerprint, credential, place, lane, context FROM made, parked_calls`,
     [count],
   );
-  await sql(database, 'VACUUM ANALYZE calls');
+  await sql(database, 'VACUUM ANALYZE');
   return async () => {
     const answer = await connection.send('/approvals', undefined, KEYS.admin);
     expectAnswer(JSON.parse(answer.text).approvals.length === 100, answer);

@@ -25,9 +25,9 @@ async function serverWith(stage: Stage, count: number): Promise<Running> {
        SELECT * INTO first FROM calls;
        FOR start IN 0..${count - 1} BY 50 LOOP
          WITH made AS (
-           INSERT INTO calls (id, created_at, finished_at, duration_ms, status, tool_name, principal, attributes, risk, arguments, outcome, size)
+           INSERT INTO calls (id, created_at, finished_at, duration_ms, status, tool_name, principal, attributes, risk, arguments, outcome, size, is_workflow)
            SELECT (lpad(to_hex((1000 * extract(epoch FROM at))::bigint), 12, '0') || '7' || left(md5(n::text), 19))::uuid, at, at, 1000 ^ random(),
-             first.status, 'tool_' || n % 20, first.principal, first.attributes, first.risk, first.arguments, first.outcome, first.size
+             first.status, 'tool_' || n % 20, first.principal, first.attributes, first.risk, first.arguments, first.outcome, first.size, false
            FROM generate_series(start, start + 49) n, LATERAL (SELECT began + interval '23 hours' * n / ${count} AS at) moment
            RETURNING id, tool_name
          ) INSERT INTO audit_events (call_id, tool_name, duration_ms, event_type, principal, arguments, decision, result, metadata)

@@ -16,10 +16,10 @@ ALTER DEFAULT PRIVILEGES IN SCHEMA :"schema" GRANT SELECT, INSERT, UPDATE, DELET
 
 REVOKE INSERT, UPDATE, DELETE ON toolbooth_migrations FROM :"role";
 REVOKE DELETE ON keys, grants, pauses FROM :"role";
-REVOKE UPDATE ON audit_events, audit_positions, audit_seals FROM :"role";
+REVOKE UPDATE ON audit_events, audit_runs, audit_seals FROM :"role";
 \if :retention
 \else
-  REVOKE DELETE ON audit_events, audit_positions, audit_seals, audit_cut FROM :"role";
+  REVOKE DELETE ON audit_events, audit_runs, audit_seals, audit_cut FROM :"role";
   REVOKE INSERT, UPDATE ON audit_cut FROM :"role";
 \endif
 COMMIT;

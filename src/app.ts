@@ -1,39 +1,36 @@
 import type { FastifyPluginAsync } from 'fastify';
+import type { StandardKey } from './access/key-files.ts';
+import { CreatedKeys } from './access/keyring.ts';
+import { SignInCodes } from './access/sign-in.ts';
 import { AccessSnapshot } from './access/snapshot.ts';
 import { Decisions } from './approvals/decisions.ts';
 import { createOutreach } from './approvals/outreach.ts';
 import type { ApprovalProvider } from './approvals/providers.ts';
-import { recordServerEvent } from './audit/events.ts';
-import { readerFor } from './delivery/notifier.ts';
-import { Redactor } from './audit/redact.ts';
 import { RefusalCounter } from './audit/refusals.ts';
-import type { Sealer } from './audit/sealer.ts';
-import { startSealing } from './audit/trail.ts';
-import { startFollowing } from './delivery/follower.ts';
-import type { StandardKey } from './access/key-files.ts';
-import { Keyring } from './access/keyring.ts';
-import { SignInCodes } from './access/sign-in.ts';
-import { callIds } from './calls/store/id.ts';
-import { startRetention } from './retention.ts';
+import { type Sealer, startSealing } from './audit/sealer.ts';
+import type { Scrubber } from './base/text/scrubber.ts';
+import { within } from './base/timing/within.ts';
 import { Pipeline } from './calls/pipeline.ts';
+import { Places } from './calls/places.ts';
+import { type Replica, Runtimes } from './calls/replica.ts';
+import { callIds } from './calls/store/id.ts';
 import { callReads } from './calls/store/read.ts';
-import type { Services } from './calls/services.ts';
-import { credentialsOf } from './config/credentials.ts';
 import type { Config } from './config/schema.ts';
 import { openDatabase } from './db/open.ts';
+import { Wakeups } from './db/wakeups.ts';
+import { Followers } from './delivery/follower.ts';
+import { readerFor } from './delivery/notifier.ts';
+import { type AuditSink, sinkReaders } from './delivery/sinks.ts';
 import type { Authenticate } from './http/callers.ts';
 import { createPlugin } from './http/plugin.ts';
-import { VERSION } from './base/package.ts';
-import { createLogger } from './base/log/logger.ts';
-import { type AuditSink, sinkReaders } from './delivery/sinks.ts';
-import { recordListing } from './catalog/sources/upstream/record.ts';
+import { Exporter } from './providers/export.ts';
+import { Turns } from './providers/turns/turns.ts';
+import { startRetention } from './retention.ts';
+import { Fleet } from './runtime/fleet.ts';
+import { RuntimeLoader } from './runtime/loader.ts';
+import { type Deliveries, Reloader, recordLoad } from './runtime/reloader.ts';
 import { Counter } from './stats/counter.ts';
 import type { Metrics } from './stats/metrics.ts';
-import { Masker } from './base/text/masker.ts';
-import { Scrubber } from './base/text/scrubber.ts';
-import { within } from './base/timing/within.ts';
-import { openToolbox } from './runtime.ts';
-import { Turns } from './providers/turns/turns.ts';
 import { startWorkflows } from './workflows/loop.ts';
 
 export interface AppOptions {
@@ -48,7 +45,10 @@ export interface AppOptions {
 }
 
 export interface App {
-  services: Services;
+  replica: Replica;
+  reloader: Reloader;
+  fleet: Fleet;
+  exporter: Exporter;
   pipeline: Pipeline;
   decisions: Decisions;
   turns: Turns;
@@ -94,84 +94,74 @@ async function assemble(
   options: AppOptions,
   atClose: (stop: () => Promise<unknown>) => void,
 ): Promise<Omit<App, 'close'>> {
-  const {
-    standardKeys,
-    mayBeLocal,
-    tools = [],
-    dependencies = {},
-    approvalProviders = [],
-    auditSinks = [],
-    authenticate,
-  } = options;
-  const { limits, auth, approvals, calls: settings } = config;
-  const scrubber = new Scrubber(credentialsOf(config, standardKeys));
-  const masker = new Masker(config.audit.redact);
-  const log = createLogger(config.server.log_level, scrubber, masker);
+  const { standardKeys, mayBeLocal, tools = [], dependencies = {}, approvalProviders = [], auditSinks = [] } = options;
+  const { limits, calls: settings } = config;
+  const createdKeys = new CreatedKeys();
+  const loader = new RuntimeLoader(config, { createdKeys, standardKeys, mayBeLocal, inCode: tools });
+  const { log } = loader;
   const sinks = sinkReaders(config.sinks, auditSinks);
-  const readToken = auth.jwt && (await import('./access/jwt.ts')).createTokenReader(auth.jwt, log);
-  const keyring = new Keyring(auth.keys, standardKeys, mayBeLocal && !readToken, readToken);
-  const { attachUpstreams, plans, ...toolbox } = await openToolbox(config, {
-    inCode: tools,
-    log,
-    awaitCall: (principal, id, wait) => pipeline.awaitOwn(principal, id, wait),
-    atClose,
-  });
+  atClose(() => loader.close());
+  const load = await loader.load(config);
+  let reloader: Reloader | undefined;
+  atClose(() => reloader?.close() ?? load.keeper.closeAllBut());
+  const first = await loader.build(load);
 
   const db = await openDatabase(config.database, config.data_dir, log);
   atClose(() => db.close());
-  const sealer = await startSealing(
-    db,
-    config.audit,
-    config.database.url === 'memory' ? undefined : config.data_dir,
-    log,
-  );
+  const wakeups = new Wakeups(db);
+  const dataDir = config.database.url === 'memory' ? undefined : config.data_dir;
+  const sealer = await startSealing(db, config.audit, dataDir, wakeups, log);
   atClose(() => sealer.stop());
-  const access = new AccessSnapshot(db, keyring, log);
+  const access = new AccessSnapshot(db, createdKeys, wakeups, log);
   atClose(() => access.stop());
   await access.refresh();
   const refusals = new RefusalCounter(db, config.audit.summary_seconds, log);
   atClose(() => refusals.stop());
-  const { providers, ...deciding } = approvals;
-  const loaded = {
-    version: VERSION,
-    profile: config.profile,
-    policy: config.policy,
-    approvals: { ...deciding, providers: providers.map(({ name }) => name) },
-  };
-  await recordServerEvent(db, 'policy_loaded', JSON.parse(masker.json(scrubber.json(JSON.stringify(loaded)))));
+  await recordLoad(db, first);
+  const places = await Places.start({ db, log, wakeups, settings }, first.runtime.workspace.root, config.files.shared);
+  atClose(() => places.stop());
 
-  const redactor = new Redactor(scrubber, masker, limits.event_characters);
-  await attachUpstreams((upstream, listed) => recordListing(db, redactor, upstream, listed));
-  const services: Services = {
-    ...toolbox,
-    ...callReads(db),
+  const runtimes = new Runtimes(first.runtime);
+  const reads = callReads(db);
+  const replica = {
     db,
+    reads,
+    wakeups,
+    runtimes,
+    access,
+    places,
     log,
     newId: callIds(),
-    keyring,
-    access,
-    dependencies,
-    scrubber,
-    redactor,
     limits,
     settings,
-    approvals,
+    dependencies,
   };
-  const pipeline: Pipeline = await Pipeline.start(services);
-  const stopWorkflows = startWorkflows(services, pipeline, plans);
+  const pipeline = await Pipeline.start(replica);
+  const stopWorkflows = startWorkflows(replica, pipeline);
   let draining: Promise<unknown> | undefined;
   const drain = (): Promise<unknown> =>
-    (draining ??= Promise.all([pipeline.close(secondsToFinish(config)), stopWorkflows()]));
+    (draining ??= Promise.all([pipeline.close(secondsToFinish(config)), stopWorkflows(), reloader?.stop()]));
   atClose(drain);
-  const decisions = new Decisions(services, pipeline);
-  const { notifiers, slack } = createOutreach(services, decisions, config, approvalProviders);
-  const following = { db, log, scrubber, pollSeconds: settings.poll_seconds, leaseSeconds: settings.lease_seconds };
-  const all = [...sinks, ...notifiers.map((notifier) => readerFor(following, notifier))];
-  const readers = all.map(({ name }) => name);
-  const stopFollowing = await startFollowing(following, sealer, all);
-  // The calls end first, so that the readers can still pass on their last events.
-  atClose(() => drain().then(stopFollowing));
-  const stopRetention = startRetention(services, config.audit, sealer.keys, readers);
+  const decisions = new Decisions(replica, pipeline);
+
+  const { poll_seconds: pollSeconds, lease_seconds: leaseSeconds } = settings;
+  const following = { db, log, scrubber: (): Scrubber => runtimes.current.scrubber, pollSeconds, leaseSeconds };
+  const followers = new Followers(following, sealer, wakeups);
+  const live = new Reloader(replica, first, {
+    loader,
+    followers,
+    deliveriesOf(current): Deliveries {
+      const { notifiers, slack } = createOutreach(replica, decisions, current, approvalProviders);
+      return { readers: [...sinks, ...notifiers.map((notifier) => readerFor(following, notifier))], slack };
+    },
+  });
+  reloader = live;
+  const fleet = new Fleet(replica, live);
+  // The calls end first, so that the followers can still pass on their last events.
+  atClose(() => drain().then(() => Promise.all([followers.replace([]), fleet.leave()])));
+  await Promise.all([live.start(), fleet.join()]);
+  const readers = (): string[] => followers.names;
+  const stopRetention = startRetention(replica, config.audit, sealer.keys, readers);
 
   let loadedMetrics: Promise<Metrics> | undefined;
   const metrics = (): Promise<Metrics> =>
@@ -181,23 +171,27 @@ async function assemble(
   );
   // The calls must not wait their turn behind a loop that is stuck on the database.
   atClose(() => Promise.all([drain(), stopRetention(), counter.stop()]));
-  const signIns = new SignInCodes();
-  const turns = new Turns(services, pipeline);
-  const plugin = createPlugin({
-    services,
-    turns,
+  const exporter = new Exporter();
+  const shared = {
+    replica,
     pipeline,
     decisions,
-    openMcp: async () => (await import('./mcp/handler.ts')).createHandler({ services, pipeline, settings: config.mcp }),
-    slack,
     sealer,
+    fleet,
+    exporter,
+    turns: new Turns(replica, pipeline),
+    signIns: new SignInCodes(),
+  };
+  const plugin = createPlugin({
+    ...shared,
+    openMcp: async () => (await import('./mcp/handler.ts')).createHandler({ ...shared, settings: config.mcp }),
+    slack: () => live.deliveries.slack,
     counter,
     metrics,
-    signIns,
     readers,
     refusals,
     settings: config.server,
-    authenticate,
+    authenticate: options.authenticate,
   });
-  return { services, pipeline, decisions, turns, sealer, signIns, plugin };
+  return { ...shared, reloader: live, plugin };
 }

@@ -3,7 +3,7 @@ import type { SealKeys } from './audit/proof/keys.ts';
 import type { AuditSettings } from './audit/settings.ts';
 import { Loop } from './base/timing/loop.ts';
 import { idBefore } from './calls/store/id.ts';
-import type { Services } from './calls/services.ts';
+import type { Replica } from './calls/replica.ts';
 
 const BATCH = 500;
 /** An idempotency key must outlast any retry. */
@@ -34,10 +34,10 @@ const removeIdle = (table: string): string => `
 
 /** Gives a way to stop. Calls that are open or unknown are never removed, nor the steps of an open workflow. */
 export function startRetention(
-  { db, log, settings }: Services,
+  { db, log, settings }: Pick<Replica, 'db' | 'log' | 'settings'>,
   audit: AuditSettings,
   keys: SealKeys,
-  readers: readonly string[],
+  readers: () => readonly string[],
 ): () => Promise<void> {
   const [eventDays, callDays = eventDays] = [audit.retention_days, settings.retention_days];
   const stopping = new AbortController();
@@ -55,7 +55,7 @@ export function startRetention(
   }
   const loop = new Loop('Removing old calls and events', audit.retention_seconds, log, async () => {
     if (callDays !== undefined) await removeOldCalls(callDays);
-    if (eventDays !== undefined) await removeOldEvents(db, keys, eventDays, readers, stopping.signal);
+    if (eventDays !== undefined) await removeOldEvents(db, keys, eventDays, readers(), stopping.signal);
   });
   loop.wake();
   return () => {

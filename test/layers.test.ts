@@ -7,7 +7,7 @@ const ROWS = [
   'index.ts cli console',
   'library',
   'app.ts',
-  'runtime.ts retention.ts',
+  'runtime retention.ts',
   'config',
   'http mcp',
   'approvals tools workflows',

@@ -51,27 +51,17 @@ export function argumentsDigest(grantId: string, args: unknown): string {
   return digest([grantId, args]);
 }
 
-/** Two steps of a WITH, which revoke the grants that `guard` picks and record why. */
-export function revokingGrants(guard: string, why: 'void' | 'key'): string {
-  return `
-    voided AS (UPDATE grants SET revoked_at = now() WHERE ${GRANTS.active} AND ${guard} RETURNING *),
-    recorded_voiding AS (
-      INSERT INTO audit_events (event_type, tool_name, principal, session_id, metadata)
-      SELECT 'grant_revoked', tool_name, principal, session_id, json_build_object('grant_id', id, 'why', '${why}') FROM voided
-    )`;
-}
-
 /** The tool's fingerprint keeps a grant from passing to a tool that has changed. */
 export type FindGrant = (
   question: Question,
-  call: { sessionId: string | null; tool: { fingerprint: string }; args: unknown },
+  call: { sessionId: string | null; tool: { fingerprints: readonly string[] }; args: unknown },
+  keyring: Keyring,
 ) => GrantRow | undefined;
 
 /** `seconds_left` is by the database's clock. */
 export async function indexGrants(
   rows: readonly (GrantRow & { seconds_left: number })[],
   readAt: number,
-  keyring: Keyring,
 ): Promise<FindGrant> {
   const index = new Map<string, { row: GrantRow; endsAt: number; condition: Condition | undefined }[]>();
   const conditions = new Map<string, Condition>();
@@ -87,10 +77,10 @@ export async function indexGrants(
     };
     if (index.get(key)?.push(grant) === undefined) index.set(key, [grant]);
   }
-  return (question, { sessionId, tool, args }) =>
-    index
-      .get(JSON.stringify([question.principal.name, sessionId, tool.fingerprint]))
-      ?.find(
+  return (question, { sessionId, tool, args }, keyring) =>
+    tool.fingerprints
+      .flatMap((fingerprint) => index.get(JSON.stringify([question.principal.name, sessionId, fingerprint])) ?? [])
+      .find(
         ({ row, endsAt, condition }) =>
           endsAt > performance.now() &&
           (row.credential === null || keyring.rightsOf(row.credential, question.principal) !== undefined) &&

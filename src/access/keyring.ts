@@ -1,6 +1,6 @@
+import { refuseToStart, RequestError } from '../contract/errors.ts';
+import { hasRole, type Principal, PrincipalSchema, type Role } from '../contract/principal.ts';
 import { hash } from 'node:crypto';
-import { RequestError, refuseToStart } from '../contract/errors.ts';
-import { type Principal, PrincipalSchema } from '../contract/principal.ts';
 import { emptyFaults } from '../schema/empty.ts';
 import { invalid, orRefuse, validatorFor } from '../schema/validator.ts';
 import { quote } from '../base/text/cut.ts';
@@ -33,22 +33,35 @@ export function isAnonymous(caller: Caller): boolean {
   return caller === ANONYMOUS;
 }
 
+/** The keys that `POST /keys` has made, as the database last gave them. Every runtime's keyring shares this. */
+export class CreatedKeys {
+  inForce: ReadonlyMap<string, Caller> = new Map();
+  hasHadAgent = false;
+
+  adopt(keys: readonly Caller[], hasHadAgent: boolean): void {
+    this.inForce = new Map(keys.map(({ credential, principal }) => [credential, { credential, principal }]));
+    this.hasHadAgent ||= hasHadAgent;
+  }
+}
+
 /** Knows keys by their hashes alone, so a look-up's timing says nothing about them. */
 export class Keyring {
   readonly #callers = new Map<string, Caller>();
   readonly #principals = validatorFor(PrincipalSchema);
   readonly #readToken: ReadToken | undefined;
-  #created = new Map<string, Caller>();
-  /** The caller of requests with no key, unless an agent key has ever existed or the server cannot be local. */
-  anonymous: Caller | undefined;
+  readonly #created: CreatedKeys;
+  /** False if an agent key is configured, or the server cannot be local. */
+  readonly mayBeLocal: boolean;
 
   constructor(
     configured: readonly KeySettings[],
     standard: readonly StandardKey[],
+    created: CreatedKeys,
     mayBeLocal: boolean,
     readToken?: ReadToken,
   ) {
     this.#readToken = readToken;
+    this.#created = created;
     const keys = [
       ...standard.map(({ role, key }) => ({ where: `the ${role} key`, key, name: role, roles: [role], groups: [] })),
       ...configured.map((settings, at) => ({ where: `auth.keys[${at}]`, ...settings })),
@@ -61,13 +74,12 @@ export class Keyring {
       this.#callers.set(credentialOf(key), { principal, credential: credentialOf(key) });
     }
     if (faults.length > 0) throw refuseToStart('The keys have faults', faults);
-    this.anonymous = mayBeLocal && !keys.some(({ roles }) => roles.includes('agent')) ? ANONYMOUS : undefined;
+    this.mayBeLocal = mayBeLocal && !keys.some(({ roles }) => roles.includes('agent'));
   }
 
-  /** Takes the created keys that are in force, in place of the ones before. */
-  adopt(keys: readonly Caller[], hasHadAgent: boolean): void {
-    this.#created = new Map(keys.map(({ credential, principal }) => [credential, { credential, principal }]));
-    if (hasHadAgent) this.anonymous = undefined;
+  /** The caller of requests with no key. There is none once an agent key has existed. */
+  get anonymous(): Caller | undefined {
+    return this.mayBeLocal && !this.#created.hasHadAgent ? ANONYMOUS : undefined;
   }
 
   byKey(key: string): Caller | undefined {
@@ -84,7 +96,9 @@ export class Keyring {
 
   /** The first key that has this name. */
   byName(name: string): Caller | undefined {
-    return [...this.#callers.values(), ...this.#created.values()].find((caller) => caller.principal.name === name);
+    return [...this.#callers.values(), ...this.#created.inForce.values()].find(
+      (caller) => caller.principal.name === name,
+    );
   }
 
   /** A principal that the host application states, or names from among those that have keys. */
@@ -112,6 +126,22 @@ export class Keyring {
   }
 
   #find(credential: string): Caller | undefined {
-    return this.#callers.get(credential) ?? this.#created.get(credential);
+    return this.#callers.get(credential) ?? this.#created.inForce.get(credential);
   }
+}
+
+/** Refuses a caller that has none of the roles. An admin has them all. */
+export function requireRole(caller: Caller, ...roles: Role[]): void {
+  if (hasRole(caller.principal, ...roles)) return;
+  const needed = roles.join(' or ');
+  if (!isAnonymous(caller)) {
+    throw new RequestError(
+      'forbidden',
+      `This needs the role ${needed}, which "${caller.principal.name}" does not have.`,
+    );
+  }
+  throw new RequestError(
+    'unauthorized',
+    `This needs a key with the role ${needed}. Send "Authorization: Bearer KEY". "toolbooth keys show" prints the admin key.`,
+  );
 }

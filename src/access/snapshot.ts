@@ -1,7 +1,8 @@
 import type { Logger } from 'pino';
-import type { Keyring } from './keyring.ts';
+import type { CreatedKeys } from './keyring.ts';
 import type { Database } from '../db/database.ts';
-import { GroupCommit } from '../db/group-commit.ts';
+import { sharedRuns } from '../db/group-commit.ts';
+import type { Wakeups } from '../db/wakeups.ts';
 import { Loop } from '../base/timing/loop.ts';
 import { type FindGrant, GRANTS, indexGrants } from './grants.ts';
 import type { KeyRow } from './keys.ts';
@@ -15,18 +16,20 @@ export class AccessSnapshot {
   findGrant: FindGrant = () => undefined;
   findPause: FindPause = () => undefined;
   readonly #db: Database;
-  readonly #keyring: Keyring;
+  readonly #keys: CreatedKeys;
+  readonly #wakeups: Wakeups;
   readonly #loop: Loop;
-  /** Those who ask while one read is in flight share the next. */
-  readonly #reads = new GroupCommit<undefined, undefined>((asked) => this.#read().then(() => asked));
+  /** Takes in whatever was committed before this was called. */
+  readonly refresh: () => Promise<void> = sharedRuns(() => this.#read());
   #version: number | undefined;
   #readAt = Number.NEGATIVE_INFINITY;
 
-  constructor(db: Database, keyring: Keyring, log: Logger) {
+  constructor(db: Database, keys: CreatedKeys, wakeups: Wakeups, log: Logger) {
     this.#db = db;
-    this.#keyring = keyring;
+    this.#keys = keys;
+    this.#wakeups = wakeups;
     this.#loop = new Loop('Reading keys, grants and pauses', POLL_SECONDS, log, () => this.refresh());
-    db.onHint((hint) => hint === 'access' && this.#loop.wake());
+    wakeups.on('access', () => this.#loop.wake());
   }
 
   /** After an outage or a stall. Nothing may be decided on it until it is refreshed. */
@@ -34,17 +37,12 @@ export class AccessSnapshot {
     return performance.now() - this.#readAt > OLDEST_MS;
   }
 
-  /** Takes in whatever was committed before this was called. */
-  refresh(): Promise<void> {
-    return this.#reads.write(undefined, 0);
-  }
-
   /** After a change made here. If the read fails the change still stands, and the snapshot counts as stale. */
   async changed(): Promise<void> {
-    this.#db.hint('access');
     await this.refresh().catch(() => {
       this.#readAt = Number.NEGATIVE_INFINITY;
     });
+    this.#wakeups.everywhere('access');
   }
 
   stop(): Promise<void> {
@@ -58,9 +56,9 @@ export class AccessSnapshot {
       const keys = await db.query<KeyRow>('SELECT * FROM keys');
       const pauses = await db.query<PauseRow>(`SELECT * FROM pauses WHERE ${PAUSES.active}`);
       const grants = `SELECT *, extract(epoch FROM expires_at - now())::float8 AS seconds_left FROM grants WHERE ${GRANTS.active}`;
-      this.findGrant = await indexGrants(await db.query(grants), readAt, this.#keyring);
+      this.findGrant = await indexGrants(await db.query(grants), readAt);
       this.findPause = indexPauses(pauses);
-      this.#keyring.adopt(
+      this.#keys.adopt(
         keys.filter((key) => key.revoked_at === null),
         keys.some((key) => key.principal.roles.includes('agent')),
       );

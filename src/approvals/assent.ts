@@ -3,9 +3,10 @@ import { argumentsDigest } from '../access/grants.ts';
 import { admit } from '../calls/admit/admission.ts';
 import { resumed } from '../calls/invocation.ts';
 import { orphanSeconds } from '../calls/run/claimer.ts';
-import { type CallRow, envelopeOf, type HeldRow } from '../calls/store/row.ts';
-import type { Services } from '../calls/services.ts';
-import type { Assent, Vote } from '../calls/store/vote.ts';
+import { type CallRow, envelopeOf } from '../calls/store/row.ts';
+import type { Replica, Runtime } from '../calls/replica.ts';
+import type { HeldRow } from '../calls/store/parked.ts';
+import type { Assent, StoredGrant, Vote } from '../calls/store/vote.ts';
 import type { Remember } from '../contract/access.ts';
 import type { Ballot } from '../contract/approval.ts';
 import { messageOf, RequestError } from '../contract/errors.ts';
@@ -25,7 +26,8 @@ export function requireRevision(row: PendingRow, seen: number): void {
 
 /** Works out what an approval would do to the call as it stands, and how the row would then read. */
 export async function prepareAssent(
-  services: Services,
+  replica: Replica,
+  runtime: Runtime,
   row: PendingRow,
   vote: Vote,
   voter: Principal,
@@ -33,10 +35,11 @@ export async function prepareAssent(
 ): Promise<{ assent: Assent; after: CallRow } | undefined> {
   const { revision: seen = 1, arguments: given, remember } = ballot;
   requireRevision(row, seen);
-  const held = (given ?? remember) && (await services.readHeld(row.id));
+  const waiting = (given ?? remember) && (await replica.reads.waiting(row.id));
+  const held = waiting?.hold ? waiting : undefined;
   // It has moved on since `row` was read.
   if ((given ?? remember) && held?.revision !== row.revision) return undefined;
-  const edit = held && given && (await prepareEdit(services, held, row.arguments, given));
+  const edit = held && given && (await prepareEdit(replica, runtime, held, row.arguments, given));
   if (!edit && row.tally.voters.some(({ name }) => name === voter.name)) {
     const detail = `"${voter.name}" has already approved this call. It needs someone else too.`;
     throw new RequestError('already_voted', detail, { call: envelopeOf(row) });
@@ -51,7 +54,7 @@ export async function prepareAssent(
       'A call that needs a quorum or a group cannot be remembered. Nothing was decided.',
     );
   }
-  const hasSecrets = edit ? edit.stored.exactArguments !== undefined : !isDeepStrictEqual(held?.args, row.arguments);
+  const hasSecrets = edit ? edit.stored.new_exact !== undefined : !isDeepStrictEqual(held?.args, row.arguments);
   if (remember?.scope === 'arguments' && hasSecrets) {
     throw new RequestError(
       'invalid_request',
@@ -61,18 +64,16 @@ export async function prepareAssent(
   const rule = [...requirements, ...row.tally.requirements].find((each) => counts(voter, each))?.rule ?? null;
   const assent: Assent = {
     ...vote,
-    votesCast: row.votes_cast,
-    tally: JSON.stringify(tally),
-    isVote,
-    isFinal,
-    orphanSeconds: orphanSeconds(services),
-    decision: services.redactor.decision({ outcome: 'allow', via: 'vote', rule, reason: vote.reason }),
-    edit: edit?.stored,
-    grant:
-      held && remember && isVote && (edit || !(await isVoid(services, held)))
-        ? await prepareGrant(services, held, edit?.args ?? held.args, remember)
-        : undefined,
+    ...edit?.stored,
+    seen: row.votes_cast,
+    new_tally: JSON.stringify(tally),
+    is_vote: isVote,
+    is_final: isFinal,
+    orphan_seconds: orphanSeconds(replica),
+    decision: runtime.redactor.decision({ outcome: 'allow', via: 'vote', rule, reason: vote.reason }),
   };
+  if (held && remember && isVote && (edit || !(await isVoid(replica, runtime, held))))
+    Object.assign(assent, await prepareGrant(runtime, replica.newId(), held, edit?.args ?? held.args, remember));
   return { assent, after: { ...row, status: isFinal ? 'queued' : 'pending', revision: row.revision + (edit ? 1 : 0) } };
 }
 
@@ -80,29 +81,29 @@ export async function prepareAssent(
  * Whether the call is already bound to be refused, so that its approval must not be remembered for even a moment. If that shows
  * only later, or on another replica, the statement that ends the call revokes the grant.
  */
-async function isVoid(services: Services, held: HeldRow): Promise<boolean> {
-  const call = resumed(services, held);
-  return call !== undefined && (await admit(services, call, { kind: 'vote', held })).stop === 'refused';
+async function isVoid(replica: Replica, runtime: Runtime, held: HeldRow): Promise<boolean> {
+  const call = resumed(replica, runtime, held);
+  return call !== undefined && (await admit(call, { kind: 'vote', held })).stop === 'refused';
 }
 
 async function prepareGrant(
-  { catalog, newId, redactor }: Services,
+  { catalog, redactor }: Runtime,
+  id: string,
   row: HeldRow,
   args: JsonObject,
   remember: Remember,
-): Promise<Assent['grant']> {
+): Promise<StoredGrant> {
   const tool = catalog.all.find(row.tool_name);
   if (remember.when !== undefined) {
     await compileCondition(remember.when, tool && [tool]).catch((error: unknown) => {
       throw new RequestError('invalid_request', `Nothing was decided. remember.when: ${messageOf(error)}`);
     });
   }
-  const id = newId();
   return {
-    id,
-    seconds: remember.expires_seconds,
-    argumentsDigest: remember.scope === 'arguments' ? argumentsDigest(id, args) : undefined,
-    condition: remember.when,
-    metadata: redactor.fields({ grant_id: id, ...remember }),
+    grant_id: id,
+    grant_seconds: remember.expires_seconds,
+    grant_digest: remember.scope === 'arguments' ? argumentsDigest(id, args) : undefined,
+    grant_condition: remember.when,
+    grant_metadata: redactor.fields({ grant_id: id, ...remember }),
   };
 }

@@ -1,14 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { recordCallEvent } from '../audit/events.ts';
-import { type Caller, isAnonymous } from '../access/keyring.ts';
-import { requireRole } from '../access/roles.ts';
+import { type Caller, isAnonymous, requireRole } from '../access/keyring.ts';
 import { failure, storeEnding } from '../calls/ending.ts';
 import type { Pipeline } from '../calls/pipeline.ts';
-import { maySee, notFound } from '../calls/store/read.ts';
+import { maySee, notFound, toolsInSight } from '../calls/store/read.ts';
 import { type CallRow, envelopeOf } from '../calls/store/row.ts';
-import type { Services } from '../calls/services.ts';
-import { toolsInSight } from '../calls/store/sight.ts';
-import { expireOverdueCalls } from '../calls/store/lapse.ts';
+import type { Replica } from '../calls/replica.ts';
+import { expireOverdueCalls } from '../calls/store/end.ts';
 import {
   type Assent,
   approveCallsIfUnchanged,
@@ -36,39 +34,41 @@ const isHeld = (row: CallRow | undefined): row is PendingRow => row?.tally != nu
 
 /** Who may decide a held call, and what their vote does. */
 export class Decisions {
-  readonly #services: Services;
+  readonly #replica: Replica;
   readonly #pipeline: Pipeline;
   readonly #assents: GroupCommit<Assent, boolean>;
 
-  constructor(services: Services, pipeline: Pipeline) {
-    this.#services = services;
+  constructor(replica: Replica, pipeline: Pipeline) {
+    this.#replica = replica;
     this.#pipeline = pipeline;
-    this.#assents = new GroupCommit((votes) => approveCallsIfUnchanged(services.db.batches, votes));
+    this.#assents = new GroupCommit((votes) => approveCallsIfUnchanged(replica.db.batches, votes));
   }
 
   async approve(caller: Caller, id: string, ballot: Ballot, wait?: Wait): Promise<Envelope> {
     let isVote = true;
     const row = await this.#vote(caller, id, 'approve', ballot, async (pending, vote) => {
-      const prepared = await prepareAssent(this.#services, pending, vote, caller.principal, ballot);
-      isVote = prepared?.assent.isVote ?? true;
-      const size = (prepared?.assent.edit?.hold.length ?? 0) + 3 * (prepared?.assent.edit?.arguments.length ?? 0);
+      const prepared = await this.#replica.runtimes.using((runtime) =>
+        prepareAssent(this.#replica, runtime, pending, vote, caller.principal, ballot),
+      );
+      isVote = prepared?.assent.is_vote ?? true;
+      const size = (prepared?.assent.new_hold?.length ?? 0) + 3 * (prepared?.assent.new_arguments?.length ?? 0);
       return prepared && (await this.#assents.write(prepared.assent, size)) ? prepared.after : undefined;
     });
     if (!isVote) {
       const output = `The call is edited, and has not run. ${UNSEEN} Someone who may decide it must read revision ${row.revision}, and approve that.`;
       return { ...envelopeOf(row), output, error: output, metadata: { needs_review: true } };
     }
-    if (ballot.remember) await this.#services.access.changed();
-    if (row.status === 'queued') this.#pipeline.announce('queued');
+    if (ballot.remember) await this.#replica.access.changed();
+    if (row.status === 'queued') this.#replica.wakeups.everywhere('queued');
     return this.#pipeline.settled(row, wait);
   }
 
   async deny(caller: Caller, id: string, ballot: Ballot): Promise<Envelope> {
-    const { db, redactor } = this.#services;
+    const [{ db }, { redactor }] = [this.#replica, this.#replica.runtimes.current];
     const row = await this.#vote(caller, id, 'deny', ballot, (pending, vote) => {
       const { tally, revision } = pending;
       requireRevision(pending, ballot.revision ?? revision);
-      const { principal: actor, reason } = vote;
+      const { voter: actor, reason } = vote;
       const rule =
         (tally.requirements.find((each) => counts(caller.principal, each)) ?? tally.requirements[0])?.rule ?? null;
       const ending = failure('approval_denied', `${actor} denied this call${reason ? `: ${reason}` : '.'}`);
@@ -79,25 +79,25 @@ export class Decisions {
         storeEnding({ ...ending, actor, decision: { outcome: 'deny', via: 'vote', rule, reason } }, redactor),
       );
     });
-    this.#pipeline.announce('ended');
+    this.#replica.wakeups.everywhere('ended');
     return envelopeOf(row);
   }
 
   /** Each round reads the call and votes on just that. One that loses to another vote is tried again on the new tally. */
   async #vote(caller: Caller, id: string, choice: Choice, ballot: Ballot, cast: Cast): Promise<CallRow> {
-    const { db, scrubber, readCall } = this.#services;
-    let row = await this.#requireStanding(caller, isAnonymous(caller) ? undefined : await readCall(id), id, choice);
-    const reason = ballot.reason ? storable(scrubber.text(ballot.reason)) : null;
-    const vote: Vote = { id: randomUUID(), callId: row.id, principal: caller.principal.name, reason };
+    const { db, reads, runtimes } = this.#replica;
+    let row = await this.#requireStanding(caller, isAnonymous(caller) ? undefined : await reads.byId(id), id, choice);
+    const reason = ballot.reason ? storable(runtimes.current.scrubber.text(ballot.reason)) : null;
+    const vote: Vote = { vote_id: randomUUID(), call_id: row.id, voter: caller.principal.name, reason };
     let mayHaveCounted = false;
     for (;;) {
       try {
         if (row.approval_status !== 'pending') throw this.#alreadyDecided(row);
         const after = await cast(row, vote);
         if (after !== undefined) return after;
-        if (mayHaveCounted && (await wasVoteCounted(db, vote))) return (await readCall(id)) ?? row;
+        if (mayHaveCounted && (await wasVoteCounted(db, vote))) return (await reads.byId(id)) ?? row;
         const before = row;
-        row = await this.#requireStanding(caller, await readCall(id), id, choice);
+        row = await this.#requireStanding(caller, await reads.byId(id), id, choice);
         if (row.approval_status === 'pending' && row.votes_cast === before.votes_cast) throw await this.#expired(row);
       } catch (error) {
         // An approval that may have counted may run, and a 503 would say that nothing did. So it gets the open call.
@@ -110,14 +110,13 @@ export class Decisions {
 
   /** Gives the held call if the caller may decide it. A known caller that may not leaves an event on it. */
   async #requireStanding(caller: Caller, row: CallRow | undefined, id: string, choice: Choice): Promise<PendingRow> {
-    const { principal } = caller;
+    const [{ principal }, { db, runtimes }] = [caller, this.#replica];
     const why = isHeld(row) ? this.#whyBarred(principal, row, choice) : undefined;
-    if (why !== undefined)
-      await recordCallEvent(this.#services.db, id, 'decision_refused', principal.name, { choice, why });
+    if (why !== undefined) await recordCallEvent(db, id, 'decision_refused', principal.name, { choice, why });
     requireRole(caller, 'approver');
     // The refusal of a call that is already decided carries its result.
     const isHidden =
-      isHeld(row) && row.approval_status !== 'pending' && !(await maySee(this.#services, principal, row));
+      isHeld(row) && row.approval_status !== 'pending' && !(await maySee(db, runtimes.current.catalog, principal, row));
     if (!isHeld(row) || isHidden || why === 'tool') throw notFound('approval', id);
     if (why === undefined) return row;
     if (why === 'self') {
@@ -136,19 +135,20 @@ export class Decisions {
     { principal: owner, tool_name: tool, tally, approval_status: status }: PendingRow,
     choice: Choice,
   ): 'role' | 'tool' | 'self' | 'group' | undefined {
+    const { catalog, config } = this.#replica.runtimes.current;
     if (!hasRole(principal, 'approver')) return 'role';
-    if (toolsInSight(this.#services.catalog, principal)?.includes(tool) === false) return 'tool';
-    if (owner === principal.name && !this.#services.approvals.allow_self) return 'self';
+    if (toolsInSight(catalog, principal)?.includes(tool) === false) return 'tool';
+    if (owner === principal.name && !config.approvals.allow_self) return 'self';
     // An admin is in no group, but could cancel the call anyway.
     const isExempt = status !== 'pending' || (choice === 'deny' && hasRole(principal, 'admin'));
     return isExempt || tally.requirements.some((each) => counts(principal, each)) ? undefined : 'group';
   }
 
-  /** Only its time can have stopped a vote on a call that has not changed. */
+  /** If a vote on a call that has not changed did not count, the call must have expired. */
   async #expired(row: CallRow): Promise<RequestError> {
-    const { db, redactor, readCall } = this.#services;
-    if (await expireOverdueCalls(db, redactor)) this.#pipeline.announce('ended');
-    return this.#alreadyDecided((await readCall(row.id)) ?? row);
+    const { db, reads, runtimes } = this.#replica;
+    if (await expireOverdueCalls(db, runtimes.current.redactor)) this.#replica.wakeups.everywhere('ended');
+    return this.#alreadyDecided((await reads.byId(row.id)) ?? row);
   }
 
   #alreadyDecided(row: CallRow): RequestError {

@@ -1,12 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import { admit } from '../calls/admit/admission.ts';
+import { admit, revisionOf } from '../calls/admit/admission.ts';
 import type { Ending } from '../calls/ending.ts';
-import { revisionOf } from '../calls/admit/hold.ts';
 import { resumed } from '../calls/invocation.ts';
 import { showsMore } from '../calls/admit/preview.ts';
-import type { HeldRow } from '../calls/store/row.ts';
-import type { Services } from '../calls/services.ts';
-import type { Assent } from '../calls/store/vote.ts';
+import type { HeldRow } from '../calls/store/parked.ts';
+import type { Replica, Runtime } from '../calls/replica.ts';
+import type { StoredEdit } from '../calls/store/vote.ts';
 import { RequestError } from '../contract/errors.ts';
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
 import type { Requirement } from '../contract/policy.ts';
@@ -14,7 +13,7 @@ import { child, listOf, mapValues, objectOf } from '../base/values.ts';
 import { MASK } from '../base/text/scrubber.ts';
 
 export interface Edit {
-  stored: NonNullable<Assent['edit']>;
+  stored: StoredEdit;
   args: JsonObject;
   requirements: Requirement[];
   /** It reaches something that the editor has not seen, so making it is no approval. */
@@ -37,13 +36,14 @@ export const UNSEEN =
 
 /** Validates and decides a held call afresh, with an approver's arguments. Undefined if they change nothing. */
 export async function prepareEdit(
-  services: Services,
+  replica: Replica,
+  runtime: Runtime,
   row: HeldRow,
   shown: unknown,
   given: JsonObject,
 ): Promise<Edit | undefined> {
-  const { limits, scrubber } = services;
-  const original = resumed(services, row);
+  const [{ limits }, { scrubber }] = [replica, runtime];
+  const original = resumed(replica, runtime, row);
   if (original === undefined) throw stale(`The tool ${row.tool_name} has changed or gone since this call was held.`);
   const { tool } = original;
   const whole = objectOf(withSecrets(given, shown, row.args));
@@ -57,23 +57,28 @@ export async function prepareEdit(
   if (isDeepStrictEqual(read.args, row.args)) return undefined;
 
   // The edit gets a preview of things as they are now, which must not stand in for the one that the editor read.
-  const before = await admit(services, original, { kind: 'vote', held: row });
+  const before = await admit(original, { kind: 'vote', held: row });
   if (before.stop && before.ending.code === 'stale_approval') throw stale(firstLineOf(before.ending));
   const call = original.withArguments(read.args);
-  const admission = await admit(services, call, { kind: 'edit' });
+  const admission = await admit(call, { kind: 'edit' });
   if (admission.stop) throw refusal(admission.verdict?.reason ?? firstLineOf(admission.ending));
   const { risk, verdict, preview } = admission;
   const { redactor, shownJson } = call;
-  const isUnseen = showsMore(call, preview, row.hold);
+  const isUnseen = showsMore(call, preview, row);
   const reason = isUnseen ? `${UNSEEN} ${verdict.reason}` : verdict.reason;
+  const revision = revisionOf(call, { ...admission, verdict: { ...verdict, reason } });
+  const parking = call.parking(preview?.fingerprint);
   return {
     stored: {
-      ...revisionOf(services, call, { ...admission, verdict: { ...verdict, reason } }),
-      arguments: shownJson,
-      redacted: redactor.json(shownJson),
-      hidden: tool.definition.hidden && JSON.stringify(tool.definition.hidden),
-      risk,
-      decision: redactor.decision(verdict),
+      new_arguments: shownJson,
+      new_exact: parking.exact_arguments,
+      new_redacted: redactor.json(shownJson),
+      new_hidden: tool.definition.hidden && JSON.stringify(tool.definition.hidden),
+      new_hold: revision.hold,
+      new_context: parking.context,
+      new_risk: risk,
+      new_seconds: revision.expires_seconds,
+      new_decision: redactor.decision(verdict),
     },
     args: read.args,
     // Policy may ask nobody about the new arguments. One of those whom it did ask must still look.

@@ -1,5 +1,6 @@
 import type { Notifier } from '../delivery/notifier.ts';
-import type { Services } from '../calls/services.ts';
+import type { Replica } from '../calls/replica.ts';
+import type { ApprovalSettings } from './settings.ts';
 import { StartupError } from '../contract/errors.ts';
 import type { EmailSettings, SlackSettings, WebhookSettings } from '../delivery/settings.ts';
 import type { Decisions } from './decisions.ts';
@@ -10,6 +11,7 @@ import { type SlackInteractions, slackInteractions } from './slack/interactions.
 import { slackNotifier } from './slack/message.ts';
 
 export interface OutreachSettings {
+  approvals: ApprovalSettings;
   webhooks: Record<string, WebhookSettings>;
   email?: EmailSettings;
   slack?: SlackSettings;
@@ -23,13 +25,13 @@ export interface Outreach {
 
 /** Every way in which a held call reaches a person or a service. */
 export function createOutreach(
-  services: Services,
+  replica: Pick<Replica, 'db' | 'reads' | 'log' | 'runtimes'>,
   decisions: Decisions,
   settings: OutreachSettings,
   inCode: readonly ApprovalProvider[],
 ): Outreach {
-  const { db, approvals } = services;
-  const { webhooks, email, slack, server } = settings;
+  const { db } = replica;
+  const { approvals, webhooks, email, slack, server } = settings;
   const providers = [...approvals.providers.map(httpProvider), ...inCode];
   for (const [at, { name, decide }] of providers.entries()) {
     if (typeof decide !== 'function') throw new StartupError(`The approval provider "${name}" has no decide function.`);
@@ -43,11 +45,14 @@ export function createOutreach(
   const listening = Object.entries(webhooks).filter(([, { events }]) => events.length > 0);
   return {
     notifiers: [
-      ...providers.map((provider) => providerNotifier(services, decisions, provider)),
-      ...listening.map(([name, webhook]) => webhookNotifier(services, name, webhook)),
+      ...providers.map((provider, at) => ({
+        ...providerNotifier(replica, decisions, provider),
+        settings: approvals.providers[at],
+      })),
+      ...listening.map(([name, webhook]) => webhookNotifier(replica, name, webhook)),
       ...(email ? emailNotifiers(db, email, publicUrl) : []),
       ...(slack && secret ? [slackNotifier(db, slack)] : []),
     ],
-    slack: slack && secret ? slackInteractions(services, decisions, slack, secret) : undefined,
+    slack: slack && secret ? slackInteractions(replica, decisions, slack, secret) : undefined,
   };
 }

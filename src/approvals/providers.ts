@@ -1,5 +1,5 @@
 import type { Notifier } from '../delivery/notifier.ts';
-import type { Services } from '../calls/services.ts';
+import type { Replica } from '../calls/replica.ts';
 import type { Approval } from '../contract/approval.ts';
 import { RequestError } from '../contract/errors.ts';
 import { postJson } from '../delivery/post.ts';
@@ -51,11 +51,15 @@ export function httpProvider({
 }
 
 export function providerNotifier(
-  { db, keyring }: Services,
+  { db, runtimes }: Pick<Replica, 'db' | 'runtimes'>,
   decisions: Decisions,
   provider: ApprovalProvider,
 ): Notifier {
-  const caller = keyring.vouchedFor({ name: provider.name, roles: ['approver'], groups: provider.groups });
+  const caller = runtimes.current.keyring.vouchedFor({
+    name: provider.name,
+    roles: ['approver'],
+    groups: provider.groups,
+  });
   const { principal } = caller;
   return {
     name: `provider:${principal.name}`,

@@ -1,13 +1,12 @@
 import { validate as isUuid } from 'uuid';
-import { notFound } from '../calls/store/read.ts';
-import type { Hold } from '../calls/store/row.ts';
-import type { Services } from '../calls/services.ts';
-import { inSightOf } from '../calls/store/sight.ts';
+import { inSightOf, notFound } from '../calls/store/read.ts';
+import type { Hold } from '../calls/store/parked.ts';
+import type { Catalog } from '../catalog/catalog.ts';
 import type { Approval, ApprovalFilter, ApprovalPage, Inbox } from '../contract/approval.ts';
 import type { AuditEvent } from '../contract/audit.ts';
 import type { Principal } from '../contract/principal.ts';
 import { type Queryable, theRow } from '../db/database.ts';
-import { Conditions, nextAfter, pageOf } from '../db/page.ts';
+import { nextAfter, pageOf } from '../db/page.ts';
 import { missingFor, type Tally } from '../policy/tally.ts';
 
 type ApprovalRow = Omit<
@@ -27,7 +26,7 @@ const SELECT = `
     (SELECT json_agg(vote ORDER BY vote.created_at) FROM (
       SELECT principal, decision, reason, revision, created_at FROM votes WHERE call_id = calls.id
     ) vote) AS votes
-  FROM calls WHERE approval_status IS NOT NULL`;
+  FROM calls JOIN approvals USING (id) WHERE approval_status IS NOT NULL`;
 
 function approvalOf(row: ApprovalRow): Approval {
   const { requirements, voters } = row.tally;
@@ -70,18 +69,24 @@ export async function readApproval(db: Queryable, id: string): Promise<Approval>
 }
 
 /** One that the reader may not see looks like one that does not exist. */
-export async function readApprovalAs({ db, catalog }: Services, reader: Principal, id: string): Promise<Approval> {
-  const where = inSightOf(catalog, reader, new Conditions().and('id = ?', id));
+export async function readApprovalAs(
+  db: Queryable,
+  catalog: Catalog,
+  reader: Principal,
+  id: string,
+): Promise<Approval> {
+  const where = inSightOf(catalog, reader).and('id = ?', id);
   const [row] = isUuid(id) ? await db.query<ApprovalRow>(`${SELECT} AND ${where.sql}`, where.parameters) : [];
   return row ? approvalOf(row) : Promise.reject(notFound('approval', id));
 }
 
 export async function listApprovals(
-  { db, catalog }: Services,
+  db: Queryable,
+  catalog: Catalog,
   reader: Principal,
   filter: ApprovalFilter,
 ): Promise<ApprovalPage> {
-  const where = inSightOf(catalog, reader, new Conditions())
+  const where = inSightOf(catalog, reader)
     .and('approval_status = ?', filter.status ?? (filter.decided_by === undefined ? 'pending' : undefined))
     .and('id IN (SELECT call_id FROM votes WHERE principal = ?)', filter.decided_by)
     .during('created_at', filter)
@@ -93,11 +98,11 @@ export async function listApprovals(
   return { approvals: rows.map(approvalOf), next: nextAfter(rows) };
 }
 
-export async function readInbox({ db, catalog }: Services, reader: Principal): Promise<Inbox> {
-  const where = inSightOf(catalog, reader, new Conditions());
+export async function readInbox(db: Queryable, catalog: Catalog, reader: Principal): Promise<Inbox> {
+  const where = inSightOf(catalog, reader);
   const sql = `
     SELECT count(*) FILTER (WHERE status = 'pending') AS pending, count(*) FILTER (WHERE status = 'unknown') AS unknown,
       coalesce(sum(uuid_hash_extended(id, CASE WHEN status = 'pending' THEN votes_cast ELSE -1 END)), 0)::text AS version
-    FROM calls WHERE (approval_status = 'pending' OR status = 'unknown') AND ${where.sql}`;
+    FROM calls LEFT JOIN approvals USING (id) WHERE (approval_status = 'pending' OR waiting_status = 'unknown') AND ${where.sql}`;
   return theRow(await db.query<Inbox>(sql, where.parameters));
 }

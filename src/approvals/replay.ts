@@ -1,6 +1,7 @@
 import { idBefore } from '../calls/store/id.ts';
-import type { Services } from '../calls/services.ts';
-import type { Hold } from '../calls/store/row.ts';
+import type { Runtime } from '../calls/replica.ts';
+import type { Queryable } from '../db/database.ts';
+import type { Hold } from '../calls/store/parked.ts';
 import type { Decision } from '../contract/audit.ts';
 import { RequestError } from '../contract/errors.ts';
 import type { JsonObject } from '../contract/fields.ts';
@@ -31,16 +32,21 @@ const PAGE = 1000;
 const drafts = validatorFor(PolicySchema);
 
 const PAST = `
-  SELECT id, created_at, tool_name, principal, arguments, attributes, risk, tally, hold, size FROM calls
-  WHERE risk IS NOT NULL`;
+  SELECT id, created_at, tool_name, principal, arguments, attributes, risk, tally, hold, size
+  FROM calls LEFT JOIN approvals USING (id)  WHERE risk IS NOT NULL`;
 
 /** Decides past calls again under a draft, a page at a time, with the risk and the time that each had. */
-export async function replayPolicy(services: Services, request: ReplayRequest, signal: AbortSignal): Promise<Replay> {
-  const { db, catalog, keyring, workspace } = services;
+export async function replayPolicy(
+  db: Queryable,
+  runtime: Runtime,
+  request: ReplayRequest,
+  signal: AbortSignal,
+): Promise<Replay> {
+  const { catalog, keyring, workspace } = runtime;
   const settings = orRefuse(drafts.normalise(request.policy, { maxDepth: 64, anyCase: true }), 'policy');
   const draft = await createPolicy(
     settings,
-    catalog.declared,
+    catalog.selectable,
     (faults) => new RequestError('invalid_request', `Invalid policy: ${faults.join('\n')}`),
   );
   const replay: Replay = { checked: 0, changed: 0, changes: [], calls: [] };
@@ -49,7 +55,7 @@ export async function replayPolicy(services: Services, request: ReplayRequest, s
   for (let after: string | null = idBefore(request.since); after !== null && !signal.aborted; ) {
     const where = new Conditions().and('id > ?', after).during('created_at', request);
     const page: Past[] = await db.query(pageOf(`${PAST} AND ${where.sql}`, 'ASC', PAGE), where.parameters);
-    const decided = await decisionsOf(services, page);
+    const decided = await decisionsOf(db, page);
     for (const call of page) {
       const [tool, from] = [catalog.all.find(call.tool_name), decided.get(call.id)];
       if (tool === undefined || from === undefined) continue;
@@ -80,7 +86,7 @@ export async function replayPolicy(services: Services, request: ReplayRequest, s
 }
 
 /** What policy said of each call's last arguments. It said nothing of one that a brake or its own preview stopped. */
-async function decisionsOf({ db }: Services, page: readonly Past[]): Promise<Map<string, Decision['outcome']>> {
+async function decisionsOf(db: Queryable, page: readonly Past[]): Promise<Map<string, Decision['outcome']>> {
   const events = await db.query<{ call_id: string; decision: Decision; metadata: JsonObject | null }>(
     `SELECT call_id, decision, metadata FROM audit_events
      WHERE call_id = ANY ($1::uuid[]) AND decision IS NOT NULL AND (actor IS NULL OR event_type = 'edited') ORDER BY id`,

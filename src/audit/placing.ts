@@ -4,9 +4,6 @@ import { EVENT_DIGEST } from './proof/format.ts';
 /** The columns that `audit_terms` indexes. */
 export const TERMS = ['tool_name', 'event_type', 'principal', 'actor', 'session_id'] as const;
 
-/** To join to `audit_positions`. Written as a plain join, it is often planned as a scan of every event. */
-export const EVENT_AT_POSITION = 'LATERAL (SELECT * FROM audit_events WHERE id = event_id OFFSET 0) event';
-
 /** Backlog rows per statement. Each holds the events of one commit. */
 const BATCH = 100;
 
@@ -20,22 +17,31 @@ const PLACE = `
     SELECT id FROM audit_backlog WHERE EXISTS (SELECT FROM head) ORDER BY id LIMIT ${BATCH}
   ), taken AS (
     DELETE FROM audit_backlog WHERE id = ANY (ARRAY (SELECT id FROM oldest)) RETURNING id, event_ids
+  ), runs AS MATERIALIZED (
+    SELECT lower(run) AS first, upper(run) - 1 AS last, lower(run) - shift AS first_id FROM (
+      SELECT position - event_id AS shift, range_agg(int8range(position, position + 1)) AS spans FROM (
+        SELECT (SELECT position FROM head) + row_number() OVER (ORDER BY taken.id, event_id) AS position, event_id
+        FROM taken, unnest(event_ids) event_id
+      ) numbered GROUP BY shift
+    ) shifted, unnest(spans) run
   ), placed AS (
-    INSERT INTO audit_positions (position, event_id)
-    SELECT (SELECT position FROM head) + row_number() OVER (ORDER BY taken.id, event_id), event_id
-    FROM taken, unnest(taken.event_ids) event_id
-    RETURNING position, event_id
+    INSERT INTO audit_runs (first, last, first_id) TABLE runs
   ), events AS MATERIALIZED (
-    SELECT position, timestamp, ${TERMS.join(', ')}, CASE WHEN $1 THEN ${EVENT_DIGEST} END AS digest
-    FROM placed LEFT JOIN ${EVENT_AT_POSITION} ON true
+    SELECT position, timestamp, tool_name, event_type, principal, actor, session_id, CASE WHEN $1 THEN ${EVENT_DIGEST} END AS digest
+    FROM runs, LATERAL (
+      SELECT *, first + (id - first_id) AS position FROM audit_events WHERE id BETWEEN first_id AND first_id + (last - first) OFFSET 0
+    ) event
   ), batch AS (
-    SELECT max(position) AS last, min(timestamp) AS earliest, max(timestamp) AS newest FROM events HAVING count(*) > 0
+    SELECT (SELECT min(first) FROM runs) AS first, (SELECT max(last) FROM runs) AS last, min(timestamp) AS earliest,
+      max(timestamp) AS newest, count(*) AS found
+    FROM events HAVING EXISTS (SELECT FROM runs)
   ), indexed AS (
-    INSERT INTO audit_terms (term, last, distances) ${TERMS.map(
-      (column) => `
-      SELECT '${column}=' || ${column}, (SELECT last FROM batch), array_agg(((SELECT last FROM batch) - position)::integer)
-      FROM events WHERE ${column} IS NOT NULL GROUP BY ${column}`,
-    ).join(' UNION ALL')}
+    INSERT INTO audit_terms (term, last, distances)
+    SELECT term, (SELECT last FROM batch), distances FROM (
+      SELECT coalesce('tool_name=' || tool_name, 'event_type=' || event_type, 'principal=' || principal, 'actor=' || actor,
+        'session_id=' || session_id) AS term, array_agg(((SELECT last FROM batch) - position)::integer) AS distances
+      FROM events GROUP BY GROUPING SETS (tool_name, event_type, principal, actor, session_id)
+    ) terms WHERE term IS NOT NULL
   ), advanced AS (
     UPDATE audit_head SET position = last, latest = greatest(latest, newest), lateness = greatest(lateness, latest - earliest)
     FROM batch RETURNING latest, position
@@ -43,10 +49,10 @@ const PLACE = `
     INSERT INTO audit_times SELECT * FROM advanced
   )
   SELECT count(*) = ${BATCH} AS is_full, (SELECT last FROM batch), now()::timestamptz(3) AS now,
-    (SELECT string_agg(digest, '' ORDER BY position) FROM events WHERE $1) AS digests
+    (SELECT string_agg(digest, '' ORDER BY position) FROM events WHERE $1 AND (SELECT found = last - first + 1 FROM batch)) AS digests
   FROM oldest`;
 
-/** The digests of the events up to `last`, and when they were taken. */
+/** The digests of the events up to `last`, and when they were taken. There are none if an event has gone from the batch. */
 export interface Digested {
   last: number | null;
   now: Date;

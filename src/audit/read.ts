@@ -1,6 +1,6 @@
 import type { AuditEvent, AuditFilter, AuditPage } from '../contract/audit.ts';
 import type { Queryable } from '../db/database.ts';
-import { EVENT_AT_POSITION, placeCommittedEvents } from './placing.ts';
+import { placeCommittedEvents } from './placing.ts';
 import { eventsIn, spanOf } from './search.ts';
 
 type EventRow = Omit<AuditEvent, 'timestamp'> & { timestamp: Date };
@@ -11,7 +11,7 @@ const COLUMNS = `
 
 const eventOf = (row: EventRow): AuditEvent => ({ ...row, timestamp: row.timestamp.toISOString() });
 
-/** How far one query looks for events that are wanted. */
+/** The most positions that one query looks at. */
 const WINDOW = 10_000;
 
 /** The next events of which `where` is true, and the position up to which there are no others. */
@@ -22,15 +22,16 @@ export async function readAfter(
   limit: number,
 ): Promise<{ events: AuditEvent[]; reached: number; isEnd: boolean }> {
   const { after, head } = await spanOf(db, { after: position });
-  const end = Math.min(head, after + WINDOW);
-  if (end <= after) return { events: [], reached: after, isEnd: true };
-  const rows = await db.query<EventRow>(
-    `SELECT ${COLUMNS} FROM audit_positions, ${EVENT_AT_POSITION}
-     WHERE position > $1 AND position <= $2 AND ${where} ORDER BY position LIMIT ${limit}`,
-    [after, end],
-  );
-  const reached = rows.length === limit ? (rows.at(-1)?.position ?? after) : end;
-  return { events: rows.map(eventOf), reached, isEnd: reached === head };
+  const sql = `SELECT ${COLUMNS} FROM audit_between($1, $2) WHERE ${where} ORDER BY position LIMIT $3`;
+  const events: AuditEvent[] = [];
+  let reached = after;
+  // A query reads all of its window before it sorts, so the window grows only while it has too few of the wanted events.
+  for (let window = limit; reached < Math.min(head, after + WINDOW) && events.length < limit; window *= 4) {
+    const end = Math.min(head, after + WINDOW, reached + window);
+    events.push(...(await db.query<EventRow>(sql, [reached, end, limit - events.length])).map(eventOf));
+    reached = events[limit - 1]?.position ?? end;
+  }
+  return { events, reached, isEnd: reached >= head };
 }
 
 /** A page ends early, with a cursor, rather than hold more than this. */

@@ -35,17 +35,22 @@ export class Redactor {
   fields(fields: JsonObject): string {
     const whole = JSON.stringify(fields);
     if (whole.length <= this.#limit && this.json(whole) === whole) return whole;
-    const members = Object.entries(JSON.parse(this.#masker.json(this.#scrubber.json(whole))));
+    const members = Object.entries(JSON.parse(this.whole(whole)));
     return `{${members.map(([name, value]) => `${JSON.stringify(name)}:${this.json(JSON.stringify(value))}`).join()}}`;
   }
 
-  decision({ outcome, via, rule, reason }: Decision): string {
-    return JSON.stringify({ outcome, via, rule, reason: reason && this.text(reason) });
+  decision({ outcome, via, rule, reason, version }: Decision): string {
+    return JSON.stringify({ outcome, via, rule, reason: reason && this.text(reason), version });
+  }
+
+  /** Takes and gives JSON text, and cuts nothing. */
+  whole(json: string): string {
+    return this.#masker.json(this.#scrubber.json(json));
   }
 
   /** Takes and gives JSON text. Long strings go first, so that a file's path outlives its content. */
   json(json: string): string {
-    const clean = this.#masker.json(this.#scrubber.json(json));
+    const clean = this.whole(json);
     if (clean.length <= this.#limit) return clean;
     const shorter = rewrite(clean, (_name, value) =>
       typeof value === 'string' && value.length > 2 * KEPT_CHARACTERS ? abridge(value, KEPT_CHARACTERS) : value,

@@ -1,13 +1,15 @@
-import { EventEmitter, once } from 'node:events';
+import type { Wakeups } from '../db/wakeups.ts';
+import { createPublicKey } from 'node:crypto';
 import type { Logger } from 'pino';
+import { type Database, theRow } from '../db/database.ts';
+import { embeddedKey, readKey, SealKeys } from './proof/keys.ts';
+import type { AuditSettings } from './settings.ts';
 import { StartupError } from '../contract/errors.ts';
 import type { Checkpoint } from '../contract/proof.ts';
-import { type Database, theRow } from '../db/database.ts';
-import { GroupCommit } from '../db/group-commit.ts';
+import { sharedRuns } from '../db/group-commit.ts';
 import { Loop } from '../base/timing/loop.ts';
-import { type Digested, EVENT_AT_POSITION, placeCommittedEvents } from './placing.ts';
+import { type Digested, placeCommittedEvents } from './placing.ts';
 import { chainHash, cutStatement, DIGEST_BYTES, EVENT_DIGEST, GENESIS, sealStatement } from './proof/format.ts';
-import type { SealKeys } from './proof/keys.ts';
 import { endOfUnsigned, newestSeal, readCut, SEAL_COLUMNS } from './seals.ts';
 
 const SEAL_SECONDS = 0.25;
@@ -17,7 +19,7 @@ const MAX_SEAL_EVENTS = 1000;
 const DIGESTS = `
   SELECT max(position) AS last, now()::timestamptz(3) AS now, string_agg(digest, '' ORDER BY position) AS digests FROM (
     SELECT position, ${EVENT_DIGEST} AS digest
-    FROM audit_positions LEFT JOIN ${EVENT_AT_POSITION} ON true WHERE position BETWEEN $1 AND $2 OFFSET 0
+    FROM generate_series($1::bigint, $2::bigint) position LEFT JOIN audit_between($1 - 1, $2) USING (position) OFFSET 0
   ) each`;
 
 const STATE = `
@@ -43,8 +45,9 @@ export class Sealer {
   readonly #db: Database;
   readonly #log: Logger;
   readonly #loop: Loop;
-  readonly #rounds = new GroupCommit<undefined, undefined>((asked) => this.#round().then(() => asked));
-  readonly #progress = new EventEmitter().setMaxListeners(0);
+  readonly #wakeups: Wakeups;
+  /** Seals whatever was committed before this was called. */
+  readonly catchUp: () => Promise<void> = sharedRuns(() => this.#round());
   #head = 0;
   #isRefusing = false;
   #lacksKey = false;
@@ -52,21 +55,22 @@ export class Sealer {
   #hasUnsigned = false;
   readonly #keysSeen = new Set<string>();
 
-  static async start(db: Database, keys: SealKeys, log: Logger): Promise<Sealer> {
+  static async start(db: Database, keys: SealKeys, wakeups: Wakeups, log: Logger): Promise<Sealer> {
     const newest = await newestSeal(db);
     if (newest?.key_id && keys.signingKeyId === undefined) {
       throw new StartupError(
         'The audit log in this database is signed, and audit.signing_key is not set. Set it, or the log would stop being provable.',
       );
     }
-    const sealer = new Sealer(db, keys, log);
+    const sealer = new Sealer(db, keys, wakeups, log);
     if (newest !== undefined) sealer.#examine(newest);
     return sealer;
   }
 
-  private constructor(db: Database, keys: SealKeys, log: Logger) {
+  private constructor(db: Database, keys: SealKeys, wakeups: Wakeups, log: Logger) {
     this.keys = keys;
     this.#db = db;
+    this.#wakeups = wakeups;
     this.#log = log;
     this.#loop = new Loop('Sealing audit events', SEAL_SECONDS, log, () => this.catchUp());
   }
@@ -76,19 +80,9 @@ export class Sealer {
     return this.#lacksKey;
   }
 
-  /** Seals whatever was committed before this was called. */
-  catchUp(): Promise<void> {
-    return this.#rounds.write(undefined, 0);
-  }
-
-  /** Called when events have got positions, on any replica. */
-  onAdvance(listener: () => void): void {
-    this.#progress.on('advance', listener);
-  }
-
   /** Settles when there are positions after this one, or `signal` aborts. */
   async beyond(position: number, signal: AbortSignal): Promise<void> {
-    if (this.#head <= position) await once(this.#progress, 'advance', { signal }).catch(() => {});
+    if (this.#head <= position) await this.#wakeups.next('placed', signal);
   }
 
   /** What a failure here leaves stays in the backlog, for the next sealer. */
@@ -121,7 +115,7 @@ export class Sealer {
   async #reach(head: number, fresh?: Digested): Promise<void> {
     if (head > this.#head) {
       this.#head = head;
-      this.#progress.emit('advance');
+      this.#wakeups.here('placed');
     }
     while (!this.#isRefusing && !this.#lacksKey && (this.known?.last ?? 0) < head) {
       const seal = await this.#seal(head, fresh);
@@ -193,4 +187,24 @@ export class Sealer {
     if (cut === undefined || cut.last < last) return false;
     return this.keys.signingKeyId === undefined || this.keys.faultOf(cutStatement(cut), cut) === undefined;
   }
+}
+
+/** `dataDir` is absent if the server leaves no files. */
+export async function startSealing(
+  db: Database,
+  settings: AuditSettings,
+  dataDir: string | undefined,
+  wakeups: Wakeups,
+  log: Logger,
+): Promise<Sealer> {
+  const own = db.shared ? undefined : embeddedKey(dataDir);
+  const signing =
+    settings.signing_key === undefined ? own : readKey('private', settings.signing_key, 'audit.signing_key');
+  const trusted = settings.trusted_keys.map((source, at) => readKey('public', source, `audit.trusted_keys[${at}]`));
+  return Sealer.start(
+    db,
+    new SealKeys(signing, own ? [createPublicKey(own), ...trusted] : trusted, settings.unsigned_until),
+    wakeups,
+    log,
+  );
 }

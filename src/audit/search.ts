@@ -1,7 +1,7 @@
 import type { EventFilter } from '../contract/audit.ts';
 import { type Queryable, theRow } from '../db/database.ts';
 import { Conditions, epoch } from '../db/page.ts';
-import { EVENT_AT_POSITION, TERMS } from './placing.ts';
+import { TERMS } from './placing.ts';
 
 /** The positions after `after`, up to and with `last`. */
 export interface Span {
@@ -27,8 +27,8 @@ export async function spanOf(
 }
 
 /** The conditions on an event's own columns. */
-export function conditionsOf(filter: EventFilter): Conditions {
-  const where = new Conditions().and('call_id = ?', filter.call_id).during('timestamp', filter);
+function conditionsOf(filter: EventFilter, before: unknown[]): Conditions {
+  const where = new Conditions(before).and('call_id = ?', filter.call_id).during('timestamp', filter);
   for (const column of TERMS) where.and(`${column} = ?`, filter[column]);
   return where;
 }
@@ -44,12 +44,15 @@ const EVENT_BYTES = `400 + ${['arguments', 'decision', 'result', 'error', 'metad
 /** `filled` is the size of a batch up to and with this event. A batch that has reached `BATCH_BYTES` may have been cut. */
 export type Batched<Row> = Row & { position: number; filled: number };
 
-/** SQL for `columns` of the first events of which `where` is true, as many as make a batch. */
-function batchWhere(columns: string, where: string): string {
+const IN_SPAN = 'audit_between($1, $2)';
+const AT_POSITIONS = '(SELECT event.* FROM unnest($1::bigint[]) wanted, audit_between(wanted - 1, wanted) event) event';
+
+/** SQL for `columns` of the first events in `source` of which `where` is true, as many as make a batch. */
+function batchWhere(columns: string, source: string, where: string): string {
   return `
     SELECT ${columns}, filled FROM (
       SELECT *, sum(bytes) OVER (ORDER BY position ROWS UNBOUNDED PRECEDING) AS filled
-      FROM (SELECT *, ${EVENT_BYTES} AS bytes FROM audit_positions, ${EVENT_AT_POSITION} WHERE ${where} OFFSET 0) found
+      FROM (SELECT *, ${EVENT_BYTES} AS bytes FROM ${source} WHERE ${where} OFFSET 0) found
     ) sized
     WHERE filled - bytes < ${BATCH_BYTES} ORDER BY position`;
 }
@@ -67,13 +70,16 @@ export async function* eventsIn<Row>(
 ): AsyncGenerator<Batched<Row>[]> {
   for (let [after, limit] = [span.after, most]; after < span.last; ) {
     const positions = await positionsIn(db, filter, { after, last: span.last }, limit);
-    const where = conditionsOf(filter).and('position = ANY (?::bigint[])', positions).and('position > ?', after);
+    const from = after;
     after =
       positions !== undefined && positions.length < limit
         ? span.last
         : (positions?.at(-1) ?? Math.min(after + limit, span.last));
-    where.and('position <= ?', after);
-    const rows = await db.query<Batched<Row>>(batchWhere(columns, where.sql), where.parameters);
+    const where = conditionsOf(filter, positions ? [positions] : [from, after]);
+    const rows = await db.query<Batched<Row>>(
+      batchWhere(columns, positions ? AT_POSITIONS : IN_SPAN, where.sql),
+      where.parameters,
+    );
     const last = rows.at(-1);
     const isCut = last !== undefined && last.filled >= BATCH_BYTES;
     if (isCut) after = last.position;
@@ -97,10 +103,9 @@ async function positionsIn(
   return rows.map(({ position }) => position);
 }
 
-// `+ 0` keeps the planner from walking the whole log in order.
 const BY_CALL = `
-  SELECT position FROM audit_events JOIN audit_positions ON event_id = id
-  WHERE call_id = $3 AND position + 0 > $1 AND position + 0 <= $2 ORDER BY position + 0`;
+  SELECT position FROM (SELECT audit_position(id) AS position FROM audit_events WHERE call_id = $3) own
+  WHERE position > $1 AND position <= $2 ORDER BY position`;
 
 /**
  * Leaps from batch to batch: each step takes every term's next batch, and goes on from the furthest of them. So it takes

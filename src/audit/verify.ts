@@ -46,22 +46,28 @@ async function adviceOn(problem: string, db: Queryable, { lacksKey }: Sealer): P
 
 const IDS_AT_A_TIME = 100_000;
 
-// A position is good from the cut up to the head. An event with none is good while it waits in the backlog. Ids are
-// text here, since a forged one can be beyond what a number holds.
+// An event is accounted for if it waits in the backlog, or has a position between the cut and the head. Only a run that starts
+// where the one before it ends counts, since the export might not show another. Ids are text here, since a forged one can be
+// beyond what a number holds.
 const STRAYS = `
   WITH range AS (
-    SELECT min(id) AS low, least(min(id)::numeric + ${IDS_AT_A_TIME}, ${2n ** 63n - 1n})::bigint AS high FROM audit_events WHERE id >= $1
+    SELECT min(id) AS low, least(min(id)::numeric + ${IDS_AT_A_TIME}, ${2n ** 63n - 1n})::bigint AS high,
+      coalesce((SELECT last FROM audit_cut), 0) AS cut, (SELECT position FROM audit_head) AS head
+    FROM audit_events WHERE id >= $1
   ), stray AS (
     SELECT min(id) AS id FROM (
       SELECT id FROM audit_events WHERE id BETWEEN (SELECT low FROM range) AND (SELECT high FROM range)
-      EXCEPT SELECT event_id FROM audit_positions WHERE event_id BETWEEN (SELECT low FROM range) AND (SELECT high FROM range)
-        AND position + 0 > coalesce((SELECT last FROM audit_cut), 0) AND position + 0 <= (SELECT position FROM audit_head)
+      EXCEPT SELECT generate_series(greatest(low, first_id + greatest(cut + 1 - first, 0)), least(high, first_id + (least(last, head) - first)))
+      FROM range, LATERAL (
+        SELECT * FROM audit_runs WHERE first_id BETWEEN coalesce((SELECT max(first_id) FROM audit_runs WHERE first_id <= low), low) AND high OFFSET 0
+      ) run
+      WHERE greatest(first - 1, cut) = greatest((SELECT max(last) FROM audit_runs WHERE last < run.last), cut)
       EXCEPT SELECT unnest(event_ids) FROM audit_backlog
     ) unplaced
   )
   SELECT id::text, (SELECT min(id)::text FROM audit_events WHERE id > high) AS next,
-    coalesce((SELECT position FROM audit_positions WHERE event_id >= id ORDER BY event_id LIMIT 1), position + 1) AS near
-  FROM range, stray, audit_head`;
+    coalesce(audit_position(id), (SELECT first FROM audit_runs WHERE first_id >= id ORDER BY first_id LIMIT 1), head + 1) AS near
+  FROM range, stray`;
 
 async function findStray(
   db: Queryable,

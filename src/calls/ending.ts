@@ -7,7 +7,7 @@ import type { JsonObject } from '../contract/fields.ts';
 import type { RateLimit } from '../contract/policy.ts';
 import type { Step } from '../contract/stats.ts';
 
-/** The `outcome` column. */
+/** What a call gave. */
 export interface Outcome {
   data: unknown;
   output: string;
@@ -28,6 +28,8 @@ export interface Ending {
   /** Null for a success. */
   code: ErrorCode | null;
   outcome: Outcome;
+  /** `outcome.data` as JSON, if that has been written already. */
+  dataJson?: string | undefined;
   actor?: string | undefined;
   decision?: Decision | undefined;
   /** In place of the event type that follows from `code`. */
@@ -78,17 +80,23 @@ export function statusOf({ code }: Ending): CallStatus {
   return code === null ? 'succeeded' : ERROR_STATUS[code];
 }
 
-/** An ending as the text that goes into the call's row and its event. */
+export function revokedKey(): Ending {
+  return failure('policy_denied', 'The key that made this call is no longer valid.');
+}
+
+/** An ending as it goes into the call's row and its event. JSON fields are text here. */
 export interface StoredEnding {
   status: CallStatus;
-  code: ErrorCode | null;
+  error_code: ErrorCode | undefined;
   outcome: string;
-  event: EventType;
+  /** About how many bytes the outcome has once it is read back. */
+  size: number;
+  duration_ms: number | undefined;
+  event_type: EventType;
   actor: string | undefined;
   decision: string | undefined;
   result: string | undefined;
   error: string | undefined;
-  durationMs: number | null;
   metadata: string | undefined;
 }
 
@@ -102,18 +110,42 @@ const EVENTS: Partial<Record<CallStatus, EventType>> = {
 
 export function storeEnding(ending: Ending, redactor: Redactor): StoredEnding {
   const { code, outcome, actor, decision } = ending;
+  const { data, output, error } = outcome;
   const status = statusOf(ending);
   const metadata = code === null ? ending.eventMetadata : { error_code: code, ...ending.eventMetadata };
+  const dataJson = ending.dataJson ?? JSON.stringify(data ?? null);
+  const isPlain = output === (typeof data === 'string' ? data : dataJson);
+  // The column leaves out what `readOutcome` can work out. For most calls, that leaves only the data.
+  const rest = JSON.stringify({
+    output: isPlain ? undefined : output,
+    error: error === (code === null ? null : output) ? undefined : error,
+    metadata: Object.keys(outcome.metadata).length > 0 ? outcome.metadata : undefined,
+    ends_turn: outcome.ends_turn || undefined,
+    content: outcome.content,
+    steps: outcome.steps,
+    whole: outcome.whole,
+    is_partial: outcome.is_partial,
+  } satisfies Record<Exclude<keyof Outcome, 'data' | 'execution_time_ms'>, unknown>);
+  const copies = (isPlain ? Buffer.byteLength(dataJson) : 0) + (error === null ? 0 : Buffer.byteLength(error));
+  const stored = `{"data":${dataJson}${rest === '{}' ? '}' : `,${rest.slice(1)}`}`;
   return {
     status,
-    code,
-    outcome: JSON.stringify(outcome),
-    event: ending.event ?? (code === 'blocked' ? 'blocked' : (EVENTS[status] ?? 'error')),
+    error_code: code ?? undefined,
+    outcome: stored,
+    size: Buffer.byteLength(stored) + copies,
+    duration_ms: outcome.execution_time_ms ?? undefined,
+    event_type: ending.event ?? (code === 'blocked' ? 'blocked' : (EVENTS[status] ?? 'error')),
     actor,
     decision: decision && redactor.decision(decision),
-    result: outcome.data === null ? undefined : redactor.json(JSON.stringify(outcome.data)),
-    error: outcome.error === null ? undefined : redactor.text(outcome.error),
-    durationMs: outcome.execution_time_ms,
+    result: data === null ? undefined : redactor.json(dataJson),
+    error: error === null ? undefined : redactor.text(error),
     metadata: metadata && redactor.fields(metadata),
   };
+}
+
+/** The whole outcome, from its column and the two beside it. */
+export function readOutcome(stored: Partial<Outcome>, code: ErrorCode | null, durationMs: number | null): Outcome {
+  const { data = null, output = typeof data === 'string' ? data : JSON.stringify(data) } = stored;
+  const error = code === null ? null : output;
+  return { data, output, error, metadata: {}, ends_turn: false, execution_time_ms: durationMs, ...stored };
 }

@@ -14,10 +14,11 @@ import type { FetchOptions, Progress, ToolLog } from '../sdk/context.ts';
 import { isToolError } from '../sdk/tool-error.ts';
 import { Deadline } from './run/deadline.ts';
 import { type Ending, failure } from './ending.ts';
-import type { Reader } from './admit/gate.ts';
+import type { Audience } from './admit/gate.ts';
 import { fitOutput } from './run/long-output.ts';
-import { type HeldRow, readArguments } from './store/row.ts';
-import type { Services } from './services.ts';
+import { readArguments } from './store/row.ts';
+import type { Replica, Runtime } from './replica.ts';
+import type { ParkedCall, ParkedContext, Parking } from './store/parked.ts';
 import type { StepContext } from './submission.ts';
 
 const TOOL_ERROR_CODES: Record<string, ErrorCode> = {
@@ -62,33 +63,37 @@ export class Invocation {
   /** Knows this call's secret arguments too. */
   readonly scrubber: Scrubber;
   readonly redactor: Redactor;
-  readonly services: Services;
+  readonly replica: Replica;
+  /** The runtime that its tool comes from. */
+  readonly runtime: Runtime;
   readonly #invoked: Invoked;
   #log: ToolLog | undefined;
   #sent = 0;
 
-  constructor(services: Services, call: Invoked) {
+  constructor(replica: Replica, runtime: Runtime, call: Invoked) {
     const { shown, secrets } = call.tool.arguments.mask(call.args);
     this.id = call.id;
     this.tool = call.tool;
     this.caller = call.caller;
-    this.principal = services.keyring.rightsOf(call.caller.credential, call.caller.principal) ?? call.caller.principal;
+    this.principal = runtime.keyring.rightsOf(call.caller.credential, call.caller.principal) ?? call.caller.principal;
     this.args = call.args;
     this.attributes = call.attributes;
     this.sessionId = call.sessionId;
     this.onProgress = call.onProgress;
-    this.exactJson = call.tool.isForeign ? writeExactly(call.args) : JSON.stringify(call.args);
-    // Not with the call's own secrets: an agent could hide an argument from the approver by repeating it as a secret.
-    const isSame = shown === call.args && !call.tool.isForeign;
-    this.shownJson = services.scrubber.json(isSame ? this.exactJson : JSON.stringify(shown));
-    this.scrubber = services.scrubber.with(secrets);
-    this.redactor = services.redactor.with(this.scrubber);
-    this.services = services;
+    const isForeign = call.tool.executor.kind === 'upstream';
+    this.exactJson = isForeign ? writeExactly(call.args) : JSON.stringify(call.args);
+    // The call's own secrets are not scrubbed here, or an agent could hide an argument from the approver by repeating it as a secret.
+    const isSame = shown === call.args && !isForeign;
+    this.shownJson = runtime.scrubber.json(isSame ? this.exactJson : JSON.stringify(shown));
+    this.scrubber = runtime.scrubber.with(secrets);
+    this.redactor = runtime.redactor.with(this.scrubber);
+    this.replica = replica;
+    this.runtime = runtime;
     this.#invoked = call;
   }
 
   get selection(): Selection {
-    return this.#invoked.selection ?? this.services.catalog.selectionOf(this.principal);
+    return this.#invoked.selection ?? this.runtime.catalog.selectionOf(this.principal);
   }
 
   get source(): Source | undefined {
@@ -99,29 +104,48 @@ export class Invocation {
     return this.#invoked.step;
   }
 
-  get reader(): Reader {
+  get audience(): Audience {
     return { principal: this.principal.name, sessionId: this.sessionId, turn: this.#invoked.turn };
   }
 
   get log(): ToolLog {
     this.#log ??= scrubbedLog(
-      this.services.log.child({ call_id: this.id, request_id: this.source?.request_id, tool: this.tool.name }),
+      this.replica.log.child({ call_id: this.id, request_id: this.source?.request_id, tool: this.tool.name }),
       this.scrubber,
     );
     return this.#log;
   }
 
+  /** Where it must run. Undefined if any replica will do. */
+  get place(): string | undefined {
+    return this.tool.place;
+  }
+
+  /** What another replica, or this one later, needs in order to pick the call up. */
+  parking(previewFingerprint?: string): Parking {
+    const { tool, caller, principal, source, step, place } = this;
+    const context: ParkedContext = { principal, source, step, preview_fingerprint: previewFingerprint };
+    return {
+      tool_fingerprint: tool.fingerprint,
+      credential: caller.credential,
+      place,
+      lane: [tool.fingerprint, caller.credential, place, principal.name].join(' '),
+      context: JSON.stringify(context),
+      exact_arguments: this.exactJson === this.shownJson ? undefined : this.exactJson,
+    };
+  }
+
   withArguments(args: JsonObject): Invocation {
-    return new Invocation(this.services, { ...this.#invoked, args });
+    return new Invocation(this.replica, this.runtime, { ...this.#invoked, args });
   }
 
   /** A copy each time, so that no hook can change what a later one sees, or what runs. */
   arguments(): JsonObject {
-    return this.tool.isForeign ? readArguments(this.exactJson) : JSON.parse(this.exactJson);
+    return this.tool.executor.kind === 'upstream' ? readArguments(this.exactJson) : JSON.parse(this.exactJson);
   }
 
   deadline(): Deadline {
-    const { limits, settings } = this.services;
+    const { limits, settings } = this.replica;
     const seconds = this.tool.definition.timeoutSeconds ?? limits.tool_seconds;
     return new Deadline(seconds, settings.abort_grace_seconds, (err, isThrown) =>
       this.log.error(
@@ -136,17 +160,17 @@ export class Invocation {
     const sent = isReading(options.method ?? 'GET') ? 0 : ++this.#sent;
     const signal = options.signal ? AbortSignal.any([stop, options.signal]) : stop;
     const callId = sent > 1 ? `${this.id}-${sent}` : this.id;
-    return this.services.network.fetch(url, { ...options, callId, signal, staysSafe: false });
+    return this.runtime.network.fetch(url, { ...options, callId, signal, staysSafe: false });
   }
 
   /** Cuts the output of an ending that has been scrubbed. An error keeps its end, which says what to do next. */
   fit(ending: Ending, dataText?: string): Ending {
-    if (ending.outcome.output.length <= this.services.limits.output_characters) return ending;
+    if (ending.outcome.output.length <= this.replica.limits.output_characters) return ending;
     const sections = this.tool.definition.sections ?? (ending.code === null ? undefined : []);
     return fitOutput(ending, {
       id: this.id,
       selection: this.selection,
-      limits: this.services.limits,
+      limits: this.replica.limits,
       sections,
       dataText,
     });
@@ -167,20 +191,11 @@ export class Invocation {
   }
 }
 
-/** A held call, read back. Undefined if this replica lacks the tool that it was held for. */
-export function resumed(services: Services, held: HeldRow): Invocation | undefined {
-  const { id, args, credential, session_id: sessionId, attributes, hold } = held;
-  const tool = services.catalog.all.find(held.tool_name);
-  if (tool?.fingerprint !== held.tool_fingerprint) return undefined;
-  const caller = { credential, principal: hold.principal };
-  return new Invocation(services, {
-    id,
-    tool,
-    args,
-    caller,
-    sessionId,
-    attributes,
-    source: hold.source,
-    step: hold.step,
-  });
+/** A parked call, read back. Undefined if the runtime lacks the tool that it was made for. */
+export function resumed(replica: Replica, runtime: Runtime, parked: ParkedCall): Invocation | undefined {
+  const { id, args, credential, session_id: sessionId, attributes } = parked;
+  const { principal, source, step } = parked.context;
+  const tool = runtime.catalog.findSame(parked.tool_name, parked.tool_fingerprint);
+  const caller = { credential, principal };
+  return tool && new Invocation(replica, runtime, { id, tool, args, caller, sessionId, attributes, source, step });
 }

@@ -1,31 +1,27 @@
 import { setMaxListeners } from 'node:events';
-import type { Caller } from '../access/keyring.ts';
-import { requireRole } from '../access/roles.ts';
+import { type Caller, requireRole } from '../access/keyring.ts';
+import type { Loop } from '../base/timing/loop.ts';
+import { within } from '../base/timing/within.ts';
 import { WAIT_TOOL } from '../catalog/catalog.ts';
 import { type Call, type Envelope, isOpen, type PolicyCheck, type Resolution } from '../contract/call.ts';
 import { RequestError } from '../contract/errors.ts';
-import type { Hint } from '../db/database.ts';
-import type { Loop } from '../base/timing/loop.ts';
-import { within } from '../base/timing/within.ts';
-import type { Conversation } from '../sdk/context.ts';
 import { assess, identify, policyCheckOf } from './admit/assess.ts';
-import { describeStop } from './run/deadline.ts';
+import { serveErrands } from './admit/errands.ts';
+import { Recorder, type Replacement } from './admit/recorder.ts';
+import { Submitter } from './admit/submitter.ts';
 import { failure, storeEnding, success } from './ending.ts';
+import type { Replica } from './replica.ts';
 import { Claimer } from './run/claimer.ts';
-import { startSweeper } from './run/sweeper.ts';
-import { isOwn, readCallAs } from './store/read.ts';
-import type { Replacement } from './admit/recorder.ts';
-import { type CallRow, callOf, type EnvelopeRow, envelopeOf } from './store/row.ts';
+import { describeStop } from './run/deadline.ts';
 import { Runner } from './run/runner.ts';
-import type { Services } from './services.ts';
-import { Slots } from './slots.ts';
-import type { Submission } from './submission.ts';
-import { type Lanes, Submitter } from './admit/submitter.ts';
-import { cancelCallIfWaiting, requestCancelIfRunning } from './store/cancel.ts';
-import { reapEveryLease } from './store/lapse.ts';
-import { resolveCallIfUnknown } from './store/resolve.ts';
-import { endWorkOfRevokedKeys } from './store/revoke.ts';
+import { startSweeper } from './run/sweeper.ts';
+import { type SlotPools, Slots } from './slots.ts';
+import { cancelCallIfWaiting, endWorkOfRevokedKeys, reapLeases, resolveCallIfUnknown } from './store/end.ts';
+import { maySee, notFound } from './store/read.ts';
+import { type CallRow, callOf, type EnvelopeRow, envelopeOf } from './store/row.ts';
+import { requestCancelIfRunning } from './store/running.ts';
 import { ITS_WORKFLOW, requestCancelIfWorkflow } from './store/workflow.ts';
+import type { Submission } from './submission.ts';
 import { type Wait, Waiters } from './waiters.ts';
 
 /** How long, at shutdown, the results of interrupted tools have to commit. */
@@ -33,41 +29,40 @@ const FLUSH_SECONDS = 3;
 
 /** Every door's one way to make, read, cancel and resolve calls. */
 export class Pipeline {
-  readonly #services: Services;
+  readonly #replica: Replica;
   readonly #closing = new AbortController();
-  readonly #lanes: Lanes;
+  readonly #pools: SlotPools;
   readonly #waiters: Waiters;
   readonly #runner: Runner;
   readonly #submitter: Submitter;
   readonly #claimer: Claimer;
-  readonly #sweeper: Loop;
+  readonly #loops: Loop[];
   #idle: Promise<unknown> | undefined;
-  /** Is told when this replica has changed a call that a workflow may be following. */
-  onMoved: (() => void) | undefined;
 
-  static async start(services: Services): Promise<Pipeline> {
-    if (!services.db.shared) await reapEveryLease(services.db, services.redactor);
-    return new Pipeline(services);
+  static async start(replica: Replica): Promise<Pipeline> {
+    if (!replica.db.shared) await reapLeases(replica.db, replica.runtimes.current.redactor, 'every');
+    return new Pipeline(replica);
   }
 
-  private constructor(services: Services) {
-    const { db, settings } = services;
+  private constructor(replica: Replica) {
+    const { settings } = replica;
     const closed = this.#closing.signal;
     // In an outage, every result that waits to be stored listens to it.
     setMaxListeners(0, closed);
-    this.#services = services;
-    this.#lanes = { intake: new Slots(settings), running: new Slots(settings), waiting: new Slots(settings) };
-    this.#waiters = new Waiters(services);
-    this.#runner = new Runner(services, closed, (row) => this.#waiters.ended(row.id, row));
-    this.#submitter = new Submitter(services, this.#lanes, this.#runner, closed);
-    const onEnded = (): void => this.announce('ended');
-    this.#claimer = new Claimer(services, { slots: this.#lanes.running, runner: this.#runner, closed, onEnded });
-    this.#sweeper = startSweeper(services, onEnded);
-    db.onHint((hint) => this.#heed(hint));
+    const pools = { intake: new Slots(settings), running: new Slots(settings), waiting: new Slots(settings) };
+    const [recorder, waiters] = [new Recorder(replica, closed), new Waiters(replica)];
+    const runner = new Runner(replica, { recorder, waiters, closed });
+    this.#replica = replica;
+    this.#pools = pools;
+    this.#waiters = waiters;
+    this.#runner = runner;
+    this.#submitter = new Submitter(replica, { pools, recorder, runner, waiters, closed });
+    this.#claimer = new Claimer(replica, { slots: pools.running, runner, closed });
+    this.#loops = [startSweeper(replica), serveErrands(replica)];
   }
 
   get load(): Slots['load'] {
-    return this.#lanes.running.load;
+    return this.#pools.running.load;
   }
 
   get draining(): boolean {
@@ -77,9 +72,9 @@ export class Pipeline {
   /** With no `wait`, an allowed call answers when it has finished, and any other at once. */
   async execute(caller: Caller, submission: Submission, wait?: Wait): Promise<Envelope> {
     requireRole(caller, 'agent');
-    const { row, finished, isFollowed, replacement } = await this.#submitter.submit(caller, submission);
-    if (isFollowed) return this.#follow(row, wait, replacement);
-    // The tool that waits has been told the door's limit, and keeps it itself.
+    const { row, finished, isHandedOver, replacement } = await this.#submitter.submit(caller, submission);
+    if (isHandedOver) return this.#follow(row, wait, replacement);
+    // `wait_for_call` has been given the door's time limit, and keeps to it by itself.
     const keepsTime = finished && submission.longestWait !== undefined && row.tool_name === WAIT_TOOL;
     return envelopeOf(
       wait === undefined || keepsTime ? ((await finished) ?? row) : await this.#waiters.until(row, wait, finished),
@@ -88,45 +83,48 @@ export class Pipeline {
 
   /** Settles once the step is on record. */
   async submitStep(caller: Caller, submission: Submission): Promise<void> {
+    const { wakeups } = this.#replica;
     requireRole(caller, 'agent');
     const { finished } = await this.#submitter.submit(caller, submission);
-    this.onMoved?.();
-    void finished?.then(() => this.onMoved?.());
+    wakeups.here('workflow');
+    void finished?.then(() => wakeups.here('workflow'));
   }
 
   async check(caller: Caller, submission: Submission): Promise<PolicyCheck> {
-    const leave = await this.#lanes.intake.take(caller.principal.name, () => JSON.stringify(submission).length);
-    try {
-      const subject = identify(this.#services, this.#services.newId(), caller, submission);
-      return policyCheckOf(await assess(this.#services, caller, submission, subject, 'trial'));
-    } finally {
-      leave();
-    }
+    const replica = this.#replica;
+    const leave = await this.#pools.intake.take(caller.principal.name, () => JSON.stringify(submission).length);
+    const checking = async (): Promise<PolicyCheck> => {
+      const subject = identify(replica, replica.newId(), caller, submission);
+      return policyCheckOf(await assess(replica, caller, submission, subject, 'trial'));
+    };
+    return replica.runtimes.using(checking).finally(leave);
+  }
+
+  /** A call that the caller may not see looks like one that does not exist. */
+  async read({ principal }: Caller, id: string): Promise<CallRow> {
+    const { db, reads, runtimes } = this.#replica;
+    const row = await reads.byId(id);
+    if (row !== undefined && (await maySee(db, runtimes.current.catalog, principal, row))) return row;
+    throw notFound('call', id);
   }
 
   async get(caller: Caller, id: string, wait?: Wait): Promise<Call> {
-    return callOf(await this.#waiters.until(await readCallAs(this.#services, caller.principal, id), wait));
+    return callOf(await this.#waiters.until(await this.read(caller, id), wait));
   }
 
   async settled(row: EnvelopeRow, wait: Wait | undefined): Promise<Envelope> {
     return envelopeOf(await this.#waiters.until(row, wait));
   }
 
-  /** Undefined unless the call is of this very conversation. */
-  async awaitOwn(asker: Conversation, id: string, wait: Wait): Promise<Envelope | undefined> {
-    const row = await this.#services.readCall(id);
-    return row && isOwn(row, asker) ? this.settled(row, wait) : undefined;
-  }
-
   /** Ends the grants and the waiting calls of keys that have just been revoked. */
   async afterRevoking(): Promise<void> {
-    const { db, redactor } = this.#services;
-    if (await endWorkOfRevokedKeys(db, redactor)) this.announce('ended');
+    const { db, runtimes, wakeups } = this.#replica;
+    if (await endWorkOfRevokedKeys(db, runtimes.current.redactor)) wakeups.everywhere('ended');
   }
 
   async cancel(caller: Caller, id: string): Promise<Call> {
-    const { settings } = this.#services;
-    const row = await readCallAs(this.#services, caller.principal, id);
+    const { settings } = this.#replica;
+    const row = await this.read(caller, id);
     const by = caller.principal.name;
     if (row.principal !== by) requireRole(caller, 'admin');
     if (!isOpen(row.status)) return callOf(row);
@@ -138,44 +136,37 @@ export class Pipeline {
 
   /** Gives the call if that has ended it. One that is under way is told to stop. */
   async stop(id: string, by: string): Promise<CallRow | undefined> {
-    const { db, redactor } = this.#services;
+    const { db, runtimes, wakeups } = this.#replica;
     const stop = { cause: 'cancel', by } as const;
     const ending = { ...failure('cancelled', `${describeStop(stop)} Nothing ran.`), actor: by };
-    const cancelled = await cancelCallIfWaiting(db, id, storeEnding(ending, redactor));
+    const cancelled = await cancelCallIfWaiting(db, id, storeEnding(ending, runtimes.current.redactor));
     if (cancelled !== undefined || (await requestCancelIfWorkflow(db, id, by))) {
-      this.announce('ended');
+      wakeups.everywhere('ended');
       return cancelled;
     }
-    // After a failure, a step that is under way may finish: stopping it could leave its work half done.
+    // After a failure, a step that is under way may finish, since stopping it could leave its work half done.
     if (by === ITS_WORKFLOW) return undefined;
     await requestCancelIfRunning(db, id, by);
     this.#runner.interrupt(id, stop);
-    db.hint('cancel');
+    wakeups.everywhere('cancel');
     return undefined;
   }
 
   async resolve(caller: Caller, id: string, { status, reason }: Resolution): Promise<Call> {
     requireRole(caller, 'admin');
-    const { db, redactor, scrubber } = this.#services;
-    const row = await readCallAs(this.#services, caller.principal, id);
+    const { redactor, scrubber } = this.#replica.runtimes.current;
+    const row = await this.read(caller, id);
     const actor = caller.principal.name;
     const found = `${actor} checked, and found that the call ${status}: ${scrubber.text(reason)}`;
     const ending = status === 'succeeded' ? success(found) : failure('tool_error', found);
     ending.outcome.metadata = { resolved_by: actor };
     const stored = storeEnding({ ...ending, actor, event: 'resolved', eventMetadata: { status, reason } }, redactor);
-    const resolved = await resolveCallIfUnknown(db, row.id, stored);
+    const resolved = await resolveCallIfUnknown(this.#replica.db, row.id, stored);
     if (resolved !== undefined) return callOf(resolved);
-    const call = envelopeOf(await readCallAs(this.#services, caller.principal, id));
+    const call = envelopeOf(await this.read(caller, id));
     throw new RequestError('not_unknown', `Only an unknown call can be resolved, and this one is ${call.status}.`, {
       call,
     });
-  }
-
-  /** Tells this replica and the others that a held call has changed. Polling would find that too, later. */
-  announce(hint: Hint): void {
-    this.#heed(hint);
-    this.onMoved?.();
-    this.#services.db.hint(hint);
   }
 
   /** Answers the requests that are waiting for a call now. */
@@ -185,44 +176,28 @@ export class Pipeline {
 
   /** Takes no more work and releases waiting requests. Running calls have this long to end, then are told to stop. */
   async close(seconds: number): Promise<void> {
-    const { intake, running, waiting } = this.#lanes;
-    this.#idle ??= Promise.all([
-      intake.close(),
-      running.close(),
-      waiting.close(),
-      this.#waiters.close(),
-      this.#claimer.loop.stop(),
-    ]);
-    const idle = this.#idle;
+    const pools = Object.values(this.#pools).map((pool: Slots) => pool.close());
+    const idle = (this.#idle ??= Promise.all([...pools, this.#waiters.close(), this.#claimer.loop.stop()]));
     if ((await within(seconds, idle)) === undefined) {
       this.#runner.interruptAll({ cause: 'shutdown' });
-      await within(this.#services.settings.abort_grace_seconds + FLUSH_SECONDS, idle);
+      await within(this.#replica.settings.abort_grace_seconds + FLUSH_SECONDS, idle);
     }
     this.#closing.abort(new Error('the server has shut down'));
-    await Promise.all([this.#runner.stop(), this.#sweeper.stop()]);
+    await Promise.all([this.#runner, ...this.#loops].map((each) => each.stop()));
   }
 
+  /** Waits for a call that was handed over. If its commit was in doubt, another call may turn out to stand for it. */
   async #follow(row: EnvelopeRow, wait: Wait | undefined, replacement: Replacement | undefined): Promise<Envelope> {
     const began = performance.now();
     let other: Awaited<Replacement>;
-    this.onMoved?.();
     void replacement?.then((found) => {
       other = found;
       if (found !== undefined) this.#waiters.ended(row.id);
     });
-    const own = await this.settled(
-      row,
-      wait ?? { seconds: this.#services.limits.max_tool_seconds, untilPending: true },
-    );
+    const own = await this.settled(row, wait ?? { seconds: this.#replica.limits.max_tool_seconds, untilPending: true });
     if (other === undefined) return own;
     if (other instanceof RequestError) throw other;
     const spent = (performance.now() - began) / 1000;
     return this.settled(other, wait && { ...wait, seconds: Math.max(0, wait.seconds - spent) });
-  }
-
-  #heed(hint: string): void {
-    if (hint === 'queued' || hint === 'access') this.#claimer.loop.wake();
-    else if (hint === 'ended') this.#waiters.wake();
-    else if (hint === 'cancel') this.#runner.wake();
   }
 }

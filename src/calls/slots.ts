@@ -121,3 +121,11 @@ export class Slots {
     return waiting;
   }
 }
+
+export interface SlotPools {
+  /** For calls that are being assessed, held or refused. Slow tools never keep those waiting. */
+  intake: Slots;
+  running: Slots;
+  /** For calls that only wait for another call or another replica, and would otherwise keep that from starting. */
+  waiting: Slots;
+}

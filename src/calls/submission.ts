@@ -84,7 +84,7 @@ export function stepSubmission(
     session_id: string | null;
     attributes: JsonObject;
     lineage: readonly string[];
-    flow: { source?: Source | undefined } | null;
+    context: { source?: Source | undefined };
   },
   {
     step,
@@ -108,7 +108,7 @@ export function stepSubmission(
     turn: undefined,
     unfinished: undefined,
     parent: { id: workflow.id, step, context: { within: workflow.lineage, hasPartialInput } },
-    source: workflow.flow?.source,
+    source: workflow.context.source,
     onProgress: undefined,
   };
 }

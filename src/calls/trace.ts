@@ -2,7 +2,7 @@ import type { Principal } from '../contract/principal.ts';
 import type { Trace } from '../contract/stats.ts';
 import { maySee } from './store/read.ts';
 import type { CallRow } from './store/row.ts';
-import type { Services } from './services.ts';
+import type { Replica } from './replica.ts';
 
 /** The phase that each of these events opens. Any other of the events below closes one. */
 const OPENS: Record<string, string> = { held: 'pending', approval: 'queued', execution: 'running', unknown: 'unknown' };
@@ -14,8 +14,12 @@ const TURNING_POINTS = `
   ORDER BY id`;
 
 /** Of a workflow's steps, it has those that the reader may see. */
-export async function traceOf(services: Services, reader: Principal, row: CallRow): Promise<Trace> {
-  const { db } = services;
+export async function traceOf(
+  replica: Pick<Replica, 'db' | 'reads' | 'runtimes'>,
+  reader: Principal,
+  row: CallRow,
+): Promise<Trace> {
+  const { db, reads, runtimes } = replica;
   const events = await db.query<{ event_type: string; timestamp: Date }>(TURNING_POINTS, [row.id]);
   const span = (start: Date, end: Date | null | undefined): Pick<Trace, 'started_at' | 'duration_ms'> => ({
     started_at: start.toISOString(),
@@ -26,8 +30,9 @@ export async function traceOf(services: Services, reader: Principal, row: CallRo
     row.id,
   ])) {
     // One at a time, since each may hold a large result.
-    const child = await services.readCall(id);
-    if (child && (await maySee(services, reader, child))) children.push(await traceOf(services, reader, child));
+    const child = await reads.byId(id);
+    if (child && (await maySee(db, runtimes.current.catalog, reader, child)))
+      children.push(await traceOf(replica, reader, child));
   }
   return {
     id: row.id,

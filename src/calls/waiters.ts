@@ -2,7 +2,7 @@ import { isOpen } from '../contract/call.ts';
 import { DatabaseUnavailable } from '../db/database.ts';
 import { Loop } from '../base/timing/loop.ts';
 import type { CallRow, EnvelopeRow } from './store/row.ts';
-import type { Services } from './services.ts';
+import type { Replica } from './replica.ts';
 
 export interface Wait {
   seconds: number;
@@ -16,16 +16,17 @@ const POLL_SECONDS = 0.25;
 
 /** Requests that wait for calls to end. They share one poll, and hold no connection. */
 export class Waiters {
-  readonly #services: Services;
+  readonly #replica: Pick<Replica, 'db' | 'reads'>;
   readonly #waiting = new Map<string, Set<(row?: EnvelopeRow) => void>>();
   /** Those among them that also wake for `pending`. */
   readonly #impatient = new Map<string, (row?: EnvelopeRow) => void>();
   readonly #poll: Loop;
   #closed = false;
 
-  constructor(services: Services) {
-    this.#services = services;
-    this.#poll = new Loop('Watching for calls to end', POLL_SECONDS, services.log, () => this.#look());
+  constructor(replica: Pick<Replica, 'db' | 'reads' | 'log' | 'wakeups'>) {
+    this.#replica = replica;
+    this.#poll = new Loop('Watching for calls to end', POLL_SECONDS, replica.log, () => this.#look());
+    replica.wakeups.on('ended', () => this.#waiting.size > 0 && this.#poll.wake());
   }
 
   /** The call once it has ended or the wait is over. If it cannot be read then, the row that was given. */
@@ -38,7 +39,7 @@ export class Waiters {
     const ended = this.#closed || wait.signal?.aborted ? undefined : await this.#sleep(row.id, wait);
     if (finished !== undefined && ended !== undefined) return ended;
     try {
-      return (await this.#services.readCall(row.id)) ?? row;
+      return (await this.#replica.reads.byId(row.id)) ?? row;
     } catch (error) {
       if (error instanceof DatabaseUnavailable) return row;
       throw error;
@@ -47,11 +48,6 @@ export class Waiters {
 
   ended(id: string, row?: EnvelopeRow): void {
     for (const wake of this.#waiting.get(id) ?? []) wake(row);
-  }
-
-  /** Polls now. */
-  wake(): void {
-    if (this.#waiting.size > 0) this.#poll.wake();
   }
 
   release(): void {
@@ -87,8 +83,8 @@ export class Waiters {
 
   async #look(): Promise<void> {
     if (this.#waiting.size === 0) return;
-    const rows = await this.#services.db.batches.query<{ id: string; status: string }>(
-      `SELECT id, status FROM calls WHERE id = ANY ($1::uuid[]) AND (finished_at IS NOT NULL OR (status || '' = 'pending' AND id = ANY ($2::uuid[])))`,
+    const rows = await this.#replica.db.batches.query<{ id: string; status: string }>(
+      `SELECT id, status FROM calls WHERE id = ANY ($1::uuid[]) AND (finished_at IS NOT NULL OR (status = 'pending' AND id = ANY ($2::uuid[])))`,
       [[...this.#waiting.keys()], [...this.#impatient.keys()]],
     );
     for (const { id, status } of rows) {

@@ -1,17 +1,22 @@
 import { LRUCache } from 'lru-cache';
-import { refuseToStart } from '../contract/errors.ts';
 import type { Principal } from '../contract/principal.ts';
 import type { Preset } from '../contract/risk.ts';
-import { compileSelectors } from '../sdk/selector.ts';
+import { compileSelectors, type Selectable, type UnlistedTools } from '../sdk/selector.ts';
 import type { CatalogTool } from './entry.ts';
 import { Selection, type Shelf } from './selection.ts';
 
 export const WAIT_TOOL = 'wait_for_call';
 export const READ_TOOL = 'read_result';
 
+/** An upstream server whose tools are not known, or cannot be used. */
+export interface AbsentServer extends UnlistedTools {
+  why(): string;
+}
+
 export interface CatalogOptions {
-  /** The tools that are there for as long as the server is. */
-  own: readonly CatalogTool[];
+  /** The first to claim a name keeps it. */
+  tools: readonly CatalogTool[];
+  absent: readonly AbsentServer[];
   /** Selectors for what the server offers at all. */
   offered: readonly string[];
   /** Whether policy could hold a call to the tool. */
@@ -20,43 +25,42 @@ export interface CatalogOptions {
 
 const EVERY_TOOL: readonly string[] = ['*'];
 
-/** Every tool, and each caller's share of them. Upstream servers' tools come and go. */
+/** Every tool of one runtime, and each caller's share of them. */
 export class Catalog {
-  readonly #options: CatalogOptions;
-  readonly #isOffered: (tool: CatalogTool) => boolean;
-  #foreign: readonly CatalogTool[] = [];
-  #shelf: Shelf;
-  #selections = new WeakMap<readonly string[], Map<Preset | undefined, Selection>>();
-  readonly #alike = new LRUCache<string, Selection>({ max: 100 });
+  /** It includes those that the server does not offer, which a selector may still name. */
+  readonly declared: readonly CatalogTool[];
+  readonly absent: readonly AbsentServer[];
   /** Whatever anyone could call. */
-  all: Selection;
+  readonly all: Selection;
+  /** The tools that are left out because an earlier one has their name. */
+  readonly clashes: { tool: CatalogTool; fault: string }[] = [];
   /** Whether any tool takes a secret argument. An upstream server's tools never do. */
   readonly hasSecrets: boolean;
+  readonly #options: CatalogOptions;
+  readonly #isOffered: (tool: Selectable) => boolean;
+  readonly #shelf: Shelf;
+  readonly #selections = new WeakMap<readonly string[], Map<Preset | undefined, Selection>>();
+  readonly #alike = new LRUCache<string, Selection>({ max: 100 });
 
   constructor(options: CatalogOptions) {
     this.#options = options;
-    this.hasSecrets = options.own.some((tool) => tool.arguments.hasSecrets);
+    this.declared = options.tools;
+    this.absent = options.absent;
+    this.hasSecrets = options.tools.some((tool) => tool.arguments.hasSecrets);
     this.#isOffered = compileSelectors(options.offered);
-    const { shelf, clashes } = this.#arrange();
-    if (clashes.length > 0) throw refuseToStart('The list of tools has faults', clashes);
-    this.#shelf = shelf;
-    this.all = new Selection(shelf, () => true);
+    this.#shelf = this.#arrange();
+    this.all = new Selection(this.#shelf, () => true);
   }
 
-  /** Also those that the server does not offer, which a selector may still name. */
-  get declared(): readonly CatalogTool[] {
-    return [...this.#options.own, ...this.#foreign];
+  /** All that a selector may name. */
+  get selectable(): readonly (CatalogTool | AbsentServer)[] {
+    return [...this.declared, ...this.absent];
   }
 
-  /** Takes these in place of the upstream tools before. The first to claim a name keeps it. Gives the clashes. */
-  adopt(foreign: readonly CatalogTool[]): string[] {
-    this.#foreign = foreign;
-    const { shelf, clashes } = this.#arrange();
-    this.#shelf = shelf;
-    this.#selections = new WeakMap();
-    this.#alike.clear();
-    this.all = new Selection(shelf, () => true);
-    return clashes;
+  /** The tool that a stored call was made for. Undefined if it has changed or gone since. */
+  findSame(name: string, fingerprint: string): CatalogTool | undefined {
+    const tool = this.all.find(name);
+    return tool?.fingerprints.includes(fingerprint) ? tool : undefined;
   }
 
   selectionOf({
@@ -75,47 +79,44 @@ export class Catalog {
     return selection;
   }
 
-  /** Without naming them, a caller with any tool gets the one that reads on, and one whose calls can be held the one that waits. */
+  /** A caller with any tool also gets `read_result`, and one whose calls can be held gets `wait_for_call`, unless it excludes them. */
   #select(selectors: readonly string[], preset: Preset | undefined): Selection {
     const shelf = this.#shelf;
     const isOwn = selectors === EVERY_TOOL ? (): boolean => true : compileSelectors(selectors);
-    const needs = (companion: CatalogTool): boolean =>
+    const needs = ({ executor }: CatalogTool): boolean =>
       shelf.tools.some(
-        (tool) => !tool.isCompanion && isOwn(tool) && (!companion.waits || this.#options.mayHold(tool, preset)),
+        (tool) => !tool.isCompanion && isOwn(tool) && (executor.kind !== 'wait' || this.#options.mayHold(tool, preset)),
       );
     const companions = new Map<CatalogTool, boolean>();
-    return new Selection(shelf, (tool) => {
+    const has = (tool: CatalogTool): boolean => {
       if (!tool.isCompanion) return isOwn(tool);
-      const has =
+      const isHad =
         companions.get(tool) ??
         ((isOwn(tool) && this.#isOffered(tool)) || (!isExcluded(tool, selectors) && needs(tool)));
-      companions.set(tool, has);
-      return has;
-    });
+      companions.set(tool, isHad);
+      return isHad;
+    };
+    return new Selection(shelf, has, isOwn);
   }
 
   /** Names clash only among what is offered, so leaving a built-in tool out frees its name. */
-  #arrange(): { shelf: Shelf; clashes: string[] } {
+  #arrange(): Shelf {
     const byName = new Map<string, CatalogTool>();
-    const clashes: string[] = [];
-    const offered = this.declared.filter((tool) =>
-      tool.isCompanion ? !isExcluded(tool, this.#options.offered) : this.#isOffered(tool),
-    );
-    for (const tool of offered.filter(({ unlisted }) => !unlisted)) {
+    for (const tool of this.declared) {
+      if (tool.isCompanion ? isExcluded(tool, this.#options.offered) : !this.#isOffered(tool)) continue;
       for (const name of [tool.name, ...tool.aliases]) {
         const holder = byName.get(name);
         if (holder === undefined) byName.set(name, tool);
-        else clashes.push(`${tool.origin}: the name "${name}" is already taken in ${holder.origin}`);
+        else
+          this.clashes.push({ tool, fault: `${tool.origin}: the name "${name}" is already taken in ${holder.origin}` });
       }
     }
-    const tools = [...new Set(byName.values())].sort((a, b) => (a.name < b.name ? -1 : 1));
-    const standIn = (name: string): CatalogTool | undefined => {
-      const source = offered.find(({ unlisted, category }) => unlisted && name.startsWith(`${category}_`));
-      const tool =
-        source && /^[\w-]{1,64}$/.test(name) ? { ...source, name, unlisted: false, isStandIn: true } : undefined;
-      return tool && this.#isOffered(tool) ? tool : undefined;
+    return {
+      tools: [...new Set(byName.values())].sort((a, b) => (a.name < b.name ? -1 : 1)),
+      find: (name) => byName.get(name),
+      absent: this.absent,
+      isOffered: this.#isOffered,
     };
-    return { shelf: { tools, find: (name) => byName.get(name) ?? standIn(name) }, clashes };
   }
 }
 

@@ -1,83 +1,175 @@
+import type { Static, TSchema } from 'typebox';
+import { mapValues, objectOf } from '../base/values.ts';
+import type { Envelope } from '../contract/call.ts';
+import { mapSchema } from '../schema/walk.ts';
+import type { RunContext } from '../sdk/context.ts';
+import { plain } from '../sdk/declaration.ts';
+import type { Selection } from './selection.ts';
 import type { ToolEntry } from '../contract/catalog.ts';
 import type { JsonObject } from '../contract/fields.ts';
 import type { Risk } from '../contract/risk.ts';
 import { keywordOf, memberShapes, type Shape, shapesOf } from '../schema/shapes.ts';
 import { digest } from '../base/text/json.ts';
 import { ArgumentSchema } from '../sdk/arguments.ts';
-import type { Tool } from '../sdk/define-tool.ts';
+import type { Definition, Tool } from '../sdk/define-tool.ts';
 import type { Workflow } from '../sdk/define-workflow.ts';
 
 export type Outline = Required<Pick<Workflow, 'mode' | 'steps'>>;
 
+/** What a meta tool can reach beyond its context: the tools and the earlier calls of its own conversation. */
+export interface OwnCalls {
+  selection: Selection;
+  /** The whole output of a call. Null while that call is open, and undefined unless it is of this conversation. */
+  outputOf(id: string): Promise<string | null | undefined>;
+  /** Undefined unless the call is of this conversation. */
+  waitFor(id: string, wait: { seconds: number; signal: AbortSignal }): Promise<Envelope | undefined>;
+  /** Notes that the model has been shown the documentation of these tools. */
+  noteShown(tools: readonly CatalogTool[]): Promise<void>;
+}
+
+/** A built-in tool that is about the server's own tools and calls. */
+export interface MetaTool<Args = JsonObject, Data = unknown> extends Definition<Args, Data> {
+  run(args: Args, ctx: RunContext<unknown, object>, own: OwnCalls): Promise<Data>;
+}
+
+export function defineMetaTool<const Schema extends TSchema, Data>(
+  tool: MetaTool<Static<Schema>, Data> & { inputSchema: Schema },
+): MetaTool<Static<Schema>, Data> {
+  return tool;
+}
+
+/** The kind of a tool, and what carries out its calls. */
+export type Executor =
+  /** A built-in tool, or one from a module or the host application. */
+  | { kind: 'function'; run: Tool['run'] }
+  /** Its arguments go to another server as they were given, with no defaults filled in and no number rounded. */
+  | { kind: 'upstream'; run: Tool['run']; instructions: string | undefined }
+  /** It takes no slot and no lease. Any replica makes its steps. */
+  | { kind: 'workflow'; outline: Outline }
+  /** It is only ever exported. A call to it is routed to one of its tools. */
+  | { kind: 'group' }
+  | { kind: 'meta'; run: MetaTool['run'] }
+  /** It waits for another call, so it must not take a slot that that call needs. */
+  | { kind: 'wait'; run: MetaTool['run'] };
+
 /** A checked tool, with its defaults filled in. */
 export interface CatalogTool {
-  readonly definition: Tool;
+  readonly definition: Definition;
+  readonly executor: Executor;
   readonly name: string;
   readonly category: string;
   readonly aliases: readonly string[];
   readonly usualRisk: Risk;
   readonly arguments: ArgumentSchema;
-  /** A held call runs only on a tool with the fingerprint that it was held under. */
+  /** A parked call or a grant is stored with this, and holds only for a tool that has it among its `fingerprints`. */
   readonly fingerprint: string;
+  /** The first is `fingerprint`. A second takes in the schema's descriptions, as the fingerprints that release 0.1.0 stored did. */
+  readonly fingerprints: readonly string[];
   /** Where it was declared, for messages. */
   readonly origin: string;
-  /** It is an upstream server's. */
-  readonly isForeign?: boolean;
-  /** What that server tells a model about using its tools. */
-  readonly instructions?: string | undefined;
-  /** It stands for all the tools of an upstream server that has not listed them. */
-  readonly unlisted?: boolean;
-  /** It stands for one such tool, by the name that was asked for. */
-  readonly isStandIn?: boolean;
+  /** What a replica must have in order to run it. Undefined if any replica can. */
+  readonly place: string | undefined;
   /** It only fetches what another call of its caller gave. So a caller has it without naming it, and it is never held. */
-  readonly isCompanion?: boolean;
-  /** It waits for that call, so it takes no slot from it. */
-  readonly waits?: boolean;
-  readonly workflow?: Outline | undefined;
+  readonly isCompanion: boolean;
 }
 
-/** What only an upstream server's tool has. */
-interface Foreign {
-  instructions?: string | undefined;
-  /** Gives what stands for the schema in the fingerprint. */
-  fingerprinted?: () => JsonObject;
+export function functionEntry(tool: Tool, inputSchema: JsonObject, origin: string, place?: string): CatalogTool {
+  return entry(tool, { kind: 'function', run: (args, ctx) => tool.run(args, ctx) }, inputSchema, { origin, place });
 }
 
-export function catalogTool(definition: Tool, inputSchema: JsonObject, origin: string, foreign?: Foreign): CatalogTool {
-  const isForeign = foreign !== undefined;
+export function workflowEntry(
+  definition: Definition,
+  inputSchema: JsonObject,
+  origin: string,
+  outline: Outline,
+): CatalogTool {
+  return entry(definition, { kind: 'workflow', outline }, inputSchema, { origin });
+}
+
+export function groupEntry(definition: Definition, inputSchema: JsonObject): CatalogTool {
+  return entry(definition, { kind: 'group' }, inputSchema, { origin: 'the hierarchy' });
+}
+
+export function metaEntry(tool: MetaTool, origin: string, kind: 'meta' | 'wait', isCompanion: boolean): CatalogTool {
+  const run: MetaTool['run'] = (args, ctx, own) => tool.run(args, ctx, own);
+  return entry(tool, { kind, run }, plain(tool.inputSchema), { origin, isCompanion });
+}
+
+/** `fingerprinted` gives what stands for the schema in the fingerprint. There, a description counts: it steers the model. */
+export function upstreamEntry(
+  tool: Tool,
+  inputSchema: JsonObject,
+  origin: string,
+  { instructions, fingerprinted }: { instructions: string | undefined; fingerprinted: () => JsonObject },
+): CatalogTool {
+  const executor: Executor = { kind: 'upstream', run: (args, ctx) => tool.run(args, ctx), instructions };
+  return entry(tool, executor, inputSchema, { origin, schemas: () => [fingerprinted()] });
+}
+
+interface Particulars {
+  origin: string;
+  place?: string | undefined;
+  isCompanion?: boolean;
+  /** The schema as it enters each fingerprint. */
+  schemas?: () => JsonObject[];
+}
+
+function entry(
+  definition: Definition,
+  executor: Executor,
+  inputSchema: JsonObject,
+  particulars: Particulars,
+): CatalogTool {
+  const {
+    origin,
+    place,
+    isCompanion = false,
+    schemas = () => [withoutDescriptions(inputSchema), inputSchema],
+  } = particulars;
   const { name, category = 'general', aliases = [], risk, usualRisk = 'caution', version, target } = definition;
-  let fingerprint: string | undefined;
+  // Of a large catalog, few tools are ever held.
+  let fingerprints: string[] | undefined;
   return {
     definition,
+    executor,
     origin,
-    isForeign,
-    instructions: foreign?.instructions,
+    place,
+    isCompanion,
     name,
     category,
     aliases,
     usualRisk: typeof risk === 'string' ? risk : usualRisk,
-    arguments: new ArgumentSchema(inputSchema, definition.hidden, isForeign),
-    // Of a large catalog, few tools are ever held.
+    arguments: new ArgumentSchema(inputSchema, definition.hidden, executor.kind === 'upstream'),
+    get fingerprints(): string[] {
+      return (fingerprints ??= [
+        ...new Set(schemas().map((each) => digest({ name, inputSchema: each, version, target }))),
+      ]);
+    },
     get fingerprint(): string {
-      return (fingerprint ??= digest({
-        name,
-        inputSchema: foreign?.fingerprinted?.() ?? inputSchema,
-        version,
-        target,
-      }));
+      return this.fingerprints[0] ?? '';
     },
   };
 }
 
+/** Held calls and grants are stored with a digest of this, so it must never change. */
+function withoutDescriptions(schema: JsonObject): JsonObject {
+  return mapSchema(schema, ({ description: _description, definitions, ...node }) => ({
+    ...node,
+    definitions: definitions && mapValues(objectOf(definitions), (each) => withoutDescriptions(objectOf(each))),
+  }));
+}
+
 /** A tool that rates each call apart promises nothing about the next one, and a workflow nothing about its steps. */
-export function isAlwaysSafe({ definition, workflow }: CatalogTool): boolean {
-  return definition.risk === 'safe' && workflow === undefined;
+export function isAlwaysSafe({ definition, executor }: CatalogTool): boolean {
+  return definition.risk === 'safe' && executor.kind !== 'workflow';
 }
 
 /** What the servers of these tools tell a model, for its system prompt. Undefined if none of them says anything. */
 export function instructionsFor(tools: readonly CatalogTool[]): string | undefined {
   const byServer = new Map(
-    tools.flatMap(({ category, instructions }) => (instructions ? [[category, instructions]] : [])),
+    tools.flatMap(({ category, executor }) =>
+      executor.kind === 'upstream' && executor.instructions ? [[category, executor.instructions]] : [],
+    ),
   );
   const parts = [...byServer].map(
     ([server, text]) => `The server ${server}, whose tools' names start with ${server}_ here, says:\n${text}`,

@@ -3,7 +3,7 @@ import { Validator } from '../schema/validator.ts';
 import { counted } from '../base/text/counted.ts';
 import { head, quote } from '../base/text/cut.ts';
 import { nearest } from '../base/text/suggest.ts';
-import { type CatalogTool, catalogTool, isAlwaysSafe } from './entry.ts';
+import { type CatalogTool, groupEntry, isAlwaysSafe } from './entry.ts';
 import type { Selection } from './selection.ts';
 
 const GROUP_SCHEMA: JsonObject = {
@@ -125,9 +125,6 @@ function groupTool(name: string, members: readonly CatalogTool[]): CatalogTool {
       'but your first call to a tool only gives its documentation.',
     risk: members.every(isAlwaysSafe) ? ('safe' as const) : ('caution' as const),
     inputSchema: GROUP_SCHEMA,
-    run(): never {
-      throw new Error('a group is followed, never run');
-    },
   };
-  return catalogTool(definition, GROUP_SCHEMA, 'the hierarchy');
+  return groupEntry(definition, GROUP_SCHEMA);
 }

@@ -1,3 +1,5 @@
+import type { Selectable } from '../sdk/selector.ts';
+import type { AbsentServer } from './catalog.ts';
 import type { ToolFilter } from '../contract/catalog.ts';
 import { quote } from '../base/text/cut.ts';
 import { suggest } from '../base/text/suggest.ts';
@@ -8,25 +10,35 @@ export interface Shelf {
   /** Sorted by name. */
   tools: readonly CatalogTool[];
   find(name: string): CatalogTool | undefined;
+  /** The longest name first. */
+  absent: readonly AbsentServer[];
+  isOffered(tool: Selectable): boolean;
 }
 
 /** The tools that one caller has. Nothing it says depends on a tool outside it. */
 export class Selection {
   readonly #shelf: Shelf;
   readonly #includes: (tool: CatalogTool) => boolean;
+  readonly #selects: (tool: Selectable) => boolean;
   #overMcp: Selection | undefined;
   #instructions: string | undefined;
   #groups: Map<string, CatalogTool[]> | undefined;
   #index: Promise<(query: string) => CatalogTool[]> | undefined;
 
-  constructor(shelf: Shelf, includes: (tool: CatalogTool) => boolean) {
+  /** `selects` is asked about the tools of absent servers, of which only the names are known. */
+  constructor(shelf: Shelf, includes: (tool: CatalogTool) => boolean, selects = (_tool: Selectable): boolean => true) {
+    this.#selects = selects;
     this.#shelf = shelf;
     this.#includes = includes;
   }
 
   /** Less the tools that are declared with `mcp: false`. */
   get overMcp(): Selection {
-    this.#overMcp ??= new Selection(this.#shelf, (tool) => tool.definition.mcp !== false && this.#includes(tool));
+    this.#overMcp ??= new Selection(
+      this.#shelf,
+      (tool) => tool.definition.mcp !== false && this.#includes(tool),
+      this.#selects,
+    );
     return this.#overMcp;
   }
 
@@ -81,6 +93,15 @@ export class Selection {
 
   categories(): string[] {
     return [...new Set(this.list().map((tool) => tool.category))].sort();
+  }
+
+  /** Undefined unless the name could be that of one of the caller's tools, on an upstream server that is absent. */
+  explainAbsent(name: string): string | undefined {
+    const server = this.#shelf.absent.find(({ category }) => name.startsWith(`${category}_`));
+    if (server === undefined || !/^[\w-]{1,64}$/.test(name)) return undefined;
+    const tool = { name, category: server.category, aliases: [] };
+    const isOwn = this.#shelf.isOffered(tool) && this.#selects(tool);
+    return isOwn ? `The tool ${name} is unavailable: ${server.why()}` : undefined;
   }
 
   explainUnknown(name: string): string {

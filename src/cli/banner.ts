@@ -11,15 +11,15 @@ const TRY = `-H 'Content-Type: application/json' -d '{"name":"calculate","parame
 export function banner(
   url: string,
   config: Config,
-  { services, sealer, signIns }: App,
+  { replica, sealer, signIns }: App,
   keys: readonly StandardKey[],
   isTerminal: boolean,
 ): string {
   const reachable = url.replace(/\/\/(?:0\.0\.0\.0|\[::\])/, '//localhost');
   // Whatever is not a terminal may be a log that others read.
   const admin = isTerminal && keys.find(({ role }) => role === 'admin');
-  const { db, catalog, keyring, workspace, processes } = services;
-  const down = catalog.declared.filter(({ unlisted }) => unlisted).map(({ category }) => category);
+  const [{ db }, { catalog, keyring, workspace, processes }] = [replica, replica.runtimes.current];
+  const down = catalog.absent.map(({ category }) => category);
   const rows = [
     ['Storage', db.description],
     !db.shared && ['', 'For trying and single-user work. Set DATABASE_URL for PostgreSQL.'],

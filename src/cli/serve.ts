@@ -32,15 +32,15 @@ export interface Serving {
   close(): Promise<void>;
 }
 
-export async function serve(flags: Flags): Promise<void> {
+export async function serve({ watch, ...flags }: Flags & { watch?: boolean }): Promise<void> {
   // On a large machine V8 lets garbage grow to four times the live heap. This is a third less memory for a few percent of CPU.
   setFlagsFromString('--heap-growing-percent=60');
-  const { stopped } = await start(loadConfig({ cwd: process.cwd(), env: process.env, flags }));
+  const { stopped } = await start(loadConfig({ cwd: process.cwd(), env: process.env, flags }), watch);
   // A tool that ignored its signal must not keep the process alive.
   process.exit(await stopped);
 }
 
-export async function start(loaded: Config): Promise<Serving> {
+export async function start(loaded: Config, watches = false): Promise<Serving> {
   const config = await claimDataDir(loaded, (notice) => process.stderr.write(`toolbooth: ${notice}\n`));
   const mayBeLocal = isLoopback(config.server.host);
   const hasAgent = config.auth.jwt !== undefined || config.auth.keys.some(({ roles }) => roles.includes('agent'));
@@ -50,9 +50,12 @@ export async function start(loaded: Config): Promise<Serving> {
     const rival = isDataDirInUse(error) ? findAnnounced(config) : undefined;
     throw rival ? new StartupError(`${messageOf(error)}\nIt is process ${rival.pid}, at ${rival.url}.`) : error;
   });
-  const { log } = app.services;
+  const { log } = app.replica;
   const asked = new AbortController();
   const told = untilToldToStop(log, asked.signal);
+  // A fault is logged, and leaves the configuration before it in force.
+  process.on('SIGHUP', () => void app.reloader.reload({ via: 'signal' }).catch(() => {}));
+  if (watches) await app.reloader.watch();
   const server = await listen(app.plugin, config.server).catch(async (error: unknown) => {
     await app.close();
     throw error;
@@ -99,7 +102,6 @@ function untilToldToStop(log: Logger, asked: AbortSignal): Promise<number> {
         stop(0);
       });
     }
-    process.on('SIGHUP', () => log.info('Got SIGHUP, and carrying on. SIGTERM stops the server'));
     // npm passes a signal to its shell, and dash dies of it without passing it on.
     if (process.env.npm_package_name === 'toolbooth' && process.env.npm_lifecycle_event === 'start') {
       const shell = process.ppid;

@@ -31,11 +31,21 @@ export function dataDirsToSettle({ cwd, env, flags = {} }: ConfigSources): strin
 }
 
 /** A flag beats the environment, which beats the file. Every fault is reported at once. */
-export function loadConfig({ cwd, env, flags = {}, inCode }: ConfigSources): Config {
+export function loadConfig(sources: ConfigSources): Config {
+  const { cwd, env, flags = {}, inCode } = sources;
   const named = flags.config || env.TOOLBOOTH_CONFIG;
   // A command may have planted the file that is about to be read.
   if (!inCode && !named) dataDirsToSettle({ cwd, env, flags }).forEach(settleInterruptedCommands);
   const file = inCode ? undefined : named ? resolve(cwd, named) : findDefaultFile(cwd);
+  const first = readConfig(sources, file);
+  // A reload reads only the file that the start did. One that has appeared since may be the work of a running command.
+  return { ...first, readAgain: () => ({ first, again: readConfig(sources, file) }) };
+}
+
+function readConfig(
+  { cwd, env, flags = {}, inCode }: ConfigSources,
+  file: string | undefined,
+): Omit<Config, 'readAgain'> {
   const stated = inCode ?? (file === undefined ? {} : readConfigFile(file));
   // A program that has no profiles must not fail on a variable that is meant for the server beside it.
   const profile = flags.profile || (inCode && !inCode.profiles ? undefined : env.TOOLBOOTH_PROFILE) || undefined;
@@ -118,6 +128,7 @@ export function loadConfig({ cwd, env, flags = {}, inCode }: ConfigSources): Con
       python: /[\\/]/.test(settings.shell.python) ? place(settings.shell.python) : settings.shell.python,
     },
     file,
+    isEmpty: Object.keys(stated).length === 0,
     profile,
     candidates: [...defaultFiles(cwd), ...(file === undefined ? [] : [file])],
   };

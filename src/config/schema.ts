@@ -67,6 +67,8 @@ export interface Config extends Settings {
   dataDirIsDefault: boolean;
   /** The file that was read, if any. */
   file: string | undefined;
+  /** Whether the file states no setting at all. */
+  isEmpty: boolean;
   profile: string | undefined;
   /** The files that a start could read as its configuration, whether or not they exist. */
   candidates: string[];
@@ -74,6 +76,8 @@ export interface Config extends Settings {
   trusted: string[];
   /** The files of the signing key, the database's URL and sinks, and the data directories of other workspaces. */
   secret: string[];
+  /** Gives the configuration as the start read it, and as it reads now. */
+  readAgain: () => Record<'first' | 'again', Omit<Config, 'readAgain'>>;
 }
 
 type Optional<Value> = Value extends readonly (infer Item)[]

@@ -9,6 +9,7 @@ export const DecisionSchema = Type.Object({
     description: 'The preset, rule or grant that decided. For a vote, the rule that asked.',
   }),
   reason: nullable(Type.String()),
+  version: Type.Optional(Type.String({ description: 'If policy decided: the version of the configuration.' })),
 });
 export type Decision = Static<typeof DecisionSchema>;
 

@@ -17,6 +17,7 @@ export const PROBLEM_STATUS = {
   body_too_large: 413,
   unsupported_media_type: 415,
   invalid_request: 422,
+  invalid_config: 422,
   json_too_deep: 422,
   idempotency_key_reused: 422,
   overloaded: 429,

@@ -14,6 +14,8 @@ export const EVENT_TYPES = [
   'resolved',
   'decision_refused',
   'policy_loaded',
+  'reload_failed',
+  'workspace_moved',
   'tool_added',
   'tool_changed',
   'tool_removed',

@@ -10,9 +10,6 @@ export interface Transaction extends Queryable {
   script(sql: string): Promise<void>;
 }
 
-/** Something that other replicas may want to look at now rather than at their next poll. */
-export type Hint = 'queued' | 'ended' | 'cancel' | 'access';
-
 export interface Database extends Queryable {
   /** For people. It holds no password. */
   readonly description: string;
@@ -21,8 +18,8 @@ export interface Database extends Queryable {
   /** For the few statements that every call runs. Each is planned once, and must reach its rows through an index. */
   readonly batches: Queryable;
   transaction<Result>(work: (transaction: Transaction) => Promise<Result>): Promise<Result>;
-  /** Hints may be lost. Polling carries correctness. */
-  hint(hint: Hint): void;
+  /** Carries a wake-up to the other replicas. It may be lost. */
+  hint(hint: string): void;
   onHint(listener: (hint: string) => void): void;
   /** Throws, or hangs, unless a call could be recorded now. It is cheap, and adds nothing to what is stored. */
   checkWritable(): Promise<void>;

@@ -70,3 +70,20 @@ export class GroupCommit<Item, Result> {
     }
   }
 }
+
+/** Lets concurrent look-ups by `id` share one call of `read`. A look-up sees whatever was committed before it was asked for. */
+export function batchedReads<Row extends { id: string }>(
+  read: (ids: string[]) => Promise<Row[]>,
+): (id: string) => Promise<Row | undefined> {
+  const reads = new GroupCommit<string, Row | undefined>(async (ids) => {
+    const rows = new Map((await read([...new Set(ids)])).map((row) => [row.id, row]));
+    return ids.map((id) => rows.get(id));
+  });
+  return (id) => reads.write(id, 0);
+}
+
+/** Gives a function that settles after a run of `work` which began after it was called. Those who call during one run share the next. */
+export function sharedRuns(work: () => Promise<void>): () => Promise<void> {
+  const runs = new GroupCommit<undefined, undefined>((asked) => work().then(() => asked));
+  return () => runs.write(undefined, 0);
+}

@@ -1,11 +1,11 @@
 import type { Logger } from 'pino';
 import { Loop } from '../base/timing/loop.ts';
-import type { Hint, Queryable } from './database.ts';
+import type { Queryable } from './database.ts';
 import { type Access, Session } from './session.ts';
 import type { Stragglers } from './stragglers.ts';
 
 export interface Hints {
-  send: (hint: Hint) => void;
+  send: (hint: string) => void;
   subscribe: (listener: (hint: string) => void) => void;
   /** Settles when the last hints are sent. That may be never, unless `destroy` follows. */
   close: () => Promise<unknown>;
@@ -21,7 +21,7 @@ const RECONNECT_SECONDS = 2;
  */
 export function startHints(access: Access, stragglers: Stragglers, db: Queryable, log: Logger): Hints {
   const listeners: ((hint: string) => void)[] = [];
-  const unsent = new Set<Hint>();
+  const unsent = new Set<string>();
   /** It stays set until the server has no more of it, so there are never two. */
   let current: Session | undefined;
   let isClosed = false;

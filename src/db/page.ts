@@ -3,8 +3,13 @@ export const MAX_PAGE_BYTES = 16 * 1024 * 1024;
 
 /** The conditions of a query and their parameters. A condition whose value is undefined is left out. */
 export class Conditions {
-  readonly parameters: unknown[] = [];
+  readonly parameters: unknown[];
   readonly #clauses: string[] = [];
+
+  /** `first` are the parameters that the query has before these conditions. */
+  constructor(first: readonly unknown[] = []) {
+    this.parameters = [...first];
+  }
 
   /** `?` in the clause stands for the value. */
   and(clause: string, value: unknown): this {

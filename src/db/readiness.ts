@@ -8,6 +8,7 @@ export const WRITABLE_ADVICE =
 const REHEARSAL = `
   WITH created AS (INSERT INTO calls (id) SELECT id FROM calls WHERE false),
     finished AS (UPDATE calls SET status = status WHERE false),
+    listed AS (INSERT INTO recent_starts (call_ids) SELECT '{}' WHERE false),
     recorded AS (INSERT INTO audit_events (event_type) SELECT '' WHERE false)
   SELECT FROM access_version WHERE only_row`;
 

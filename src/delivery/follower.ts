@@ -1,3 +1,5 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Wakeups } from '../db/wakeups.ts';
 import { randomUUID } from 'node:crypto';
 import type { Logger } from 'pino';
 import type { AuditEvent } from '../contract/audit.ts';
@@ -12,9 +14,11 @@ import type { Sealer } from '../audit/sealer.ts';
 import { readAfter } from '../audit/read.ts';
 
 /** Something that is told of events, at least once each and in order. */
-export interface Reader {
+export interface LogReader {
   /** Names its cursor. */
   name: string;
+  /** What it was made from. A reload leaves it running if this is the same. */
+  settings?: unknown;
   /** Where a new cursor starts. */
   from: 'start' | 'now';
   /** A query for the `position` up to which a cursor at the start need not read. */
@@ -34,7 +38,8 @@ export interface Reader {
 export interface FollowerParts {
   db: Database;
   log: Logger;
-  scrubber: Scrubber;
+  /** Gives the one in force. */
+  scrubber: () => Scrubber;
   pollSeconds: number;
   leaseSeconds: number;
 }
@@ -48,9 +53,9 @@ export function backoffSeconds(firstSeconds: number, failures: number, error: un
 }
 
 /** Feeds a reader from its stored cursor. Each has a loop of its own, so one that is down delays nothing else. */
-export class Follower {
+class Follower {
   readonly #parts: FollowerParts;
-  readonly #reader: Reader;
+  readonly #reader: LogReader;
   readonly #token = randomUUID();
   readonly #stopping = new AbortController();
   readonly #feeding: Loop;
@@ -63,7 +68,7 @@ export class Follower {
   #batch: number;
 
   /** Its cursor must exist. */
-  constructor(parts: FollowerParts, reader: Reader) {
+  constructor(parts: FollowerParts, reader: LogReader) {
     this.#parts = parts;
     this.#reader = reader;
     this.#batch = reader.batch;
@@ -97,8 +102,8 @@ export class Follower {
   async #lease(): Promise<void> {
     const { db, leaseSeconds } = this.#parts;
     const [held] = await db.query<{ position: number }>(
-      `UPDATE audit_cursors SET token = $2, lease_expires_at = now() + $3::float8 * interval '1 second'
-       WHERE reader = $1 AND (token = $2 OR lease_expires_at < now() OR $4) RETURNING position`,
+      `UPDATE audit_cursors SET holder = $2, lease_expires_at = now() + $3::float8 * interval '1 second'
+       WHERE reader = $1 AND (holder = $2 OR lease_expires_at < now() OR $4) RETURNING position`,
       [this.#reader.name, this.#token, leaseSeconds, !db.shared],
     );
     const isNew = this.#position === undefined;
@@ -132,44 +137,61 @@ export class Follower {
       if (events.length > 0) this.#batch = Math.ceil(events.length / 2);
       if (++this.#failures === 1) log.error({ err: error }, `${reader.name} failed, and will be tried again`);
       this.#retryAt = performance.now() + backoffSeconds(pollSeconds, this.#failures, error) * 1000;
-      await this.#update('last_error = $3', storable(scrubber.text(messageOf(error))));
+      await this.#update('last_error = $3', storable(scrubber().text(messageOf(error))));
     }
   }
 
   /** Says whether this replica still holds the cursor. */
   async #update(change: string, ...values: unknown[]): Promise<boolean> {
-    const sql = `UPDATE audit_cursors SET ${change} WHERE reader = $1 AND token = $2 RETURNING 1`;
+    const sql = `UPDATE audit_cursors SET ${change} WHERE reader = $1 AND holder = $2 RETURNING 1`;
     const isHeld = (await this.#parts.db.query(sql, [this.#reader.name, this.#token, ...values])).length > 0;
     if (!isHeld) this.#position = undefined;
     return isHeld;
   }
 }
 
-/** For the last events to leave at shutdown. */
+/** For a reader's last events to leave when it is stopped. */
 const FAREWELL_SECONDS = 1;
 
-/** Gives a way to stop them all. */
-export async function startFollowing(
-  parts: FollowerParts,
-  sealer: Sealer,
-  readers: readonly Reader[],
-): Promise<() => Promise<unknown>> {
-  // A cursor that starts from now must start after whatever is already committed.
-  await sealer.catchUp();
-  for (const { name, from } of readers) {
-    await parts.db.query(
-      `INSERT INTO audit_cursors (reader, position) SELECT $1, CASE WHEN $2 THEN position ELSE 0 END FROM audit_head ON CONFLICT DO NOTHING`,
-      [name, from === 'now'],
-    );
+/** The followers of this replica: one for each sink, and one for each receiver of notices. */
+export class Followers {
+  readonly #parts: FollowerParts;
+  readonly #sealer: Sealer;
+  readonly #running = new Map<string, { reader: LogReader; follower: Follower }>();
+
+  constructor(parts: FollowerParts, sealer: Sealer, wakeups: Wakeups) {
+    this.#parts = parts;
+    this.#sealer = sealer;
+    wakeups.on('placed', () => this.#running.forEach(({ follower }) => follower.wake()));
   }
-  const followers = readers.map((reader) => new Follower(parts, reader));
-  sealer.onAdvance(() => followers.forEach((follower) => follower.wake()));
-  return async () => {
-    if (followers.length > 0)
+
+  get names(): string[] {
+    return [...this.#running.keys()];
+  }
+
+  /** Makes the cursors that these readers lack. */
+  async prepare(readers: readonly LogReader[]): Promise<void> {
+    // A cursor that starts from now must start after whatever is already committed.
+    await this.#sealer.catchUp();
+    for (const { name, from } of readers) await this.#parts.db.query(OPEN_CURSOR, [name, from === 'now']);
+  }
+
+  /** Follows just these readers from now on. They must have been prepared. */
+  async replace(readers: readonly LogReader[]): Promise<void> {
+    const stays = (old: LogReader): boolean =>
+      readers.some(({ name, settings }) => name === old.name && isDeepStrictEqual(settings, old.settings));
+    const leaving = [...this.#running.values()].filter(({ reader }) => !stays(reader));
+    if (leaving.length > 0)
       await within(
         FAREWELL_SECONDS,
-        sealer.catchUp().catch(() => {}),
+        this.#sealer.catchUp().catch(() => {}),
       );
-    return Promise.all(followers.map((follower) => follower.stop(FAREWELL_SECONDS)));
-  };
+    await Promise.all(leaving.map(({ follower }) => follower.stop(FAREWELL_SECONDS)));
+    for (const { reader } of leaving) this.#running.delete(reader.name);
+    for (const reader of readers.filter(({ name }) => !this.#running.has(name)))
+      this.#running.set(reader.name, { reader, follower: new Follower(this.#parts, reader) });
+  }
 }
+
+const OPEN_CURSOR = `
+  INSERT INTO audit_cursors (reader, position) SELECT $1, CASE WHEN $2 THEN position ELSE 0 END FROM audit_head ON CONFLICT DO NOTHING`;

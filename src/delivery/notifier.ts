@@ -5,13 +5,13 @@ import { storable } from '../contract/visible.ts';
 import { persist } from '../db/persistence.ts';
 import { child } from '../base/values.ts';
 import { within, withTimeout } from '../base/timing/within.ts';
-import { backoffSeconds, type FollowerParts, type Reader } from './follower.ts';
+import { backoffSeconds, type FollowerParts, type LogReader } from './follower.ts';
 
 /**
  * Something that acts on single events, in no fixed order. It should look at how the call stands now, and return
  * without doing anything once the event no longer matters: a notice is kept until `notify` returns.
  */
-export interface Notifier extends Pick<Reader, 'name' | 'where' | 'skipTo'> {
+export interface Notifier extends Pick<LogReader, 'name' | 'settings' | 'where' | 'skipTo'> {
   /** How many calls it may be working on at once. */
   concurrency: number;
   timeoutSeconds: number;
@@ -157,7 +157,7 @@ class Outbox {
     const doubt = doubtSeconds && child(error, 'mayHaveArrived') === true ? Math.max(doubtSeconds, ageSeconds) : 0;
     if (signal.aborted) return this.#store(signal, POSTPONE, event.position, attempts, doubt);
 
-    const reason = storable(scrubber.text(messageOf(error)));
+    const reason = storable(scrubber().text(messageOf(error)));
     if (attempts === 1 || !this.#hasWarned)
       log.warn({ call_id: event.call_id, reason }, `${name} failed. The notice is kept, and will be tried again`);
     this.#hasWarned = true;
@@ -194,11 +194,12 @@ async function failureOf(
   }
 }
 
-export function readerFor(parts: FollowerParts, notifier: Notifier): Reader {
-  const { name, where, skipTo } = notifier;
+export function readerFor(parts: FollowerParts, notifier: Notifier): LogReader {
+  const { name, settings, where, skipTo } = notifier;
   const outbox = new Outbox(parts, notifier);
   return {
     name,
+    settings,
     from: skipTo === undefined ? 'now' : 'start',
     skipTo,
     where,

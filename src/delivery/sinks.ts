@@ -1,4 +1,4 @@
-import type { Reader } from './follower.ts';
+import type { LogReader } from './follower.ts';
 import type { AuditEvent } from '../contract/audit.ts';
 import { refuseToStart } from '../contract/errors.ts';
 import { webhookTo } from './webhook.ts';
@@ -19,7 +19,7 @@ const BATCH = 500;
 const jsonLines = (events: readonly AuditEvent[]): string =>
   events.map((event) => `${JSON.stringify(event)}\n`).join('');
 
-export function sinkReaders(configured: readonly SinkSettings[], inCode: readonly AuditSink[]): Reader[] {
+export function sinkReaders(configured: readonly SinkSettings[], inCode: readonly AuditSink[]): LogReader[] {
   const faults: string[] = [];
   const sinks = [
     ...configured.map((settings, at) => ({

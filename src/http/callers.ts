@@ -1,9 +1,9 @@
+import type { Runtimes } from '../calls/replica.ts';
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import type { Logger } from 'pino';
 import type { AccessSnapshot } from '../access/snapshot.ts';
-import { type Caller, CREATED_KEY_PREFIX, type Keyring } from '../access/keyring.ts';
+import { type Caller, CREATED_KEY_PREFIX, type Keyring, requireRole } from '../access/keyring.ts';
 import { isLoopback, whyNotLocal } from '../base/loopback.ts';
-import { requireRole } from '../access/roles.ts';
 import { RequestError } from '../contract/errors.ts';
 import type { PrincipalInput, Role } from '../contract/principal.ts';
 
@@ -13,7 +13,7 @@ type Stated = PrincipalInput | string | null | undefined;
 export type Authenticate = (request: FastifyRequest) => Stated | Promise<Stated>;
 
 export interface Identities {
-  keyring: Keyring;
+  runtimes: Runtimes;
   access: AccessSnapshot;
   authenticate: Authenticate | undefined;
   log: Logger;
@@ -28,7 +28,8 @@ export function identifyCallers(scope: FastifyInstance, identities: Identities):
   scope.addHook('onRequest', async (request) => request.setDecorator(CALLER, await identify(request, identities)));
 }
 
-async function identify(request: FastifyRequest, { keyring, access, authenticate, log }: Identities): Promise<Caller> {
+async function identify(request: FastifyRequest, { runtimes, access, authenticate, log }: Identities): Promise<Caller> {
+  const { keyring } = runtimes.current;
   const vouched = authenticate && (await askHost(request, authenticate, keyring, log));
   if (vouched) return vouched;
   const { authorization } = request.headers;

@@ -12,7 +12,9 @@ import type { RefusalCounter } from '../audit/refusals.ts';
 import type { Sealer } from '../audit/sealer.ts';
 import type { SignInCodes } from '../access/sign-in.ts';
 import type { Pipeline } from '../calls/pipeline.ts';
-import type { Services } from '../calls/services.ts';
+import type { Replica } from '../calls/replica.ts';
+import type { Exporter } from '../providers/export.ts';
+import type { Fleet } from '../runtime/fleet.ts';
 import type { McpHandler } from '../mcp/handler.ts';
 import type { Counter } from '../stats/counter.ts';
 import type { Metrics } from '../stats/metrics.ts';
@@ -22,20 +24,22 @@ import type { ServerSettings } from './settings.ts';
 
 /** What the routes translate to. */
 export interface Door {
-  services: Services;
+  replica: Replica;
+  fleet: Fleet;
+  exporter: Exporter;
   pipeline: Pipeline;
   decisions: Decisions;
   turns: Turns;
   /** Loads the SDK, which a server with no MCP clients never needs. */
   openMcp: () => Promise<McpHandler>;
-  slack: SlackInteractions | undefined;
+  slack: () => SlackInteractions | undefined;
   sealer: Sealer;
   counter: Counter;
   /** Loads the library, so that start-up need not. */
   metrics: () => Promise<Metrics>;
   signIns: SignInCodes;
   /** The names of this replica's readers of the log. */
-  readers: readonly string[];
+  readers: () => readonly string[];
   refusals: RefusalCounter;
   settings: ServerSettings;
   authenticate: Authenticate | undefined;

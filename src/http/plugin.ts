@@ -12,6 +12,7 @@ import { accessRoutes } from './routes/access.ts';
 import { approvalRoutes } from './routes/approvals.ts';
 import { auditRoutes } from './routes/audit.ts';
 import { callRoutes } from './routes/calls.ts';
+import { configRoutes } from './routes/config.ts';
 import { consoleRoutes } from './routes/console.ts';
 import { docsRoutes } from './routes/docs.ts';
 import { executeRoutes } from './routes/execute.ts';
@@ -39,12 +40,13 @@ const NEED_A_CALLER = [
   accessRoutes,
   auditRoutes,
   statsRoutes,
+  configRoutes,
 ];
 
 /** Every route, in a scope of its own: nothing here changes how a host application's routes behave. */
 export function createPlugin(door: Door): FastifyPluginAsync {
-  const { services, pipeline, refusals, settings, authenticate, metrics } = door;
-  const { keyring, access, limits, log } = services;
+  const { replica, pipeline, refusals, settings, authenticate, metrics } = door;
+  const { runtimes, access, limits, log } = replica;
   return async function toolbooth(scope) {
     scope.setErrorHandler((error, request, reply) => {
       const refusal = asRequestError(error, (err) => log.error({ err, request_id: request.id }, 'A request failed'));
@@ -67,7 +69,7 @@ export function createPlugin(door: Door): FastifyPluginAsync {
     consoleRoutes(scope, door);
     await scope.register((own) => slackRoutes(own, door));
     await scope.register(async (known) => {
-      identifyCallers(known, { keyring, access, authenticate, log });
+      identifyCallers(known, { runtimes, access, authenticate, log });
       for (const addRoutes of NEED_A_CALLER) addRoutes(known, door);
     });
   };

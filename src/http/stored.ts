@@ -2,7 +2,7 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { validate as isUuid } from 'uuid';
 import type { Call } from '../contract/call.ts';
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
-import { batchedReads } from '../db/batched-reads.ts';
+import { batchedReads } from '../db/group-commit.ts';
 import { MAX_PAGE_BYTES } from '../db/page.ts';
 import { persist } from '../db/persistence.ts';
 import { withFittedImages } from '../providers/images.ts';
@@ -45,10 +45,10 @@ const TURN_SIZES = `
   WHERE turns.id = ANY ($1::uuid[]) AND calls.id = found[1]::uuid GROUP BY turns.id`;
 
 /** Makes the routes that read stored calls find room first, and those that give a call's result wait for room. */
-export function budgetStoredCalls(scope: FastifyInstance, { services: { db, limits }, pipeline, turns }: Door): void {
+export function budgetStoredCalls(scope: FastifyInstance, { replica: { db, limits }, pipeline, turns }: Door): void {
   const sizes = {
-    call: batchedReads<{ id: string; size: number }>(db, CALL_SIZES),
-    turn: batchedReads<{ id: string; size: number }>(db, TURN_SIZES),
+    call: batchedReads((ids) => db.batches.query<{ id: string; size: number }>(CALL_SIZES, [ids])),
+    turn: batchedReads((ids) => db.batches.query<{ id: string; size: number }>(TURN_SIZES, [ids])),
   };
   // A page has at least one call, however large that is.
   const pageBytes = Math.max(MAX_PAGE_BYTES, limits.body_bytes + limits.data_bytes);

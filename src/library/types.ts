@@ -1,3 +1,4 @@
+import type { ConfigReport } from '../contract/config.ts';
 import type { FastifyPluginAsync } from 'fastify';
 import type { ApprovalProvider } from '../approvals/providers.ts';
 import type { ToolboothConfig } from '../config/schema.ts';
@@ -60,6 +61,8 @@ export interface Toolbooth {
   schemas<Format extends keyof Schemas>(format: Format, options?: AsPrincipal & SchemaFilter): Schemas[Format];
   approve(id: string, options: DecisionOptions & Waiting & Omit<Ballot, 'reason'>): Promise<Envelope>;
   deny(id: string, options: DecisionOptions): Promise<Envelope>;
+  /** Reads the configuration's file and the modules again. If they have a fault, it throws that, and nothing changes. */
+  reload(): Promise<ConfigReport>;
   /** The HTTP API, for `fastify.register`. */
   readonly plugin: FastifyPluginAsync;
   /** Lets running calls end, then closes the database. */

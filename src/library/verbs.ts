@@ -17,14 +17,18 @@ const waits = validatorFor(WaitSchema);
 
 /** The library's door. Like the HTTP one, it only translates. */
 export function verbsOf({
-  services: { keyring, catalog, exporter, limits },
+  replica: { runtimes, limits },
+  exporter,
+  reloader,
+  fleet,
   pipeline,
   decisions,
   turns,
   plugin,
   close,
 }: App): Toolbooth {
-  const callerOf = ({ principal = { name: 'application' } }: AsPrincipal): Caller => keyring.vouchedFor(principal);
+  const callerOf = ({ principal = { name: 'application' } }: AsPrincipal): Caller =>
+    runtimes.current.keyring.vouchedFor(principal);
   return {
     async execute(call, options = {}): Promise<Envelope> {
       requireKnownOptions(options, ['principal', 'sessionId', 'attributes', 'idempotencyKey', 'includeHidden', 'wait']);
@@ -54,7 +58,9 @@ export function verbsOf({
     },
     schemas(format, options = {}) {
       requireKnownOptions(options, ['principal', 'tools', 'category', 'tag', 'strict', 'view']);
-      return JSON.parse(exporter.export(format, catalog.selectionOf(callerOf(options).principal), options).json);
+      return JSON.parse(
+        exporter.export(format, runtimes.current.catalog.selectionOf(callerOf(options).principal), options).json,
+      );
     },
     async approve(id, given): Promise<Envelope> {
       const options = { ...given };
@@ -66,6 +72,7 @@ export function verbsOf({
       requireKnownOptions(options, ['principal', 'reason', 'revision']);
       return decisions.deny(callerOf(options), String(id), ballotOf(options, limits));
     },
+    reload: () => reloader.reload({ via: 'library' }).then(() => fleet.report()),
     plugin,
     close,
   };

@@ -23,7 +23,7 @@ export function createHandler(parts: McpParts): McpHandler {
       if (tools === undefined) throw new Error('A request reached the MCP server with no caller');
       return serverFor(tools);
     },
-    { onerror: (error) => parts.services.log.debug({ err: error }, 'An MCP request was refused') },
+    { onerror: (error) => parts.replica.log.debug({ err: error }, 'An MCP request was refused') },
   );
   return (given) => {
     const { headers, body, signal } = given;

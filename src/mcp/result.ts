@@ -27,7 +27,7 @@ function bodyOf(envelope: Envelope, tool: CatalogTool | undefined): CallToolResu
   const content = envelope.content?.flatMap(sendable) ?? [{ type: 'text', text: output }];
   const expected = tool && offeredOutputOf(tool);
   if (expected === undefined) return { content };
-  const structured = tool?.isForeign ? withLongNumbers(data, expected.validator.shapes) : data;
+  const structured = tool?.executor.kind === 'upstream' ? withLongNumbers(data, expected.validator.shapes) : data;
   if (!expected.validator.check(approximate(structured)).ok) {
     return errorResult(
       `[The call succeeded, so do not repeat it. Its result does not fit its output schema.]\n${output}`,

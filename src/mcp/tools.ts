@@ -1,7 +1,8 @@
 import { type CallToolResult, ProtocolError, ProtocolErrorCode } from '@modelcontextprotocol/server';
 import type { Caller } from '../access/keyring.ts';
 import type { Pipeline } from '../calls/pipeline.ts';
-import type { Services } from '../calls/services.ts';
+import type { Replica } from '../calls/replica.ts';
+import type { Exporter } from '../providers/export.ts';
 import { type Framing, readSubmission } from '../calls/submission.ts';
 import { WAIT_TOOL } from '../catalog/catalog.ts';
 import { CallRequestSchema, type Envelope } from '../contract/call.ts';
@@ -13,7 +14,8 @@ import type { McpCall, McpTools } from './server.ts';
 import type { McpSettings } from './settings.ts';
 
 export interface McpParts {
-  services: Services;
+  replica: Pick<Replica, 'runtimes' | 'wakeups' | 'limits' | 'log'>;
+  exporter: Exporter;
   pipeline: Pipeline;
   settings: McpSettings;
 }
@@ -30,11 +32,11 @@ export interface McpVisit {
 const requests = validatorFor(CallRequestSchema);
 
 /** The pipeline, as one caller sees it over MCP. */
-export function toolsOf({ services, pipeline, settings }: McpParts, visit: McpVisit): McpTools {
+export function toolsOf({ replica, exporter, pipeline, settings }: McpParts, visit: McpVisit): McpTools {
   const { caller, framing, view, whenThereIsRoom } = visit;
-  const { catalog, exporter, limits, log } = services;
-  const selection = catalog.selectionOf(caller.principal).overMcp;
-  const canWait = selection.find(WAIT_TOOL)?.waits;
+  const { runtimes, limits, log } = replica;
+  const selection = runtimes.current.catalog.selectionOf(caller.principal).overMcp;
+  const canWait = selection.find(WAIT_TOOL)?.executor.kind === 'wait';
 
   async function execute({ name, arguments: args, signal, onProgress }: McpCall): Promise<CallToolResult> {
     const hold = settings.hold_seconds;

@@ -2,7 +2,7 @@ import type { Decision } from '../contract/audit.ts';
 import type { PolicySettings, RateLimit, Requirement } from '../contract/policy.ts';
 import type { Preset, Risk } from '../contract/risk.ts';
 import { head } from '../base/text/cut.ts';
-import { compileSelectors, selectorFaults } from '../sdk/selector.ts';
+import { compileSelectors, selectorFaults, type UnlistedTools } from '../sdk/selector.ts';
 import { type Facts, factsOf } from './condition.ts';
 import type { PolicyTool, Question } from './question.ts';
 import { indexByGuards } from './rule-index.ts';
@@ -38,7 +38,7 @@ export interface Policy {
 /** `refuse` makes the error for a policy that has faults. `tools` is every tool that a selector may name. */
 export async function createPolicy(
   settings: PolicySettings,
-  tools: readonly PolicyTool[],
+  tools: readonly (PolicyTool | UnlistedTools)[],
   refuse: (faults: string[]) => Error,
 ): Promise<Policy> {
   const faults = settings.rate_limits.flatMap((limit, at) =>

@@ -6,6 +6,7 @@ import type { Selectable } from '../sdk/selector.ts';
 
 /** As much of a tool as policy needs. */
 export interface PolicyTool extends Selectable {
+  readonly unlisted?: false;
   readonly usualRisk: Risk;
   readonly definition: {
     readonly tags?: readonly string[] | undefined;

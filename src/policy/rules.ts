@@ -1,6 +1,6 @@
 import { messageOf } from '../contract/errors.ts';
 import type { RuleExample, RuleSettings } from '../contract/policy.ts';
-import { compileSelectors, selectorFaults } from '../sdk/selector.ts';
+import { compileSelectors, selectorFaults, type UnlistedTools } from '../sdk/selector.ts';
 import { type Condition, compileCondition, Facts } from './condition.ts';
 import type { PolicyTool } from './question.ts';
 import { spelledPlainly } from './spellings.ts';
@@ -13,7 +13,7 @@ export interface Rule extends RuleSettings {
 /** Adds what is wrong with the rules to `faults`, each by its path and its rule's name. */
 export async function compileRules(
   given: readonly RuleSettings[],
-  tools: readonly PolicyTool[],
+  tools: readonly (PolicyTool | UnlistedTools)[],
   faults: string[],
 ): Promise<Rule[]> {
   const rules: Rule[] = [];
@@ -28,12 +28,12 @@ export async function compileRules(
       if (settings.decision !== 'ask' && settings[key] !== undefined) own.push(`${key}: needs "decision: ask"`);
     }
     // The rules are checked again when an upstream server lists its tools.
-    const known = covered.some(({ unlisted }) => unlisted) ? undefined : covered;
+    const known = covered.every((tool) => !tool.unlisted) ? covered : undefined;
     const compiling =
       settings.when !== undefined && covered.length > 0 ? compileCondition(settings.when, known) : undefined;
     const condition = await compiling?.catch((error: unknown) => void own.push(`when: ${messageOf(error)}`));
     for (const [index, example] of own.length > 0 || !known ? [] : (settings.examples ?? []).entries()) {
-      const fault = exampleFault(example, covered, condition);
+      const fault = exampleFault(example, known ?? [], condition);
       if (fault !== undefined) own.push(`examples[${index}]: ${fault}`);
     }
     faults.push(...own.map((fault) => `policy.rules[${at}] ("${settings.name}").${fault}`));

@@ -65,8 +65,8 @@ export class Exporter {
     const tools = [...listed].filter((tool) => asked.has(tool));
     const warnings = (names ?? []).flatMap((name) => {
       const tool = selection.find(name);
-      if (tool === undefined) return selection.explainUnknown(name);
-      return listed.has(tool) ? [] : `${name} is left out: it is unavailable, or fits no other filter.`;
+      if (tool === undefined && !selection.explainAbsent(name)) return selection.explainUnknown(name);
+      return tool && listed.has(tool) ? [] : `${name} is left out: it is unavailable, or fits no other filter.`;
     });
     if (strict && (format.startsWith('gemini') || format === 'mcp'))
       warnings.push(`The ${format} format has no strict form, so strict is ignored.`);

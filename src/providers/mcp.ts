@@ -21,7 +21,7 @@ const outputs = new WeakMap<CatalogTool, OfferedOutput>();
  */
 export function offeredOutputOf(tool: CatalogTool): OfferedOutput | undefined {
   const { outputSchema } = tool.definition;
-  if (tool.definition.present !== undefined && !tool.isForeign) return undefined;
+  if (tool.definition.present !== undefined && tool.executor.kind !== 'upstream') return undefined;
   if (!isJsonObject(outputSchema) || outputSchema.type !== 'object') return undefined;
   let output = outputs.get(tool);
   if (output === undefined) {

@@ -18,7 +18,7 @@ export function offerOf(tool: CatalogTool, changes: Changes, rules?: StrictRules
   try {
     const more: Changes = new Set();
     const strict = rules && strictSchema(schema, rules, more);
-    if (rules?.requiresAll) refuseAmbiguousNull(tool.arguments.exported, !tool.isForeign);
+    if (rules?.requiresAll) refuseAmbiguousNull(tool.arguments.exported, tool.executor.kind !== 'upstream');
     for (const change of more) changes.add(change);
     return { name, description, schema: strict ?? schema, isStrict: strict !== undefined };
   } catch (error) {

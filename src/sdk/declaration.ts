@@ -7,7 +7,7 @@ import { keywordOf, memberShapes, shapesOf } from '../schema/shapes.ts';
 import { Validator } from '../schema/validator.ts';
 import { nodesOf } from '../schema/walk.ts';
 import { namesOf, objectOf } from '../base/values.ts';
-import type { Tool } from './define-tool.ts';
+import type { Definition, Tool } from './define-tool.ts';
 
 // A declaration is checked as JSON, with this in the place of each function.
 const FUNCTION = '(a function)';
@@ -62,12 +62,28 @@ const DECLARATION = {
   },
 };
 
-export type Declared = { ok: true; tool: Tool; inputSchema: JsonObject } | { ok: false; faults: string[] };
+export type Declared<Checked = Tool> =
+  { ok: true; tool: Checked; inputSchema: JsonObject } | { ok: false; faults: string[] };
 
-/** Makes a check that something which came from a module or from the host application is a well-formed tool. */
-export function createDeclarationChecker(maxToolSeconds: number): (candidate: unknown) => Declared {
-  const validator = new Validator(DECLARATION);
-  const isTool = (candidate: unknown): candidate is Tool => validator.check(outline(candidate)).ok;
+/** Checks that something which came from a module or from the host application is a well-formed tool. */
+export interface DeclarationChecker {
+  (candidate: unknown): Declared;
+  /** The same for a workflow, which has no `run`. */
+  withoutRun(candidate: unknown): Declared<Definition>;
+}
+
+export function createDeclarationChecker(maxToolSeconds: number): DeclarationChecker {
+  const required = DECLARATION.required.filter((name) => name !== 'run');
+  const withoutRun = checker<Definition>({ ...DECLARATION, required }, maxToolSeconds);
+  return Object.assign(checker<Tool>(DECLARATION, maxToolSeconds), { withoutRun });
+}
+
+function checker<Checked extends Definition>(
+  schema: JsonObject,
+  maxToolSeconds: number,
+): (candidate: unknown) => Declared<Checked> {
+  const validator = new Validator(schema);
+  const isTool = (candidate: unknown): candidate is Checked => validator.check(outline(candidate)).ok;
 
   return (candidate) => {
     if (!isTool(candidate)) {
@@ -113,7 +129,7 @@ export function plain(schema: object): JsonObject {
   return JSON.parse(JSON.stringify(schema));
 }
 
-function argumentFaults(schema: JsonObject, { hidden = [], paths = [] }: Tool): string[] {
+function argumentFaults(schema: JsonObject, { hidden = [], paths = [] }: Definition): string[] {
   const isPlain = schema.type === 'object' && Object.keys(schema).every((keyword) => PLAIN_KEYWORDS.has(keyword));
   if (isPlain && hidden.length + paths.length === 0) return [];
   const shapes = shapesOf(schema);

@@ -85,6 +85,9 @@ export interface Tool<Args = JsonObject, Data = unknown, Resource = unknown, Sta
   mcp?: boolean;
 }
 
+/** All of a tool but how it runs. */
+export type Definition<Args = JsonObject, Data = unknown> = Omit<Tool<Args, Data>, 'run'>;
+
 /** Gives a tool's functions the types of its schema. It changes nothing at run time. */
 export function defineTool<const Schema extends TSchema, Data, Resource = undefined, State extends object = JsonObject>(
   tool: Tool<Static<Schema>, Data, Resource, State> & { inputSchema: Schema },

@@ -9,6 +9,11 @@ export interface Selectable {
   readonly unlisted?: boolean;
 }
 
+/** Stands for the tools of an upstream server that has not listed them. */
+export interface UnlistedTools extends Selectable {
+  readonly unlisted: true;
+}
+
 /** Each is compiled, and compared with every tool. */
 const MAX_SELECTORS = 2000;
 

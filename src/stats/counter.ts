@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import { type Queryable, theRow } from '../db/database.ts';
-import { GroupCommit } from '../db/group-commit.ts';
+import { sharedRuns } from '../db/group-commit.ts';
 import { Loop } from '../base/timing/loop.ts';
 
 const [MINUTE, HOUR, DAY] = [60, 3600, 86_400];
@@ -33,9 +33,8 @@ const COUNT = `
   ended AS (
     SELECT id, created_at, status, duration_ms, approval_status, CASE WHEN error_code = 'unknown_tool' THEN '' ELSE tool_name END AS tool_name
     FROM calls WHERE id = ANY (ARRAY (
-      SELECT call_id FROM audit_events WHERE id = ANY (ARRAY (
-        SELECT event_id FROM audit_positions WHERE position > (SELECT first FROM head) AND position <= (SELECT last FROM head)
-      )) AND event_type = ANY ('{result,error,denial,blocked,expired,cancelled,resolved}')
+      SELECT call_id FROM head, audit_between(head.first, head.last)
+      WHERE event_type = ANY ('{result,error,denial,blocked,expired,cancelled,resolved}')
     ))
   ), measured AS (
     SELECT created_at, tool_name, status AS measure, duration_ms AS ms FROM ended
@@ -69,7 +68,8 @@ export class Counter {
   readonly #db: Queryable;
   readonly #loop: Loop;
   readonly #onCounted: (counted: Counted[]) => Promise<void>;
-  readonly #rounds = new GroupCommit<undefined, undefined>((asked) => this.#round().then(() => asked));
+  /** Counts up to the last event that has a position. */
+  readonly catchUp: () => Promise<void> = sharedRuns(() => this.#round());
   #forgetsAt = 0;
   #isStopped = false;
 
@@ -77,11 +77,6 @@ export class Counter {
     this.#onCounted = onCounted;
     this.#db = db;
     this.#loop = new Loop('Counting calls', EVERY_SECONDS, log, () => this.catchUp());
-  }
-
-  /** Counts up to the last event that has a position. */
-  catchUp(): Promise<void> {
-    return this.#rounds.write(undefined, 0);
   }
 
   stop(): Promise<void> {

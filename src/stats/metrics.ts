@@ -2,7 +2,7 @@ import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom
 import type { ProblemCode } from '../contract/errors.ts';
 import { type Queryable, theRow } from '../db/database.ts';
 import { type Counted, DID_NOT_RUN } from './counter.ts';
-import { readLag } from './lag.ts';
+import { readLag } from './read.ts';
 
 /** A catalog can have thousands of tools, and each name costs a dozen series or more. */
 const MAX_TOOLS = 200;
@@ -13,10 +13,10 @@ const buckets = (first: number, count: number): number[] =>
 
 const OPEN = `
   SELECT count(*) FILTER (WHERE approval_status = 'pending') AS pending, count(*) FILTER (WHERE status = 'queued') AS queued,
-    count(*) FILTER (WHERE status = 'running') AS running, count(*) FILTER (WHERE status = 'unknown') AS unknown,
+    (SELECT count(*) FROM running_calls) AS running, count(*) FILTER (WHERE status = 'unknown') AS unknown,
     coalesce(extract(epoch FROM now() - min(created_at) FILTER (WHERE approval_status = 'pending'))::float8, 0) AS oldest,
     (SELECT coalesce(sum(cardinality(event_ids)), 0) FROM audit_backlog) AS unplaced
-  FROM calls WHERE approval_status = 'pending' OR status = ANY ('{queued,running,unknown}')`;
+  FROM calls WHERE waiting_status IS NOT NULL`;
 
 export interface Load {
   running: number;

@@ -1,6 +1,6 @@
-import { CALL_STATUSES } from '../contract/call.ts';
 import type { Figures, Stats, StatsFilter, Times } from '../contract/stats.ts';
-import type { Queryable } from '../db/database.ts';
+import { type Queryable, theRow } from '../db/database.ts';
+import { CALL_STATUSES } from '../contract/call.ts';
 import { epoch } from '../db/page.ts';
 import { DID_NOT_RUN, SPANS } from './counter.ts';
 
@@ -22,9 +22,10 @@ const TALLIES = `
     SELECT starts_at, tool_name, measure, class, calls, total_ms FROM call_figures
     WHERE span_seconds = $1 AND starts_at >= to_timestamp($2) AND starts_at < to_timestamp($3)
     UNION ALL
-    SELECT date_bin($1 * interval '1 second', created_at, 'epoch'), tool_name, status, ${DID_NOT_RUN}, 1, 0 FROM calls
-    WHERE (status = 'pending' OR status = ANY ('{queued,running,unknown}'))
-      AND created_at >= to_timestamp($2) AND created_at < to_timestamp($3)
+    SELECT date_bin($1 * interval '1 second', created_at, 'epoch'), tool_name, status, ${DID_NOT_RUN}, 1, 0 FROM (
+      SELECT created_at, tool_name, status FROM calls WHERE waiting_status IS NOT NULL
+      UNION ALL SELECT created_at, tool_name, 'running' FROM running_calls
+    ) unsettled WHERE created_at >= to_timestamp($2) AND created_at < to_timestamp($3)
   ) figures GROUP BY GROUPING SETS ((starts_at, measure), (tool_name, measure, class)) ORDER BY starts_at, class`;
 
 /** The period is widened to whole minutes, hours or days, whichever gives a readable number of points. */
@@ -109,4 +110,28 @@ function timesOf(tallies: readonly Tally[]): Times {
     p95: percentile(0.95),
     p99: percentile(0.99),
   };
+}
+
+/** How far the sealer and each reader of the log have come. A notice counts as lag until it is delivered. */
+export async function readLag(db: Queryable, readers: readonly string[]): Promise<Pick<Stats, 'audit' | 'sinks'>> {
+  const audit = await db.query<Stats['audit']>(
+    'SELECT position, coalesce((SELECT max(last) FROM audit_seals), 0) AS sealed FROM audit_head',
+  );
+  const sinks = await db.query<Stats['sinks'][number]>(
+    `SELECT reader AS name, own.position, greatest(head.position - own.position, 0) + notices.waiting AS lag,
+       coalesce(extract(epoch FROM now() - least(
+         (SELECT timestamp FROM audit_between(own.position, own.position + 1) LIMIT 1),
+         -- The JSON operators refuse a value that holds a NUL anywhere.
+         (SELECT substring(event::text FROM '"timestamp":"([^"]+)"')::timestamptz FROM audit_retries
+          WHERE reader = own.reader AND position = notices.oldest)
+       ))::float8, 0) AS lag_seconds,
+       notices.retrying, last_error
+     FROM audit_cursors own, audit_head head, LATERAL (
+       SELECT count(*) AS waiting, count(*) FILTER (WHERE attempts > 1) AS retrying, min(position) AS oldest
+       FROM audit_retries WHERE reader = own.reader
+     ) notices
+     WHERE reader = ANY ($1::text[]) OR lease_expires_at > now() ORDER BY reader`,
+    [readers],
+  );
+  return { audit: theRow(audit), sinks };
 }

@@ -10,14 +10,24 @@ export interface Guards {
   network: NetworkGuard;
 }
 
+export type ToolSettings = Pick<
+  Config,
+  | 'files'
+  | 'shell'
+  | 'limits'
+  | 'databases'
+  | 'models'
+  | 'search'
+  | 'email'
+  | 'slack'
+  | 'webhooks'
+  | 'sinks'
+  | 'network'
+>;
+
 /** What the built-in tools stand on. */
-export interface ToolParts
-  extends Guards,
-    Pick<
-      Config,
-      'files' | 'shell' | 'limits' | 'databases' | 'models' | 'search' | 'email' | 'slack' | 'webhooks' | 'sinks'
-    > {
+export interface ToolParts extends Guards, Omit<ToolSettings, 'network'> {
   workers: WorkerPool;
-  /** Runs `stop` at shutdown, after the last call has ended. */
+  /** Runs `stop` when the tools have been replaced or the server shuts down, after their last call has ended. */
   atClose: (stop: () => Promise<unknown>) => void;
 }

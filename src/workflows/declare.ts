@@ -45,8 +45,8 @@ export function declaredInSettings(workflows: readonly WorkflowSettings[]): Decl
   }));
 }
 
-/** Whatever has `steps` is a workflow, and is declared to the catalog as a tool that never runs by itself. */
-export function withWorkflowsAsTools(declarations: readonly Declaration[]): Declaration[] {
+/** Whatever has `steps` is a workflow. This gives each its outline, and the defaults of a workflow. */
+export function withWorkflows(declarations: readonly Declaration[]): Declaration[] {
   const faults: string[] = [];
   const all = declarations.map((declaration) => {
     const { origin, tool } = declaration;
@@ -74,15 +74,11 @@ export function withWorkflowsAsTools(declarations: readonly Declaration[]): Decl
     return {
       origin,
       workflow,
-      tool: { preview, ...rest, inputSchema, risk, category, version: digest([version, workflow]), run },
+      tool: { preview, ...rest, inputSchema, risk, category, version: digest([version, workflow]) },
     };
   });
   if (faults.length > 0) throw refuseToStart('These workflows are not well formed', faults);
   return all;
-}
-
-function run(): never {
-  throw new Error('a workflow is followed, never run');
 }
 
 function describe({ mode, steps }: Outline): string {

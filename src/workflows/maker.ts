@@ -1,6 +1,6 @@
+import type { Logger } from 'pino';
 import type { Caller } from '../access/keyring.ts';
 import type { Pipeline } from '../calls/pipeline.ts';
-import type { Services } from '../calls/services.ts';
 import { stepSubmission } from '../calls/submission.ts';
 import type { WorkflowRow } from '../calls/store/workflow.ts';
 import { RequestError } from '../contract/errors.ts';
@@ -8,12 +8,12 @@ import type { Due } from './progress.ts';
 
 /** Submits steps in the background, so that one which waits for a slot delays no cancellation and no other workflow. */
 export class StepMaker {
-  readonly #services: Services;
+  readonly #log: Logger;
   readonly #pipeline: Pipeline;
   readonly #underWay = new Map<string, Promise<void>>();
 
-  constructor(services: Services, pipeline: Pipeline) {
-    this.#services = services;
+  constructor(log: Logger, pipeline: Pipeline) {
+    this.#log = log;
     this.#pipeline = pipeline;
   }
 
@@ -27,7 +27,7 @@ export class StepMaker {
         if (!(error instanceof RequestError)) throw error;
         return [409, 429, 503].includes(error.status) ? undefined : onRefused(error);
       })
-      .catch((error: unknown) => this.#services.log.error({ err: error, call_id: row.id }, 'A step could not be made'))
+      .catch((error: unknown) => this.#log.error({ err: error, call_id: row.id }, 'A step could not be made'))
       .finally(() => this.#underWay.delete(key));
     this.#underWay.set(key, making);
   }

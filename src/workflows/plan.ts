@@ -1,3 +1,4 @@
+import type { Catalog } from '../catalog/catalog.ts';
 import { isDeepStrictEqual } from 'node:util';
 import { type CatalogTool, isAlwaysSafe, type Outline } from '../catalog/entry.ts';
 import { messageOf, refuseToStart } from '../contract/errors.ts';
@@ -46,17 +47,15 @@ export interface Plan {
 
 const IDENTIFIER = /^(?!(?:true|false|null|in|previous)$)[a-zA-Z_]\w*$/;
 
-/** Refuses to start unless every workflow fits. `find` gives the tools that the server offers. */
-export async function planWorkflows(
-  tools: readonly CatalogTool[],
-  find: (name: string) => CatalogTool | undefined,
-): Promise<Map<CatalogTool, Plan>> {
+/** Throws unless every workflow fits the tools that the server offers. */
+export async function planWorkflows({ declared: tools, all }: Catalog): Promise<Map<CatalogTool, Plan>> {
+  const find = (name: string): CatalogTool | undefined => all.find(name);
   const plans = new Map<CatalogTool, Plan>();
   const faults: string[] = [];
   for (const tool of tools) {
-    if (tool.workflow === undefined || find(tool.name) !== tool) continue;
+    if (tool.executor.kind !== 'workflow' || find(tool.name) !== tool) continue;
     const cel = await import('../policy/cel/cel.ts');
-    const { mode, steps } = tool.workflow;
+    const { mode, steps } = tool.executor.outline;
     const report = (fault: string): number => faults.push(`${tool.origin}, workflow "${tool.name}": ${fault}`);
     const { shapes } = tool.arguments;
     const inputs = namesIn(shapes);
@@ -66,7 +65,7 @@ export async function planWorkflows(
     const planned = steps.map((step, at) => {
       const say = (fault: string): number => report(`steps[${at}].${fault}`);
       const target = find(step.tool);
-      if (target === undefined)
+      if (target === undefined && all.explainAbsent(step.tool) === undefined)
         say(
           `tool: this server offers no tool "${step.tool}"${suggest(
             step.tool,
@@ -105,7 +104,7 @@ function planStep(
 ): PlannedStep {
   const { arguments: fixed = {}, inputMapping = {} } = step;
   // An upstream server that has not answered has no schemas yet. Its steps are checked when they are made.
-  const known = target && !target.isStandIn ? target.arguments : undefined;
+  const known = target?.arguments;
   const uses: string[] = [];
   const carries: string[] = [];
 
@@ -200,7 +199,8 @@ function cycleFrom(
   find: (name: string) => CatalogTool | undefined,
   seen: Set<CatalogTool>,
 ): CatalogTool[] | undefined {
-  for (const step of path.at(-1)?.workflow?.steps ?? []) {
+  const executor = path.at(-1)?.executor;
+  for (const step of executor?.kind === 'workflow' ? executor.outline.steps : []) {
     const next = find(step.tool);
     if (next === undefined || seen.has(next)) continue;
     if (next === path[0]) return [...path, next];

@@ -52,7 +52,7 @@ test('a key works on another replica at once, and a replica with an old snapshot
   needsPostgres(context);
   const one = await startDesk();
   const other = await startDesk({ site: one.site });
-  const { access } = other.app.services;
+  const { access } = other.app.replica;
   // As if its polls and hints were all lost.
   await access.stop();
   const made = (await one.root.post('/keys', { name: 'brief' })).body;

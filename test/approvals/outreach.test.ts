@@ -133,7 +133,7 @@ describe('a webhook', () => {
     await expect
       .poll(() =>
         one.db.query(
-          'SELECT 1 FROM audit_cursors WHERE position = (SELECT max(position) FROM audit_positions) AND position >= 4',
+          'SELECT 1 FROM audit_cursors WHERE position = (SELECT max(last) FROM audit_runs) AND position >= 4',
         ),
       )
       .toHaveLength(1);

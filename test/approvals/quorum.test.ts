@@ -123,7 +123,14 @@ describe('an edit', () => {
       account: 'main',
     });
     expect(
-      JSON.stringify([done, await desk.events(id), await desk.db.query('SELECT * FROM calls WHERE id = $1', [id])]),
+      JSON.stringify([
+        done,
+        await desk.events(id),
+        await desk.db.query(
+          'SELECT * FROM calls JOIN approvals USING (id) LEFT JOIN parked_calls USING (id) WHERE id = $1',
+          [id],
+        ),
+      ]),
     ).not.toContain('pin-');
   });
 
@@ -251,7 +258,7 @@ test('a replay counts what a draft would decide differently, and changes nothing
   await own.refund(200);
   await Promise.all(
     Array.from({ length: 1100 }, (_, at) =>
-      own.app.pipeline.execute(own.app.services.keyring.vouchedFor(at % 2 ? 'bot' : 'rival'), {
+      own.app.pipeline.execute(own.app.replica.runtimes.current.keyring.vouchedFor(at % 2 ? 'bot' : 'rival'), {
         name: 'calculate',
         arguments: { expression: '1' },
         attributes: {},

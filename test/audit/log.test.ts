@@ -113,7 +113,7 @@ test.each([
   `UPDATE audit_events SET actor = 'x'`,
   'DELETE FROM audit_events',
   'TRUNCATE audit_events',
-  'DELETE FROM audit_positions',
+  'DELETE FROM audit_runs',
 ])('the database refuses: %s', async (statement) => {
   await expect(server.db.query(statement)).rejects.toThrow('append-only');
 });

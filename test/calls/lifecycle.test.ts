@@ -96,7 +96,8 @@ test('a held call that nobody decides expires, and cannot be approved', async ()
 test('an overdue call cannot be approved even before a sweep has found it', async () => {
   const { bot, lead, db } = await startServer({ config: { calls: { poll_seconds: 60 } } });
   const { id } = await bot.call('write_file', { path: 'a', content: 'a' });
-  await db.query("UPDATE calls SET expires_at = now() - interval '1 second'");
+  for (const table of ['approvals', 'parked_calls'])
+    await db.query(`UPDATE ${table} SET expires_at = now() - interval '1 second'`);
   expect(await lead.approve(id)).toMatchObject({ status: 409, call: { status: 'expired' } });
 });
 

@@ -1,4 +1,5 @@
 import { beforeAll, expect, test } from 'vitest';
+import { ALL_ABOUT_CALLS } from '../support/storage.ts';
 import { ToolError, Type } from '../../src/sdk/index.ts';
 import { KEYS } from '../support/api.ts';
 import { startServer, type TestServer } from '../support/server.ts';
@@ -22,7 +23,7 @@ beforeAll(async () => {
 });
 
 async function everythingStored() {
-  const rows = await server.db.query('SELECT c::text FROM calls c UNION ALL SELECT e::text FROM audit_events e');
+  const rows = await server.db.query(ALL_ABOUT_CALLS);
   return JSON.stringify(rows);
 }
 

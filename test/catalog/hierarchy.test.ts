@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { ALL_ABOUT_CALLS } from '../support/storage.ts';
 import { Type } from '../../src/sdk/index.ts';
 import { KEYS, keySettings } from '../support/api.ts';
 import { callOf, mcpClient, textOf } from '../support/mcp.ts';
@@ -153,7 +154,7 @@ test('a secret sent through a group is stored nowhere, even under a wrong path',
     `{"arguments":{"pin":"${pin}"`,
   ])
     await bot.call('vault', args);
-  const rows = await db.query('SELECT calls::text FROM calls UNION ALL SELECT audit_events::text FROM audit_events');
+  const rows = await db.query(ALL_ABOUT_CALLS);
   expect(JSON.stringify(rows)).not.toContain('sesame');
 });
 

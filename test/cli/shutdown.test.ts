@@ -142,13 +142,13 @@ test('with PostgreSQL hanging, running calls are still told to stop, and the pro
   });
 });
 
-test('SIGHUP is logged, and drops nothing', async () => {
+test('SIGHUP reloads, and drops nothing', async () => {
   const site = await newSite();
   const server = await startProcess(site);
   const running = server.bot.call('tip', { memo: 'running', until: 'go' });
   await expect.poll(() => ledger(site)).toHaveLength(1);
   server.child.kill('SIGHUP');
-  await server.prints(/Got SIGHUP/);
+  await server.prints(/Reloaded the configuration/);
   expect((await server.nobody.get('/ready')).status).toBe(200);
   release(site, 'go');
   expect(await running).toMatchObject({ success: true });

@@ -36,8 +36,8 @@ test('batches are capped in size, and an item above the cap goes alone', async (
 
 test('a hundred calls that arrive together share two commits', async () => {
   const { app, db } = await startServer();
-  const caller = app.services.keyring.vouchedFor('bot');
-  const submission = readSubmission({ name: 'calculate', arguments: { expression: '1' } }, {}, app.services.limits);
+  const caller = app.replica.runtimes.current.keyring.vouchedFor('bot');
+  const submission = readSubmission({ name: 'calculate', arguments: { expression: '1' } }, {}, app.replica.limits);
   await Promise.all(Array.from({ length: 100 }, () => app.pipeline.execute(caller, submission)));
   const written = await db.query(
     'SELECT count(*) AS events, count(DISTINCT xmin::text) AS commits FROM audit_events WHERE call_id IS NOT NULL',

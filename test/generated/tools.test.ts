@@ -37,14 +37,16 @@ test("docs/built-in-tools.md is made from the tools, and every tool's examples w
   const server = await startServer({ config });
   const { workspace } = server.site;
   const check = createDeclarationChecker(3600);
-  expect(server.app.services.catalog.declared.flatMap(({ definition }) => check(definition).faults ?? [])).toEqual([]);
+  expect(
+    server.app.replica.runtimes.current.catalog.declared.flatMap(({ definition }) => check(definition).faults ?? []),
+  ).toEqual([]);
   const page = [
     '# Built-in tools',
     GENERATED,
     'What a model is told of each tool. The risk is the usual one: a tool may rate one call otherwise. A tool whose service is not configured is not offered, and some descriptions list what is, here for a sample configuration.',
   ];
-  const tools = server.app.services.catalog.all;
-  expect(tools.list()).toHaveLength(server.app.services.catalog.declared.length);
+  const tools = server.app.replica.runtimes.current.catalog.all;
+  expect(tools.list()).toHaveLength(server.app.replica.runtimes.current.catalog.declared.length);
   for (const category of tools.categories()) {
     page.push(`## ${code(category)}`);
     for (const tool of tools.list({ category })) {

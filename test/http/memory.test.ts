@@ -215,9 +215,9 @@ test('large events are read in batches and pages of a bounded size, with none sk
      ) SELECT count(*) FROM added`,
   );
   await app.sealer.catchUp();
-  const all = (await db.query<{ position: number }>('SELECT position FROM audit_positions ORDER BY 1')).map(
-    ({ position }) => position,
-  );
+  const all = (
+    await db.query<{ position: number }>('SELECT generate_series(first, last) AS position FROM audit_runs ORDER BY 1')
+  ).map(({ position }) => position);
   expect(all.length).toBeGreaterThan(60);
 
   const first = (await auditor.get('/audit')).body;

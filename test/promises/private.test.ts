@@ -146,10 +146,12 @@ test('nothing that is stored of a finished call, step or turn depends on its sec
   ];
   await desk.lead.approve(approved);
   await desk.lead.post(`/approvals/${denied}/deny`);
-  const rows = await desk.db.query('SELECT hold, pending_digest FROM calls WHERE id = ANY ($1::uuid[])', [
-    [approved, denied],
-  ]);
-  expect(rows).toMatchObject(Array(2).fill({ hold: { preview_fingerprint: null }, pending_digest: null }));
+  const rows = await desk.db.query(
+    `SELECT hold::text LIKE '%fingerprint%' AS has_fingerprint, context, pending_digest FROM calls JOIN approvals USING (id)
+     LEFT JOIN parked_calls USING (id) WHERE id = ANY ($1::uuid[])`,
+    [[approved, denied]],
+  );
+  expect(rows).toMatchObject(Array(2).fill({ has_fingerprint: false, context: null, pending_digest: null }));
 
   const [step] = await desk.db.query(`SELECT * FROM calls WHERE tool_name = 'unlock' AND parent_id IS NOT NULL`);
   const guess = (pin: string) => digest([`${step.parent_id}\n0`, 'unlock', { pin }, null, {}]);

@@ -13,7 +13,7 @@ import { needsPostgres, newSite, sql } from '../support/storage.ts';
 import { echoTool } from '../support/tools.ts';
 
 const tools = [echoTool('echo', Type.Object({ text: Type.String() })).definition];
-const TABLES = ['audit_events', 'audit_positions', 'audit_seals', 'audit_head', 'audit_terms', 'audit_times'];
+const TABLES = ['audit_events', 'audit_runs', 'audit_seals', 'audit_head', 'audit_terms', 'audit_times'];
 
 /** Three seals or more. The first call has positions 2 to 5, and the second 6 to 9. */
 async function logged(audit: object, site?) {
@@ -52,7 +52,7 @@ describe('a signed log', () => {
     );
     return look().finally(() => asOwner(server, restore.join('')));
   }
-  const event = (position: number) => `id = (SELECT event_id FROM audit_positions WHERE position = ${position})`;
+  const event = (position: number) => `id = (SELECT id FROM audit_between(${position - 1}, ${position}))`;
 
   test('verifies on the server, offline, in Python, and after an editor has saved it', async () => {
     expect(await verify(server)).toMatchObject({ ok: true, signed: true, events: 13, first_bad_position: null });
@@ -107,21 +107,18 @@ describe('a signed log', () => {
 
   const forged = (id: number) =>
     `INSERT INTO audit_events (id, event_type, actor) OVERRIDING SYSTEM VALUE VALUES (${id}, 'approval', 'lead');`;
-  const shift = (by: string) =>
-    `UPDATE audit_positions SET position = -position WHERE position >= 7; UPDATE audit_positions SET position = ${by} - position WHERE position < 0;`;
+  /** Gives the positions from 1 on to the events with these ids. */
+  const arranged = (...ids: number[]) =>
+    `DELETE FROM audit_runs; INSERT INTO audit_runs SELECT at, at, id FROM unnest('{${ids.join()}}'::bigint[]) WITH ORDINALITY ids (id, at);`;
   test.for([
     ['a deletion', `DELETE FROM audit_events WHERE ${event(7)}`, 7],
     [
       'a deletion with the gap closed',
-      `DELETE FROM audit_events WHERE ${event(7)}; DELETE FROM audit_positions WHERE position = 7; ${shift('-1')}`,
+      `DELETE FROM audit_events WHERE ${event(7)}; ${arranged(1, 2, 3, 4, 5, 6, 8, 9, 10, 11, 12, 13)}`,
       7,
     ],
-    ['an insertion', `${forged(99)} ${shift('1')} INSERT INTO audit_positions VALUES (7, 99)`, 7],
-    [
-      'a swap',
-      'UPDATE audit_positions SET position = -position WHERE position IN (7, 8); UPDATE audit_positions SET position = 15 + position WHERE position < 0',
-      7,
-    ],
+    ['an insertion', `${forged(99)} ${arranged(1, 2, 3, 4, 5, 6, 99, 7, 8, 9, 10, 11, 12, 13)}`, 7],
+    ['a swap', arranged(1, 2, 3, 4, 5, 6, 8, 7, 9, 10, 11, 12, 13), 7],
     ['a missing start', 'DELETE FROM audit_seals WHERE first = 1', 1],
     ['stripped signatures', 'UPDATE audit_seals SET key_id = NULL, signature = NULL', 1],
     ['a backdated seal', `UPDATE audit_seals SET sealed_at = sealed_at - interval '1 day' WHERE first = 1`, 1],
@@ -140,15 +137,17 @@ describe('a signed log', () => {
     });
   });
 
-  test.for([forged(99), forged(-5), `${forged(99)} INSERT INTO audit_positions VALUES (0, 99)`])(
-    'is caught out by a row outside the chain: %s',
-    async (statements) => {
-      expect(await tampered(statements, () => verify(server))).toMatchObject({
-        ok: false,
-        problem: expect.stringContaining('outside the chain'),
-      });
-    },
-  );
+  test.for([
+    forged(99),
+    forged(-5),
+    `${forged(99)} INSERT INTO audit_runs VALUES (0, 0, 99)`,
+    `${forged(99)} INSERT INTO audit_runs VALUES (7, 500, 99)`,
+  ])('is caught out by a row outside the chain: %s', async (statements) => {
+    expect(await tampered(statements, () => verify(server))).toMatchObject({
+      ok: false,
+      problem: expect.stringContaining('outside the chain'),
+    });
+  });
 
   test('is not signed again by a running server when its seals are removed', async () => {
     const found = await tampered(
@@ -214,13 +213,10 @@ test('a tail that was cut while the server was off shows only against a checkpoi
   const key = auditKey();
   const before = await logged({ signing_key: key.pem });
   const { body: checkpoint } = await before.auditor.get('/audit/checkpoint');
-  const cut = ['audit_seals', 'audit_terms', 'audit_times']
+  const cut = ['audit_seals', 'audit_terms', 'audit_times', 'audit_runs']
     .map((table) => `DELETE FROM ${table} WHERE last > 9;`)
     .join('');
-  await asOwner(
-    before,
-    `${cut} DELETE FROM audit_events WHERE id > 9; DELETE FROM audit_positions WHERE position > 9; UPDATE audit_head SET position = 9`,
-  );
+  await asOwner(before, `${cut} DELETE FROM audit_events WHERE id > 9; UPDATE audit_head SET position = 9`);
   const short = await exported(before.url);
   await before.stop();
   const after = await logged({ signing_key: key.pem }, before.site);
@@ -240,7 +236,8 @@ test('a log that was rewritten and sealed again with another key is caught', asy
   const forger = await Sealer.start(
     server.db,
     new SealKeys(readKey('private', thief.pem, ''), [], 0),
-    server.app.services.log,
+    server.app.replica.wakeups,
+    server.app.replica.log,
   );
   await forger.stop();
   expect(await verify(server)).toMatchObject({

@@ -36,8 +36,8 @@ test('percentiles are within a fifth, the mean is exact, and a call counts under
   const { db, root } = await startServer();
   await db.query(`
     WITH made AS (
-      INSERT INTO calls (id, created_at, finished_at, duration_ms, status, tool_name, principal, attributes, arguments, outcome, size, approval_status)
-      SELECT gen_random_uuid(), now() - interval '5 hours', now(), n, 'succeeded', 'old', 'bot', '{}', '{}', '{}', 0, CASE WHEN n = 1 THEN 'approved' END
+      INSERT INTO calls (id, created_at, finished_at, duration_ms, status, tool_name, principal, attributes, arguments, outcome, size, approval_status, is_workflow)
+      SELECT gen_random_uuid(), now() - interval '5 hours', now(), n, 'succeeded', 'old', 'bot', '{}', '{}', '{}', 0, CASE WHEN n = 1 THEN 'approved' END, false
       FROM generate_series(1, 12000) n RETURNING id, created_at, approval_status
     ), voted AS (
       INSERT INTO votes SELECT id, 1, 'lead', id, 'approve', NULL, created_at + interval '90 seconds' FROM made WHERE approval_status IS NOT NULL

@@ -1,9 +1,9 @@
-import { pino } from 'pino';
+import { CreatedKeys } from '../../src/access/keyring.ts';
 import { createApp } from '../../src/app.ts';
 import { loadConfig } from '../../src/config/load.ts';
 import { overlay } from '../../src/config/overlay.ts';
 import { listen } from '../../src/http/server.ts';
-import { openToolbox } from '../../src/runtime.ts';
+import { RuntimeLoader } from '../../src/runtime/loader.ts';
 import { clients, keySettings } from './api.ts';
 import { later } from './cleanup.ts';
 import { foldersOfSite, newSite, type Site } from './storage.ts';
@@ -31,15 +31,23 @@ export async function startServer(options: { tools?: unknown[]; config?: object;
   const server = await listen(app.plugin, config.server);
   const stop = () => app.close().then(() => server.close());
   later(stop);
-  return { ...clients(server.url), site, app, db: app.services.db, stop };
+  return { ...clients(server.url), site, app, db: app.replica.db, stop };
 }
 
 /** The tools and the policy as a start puts them together, with no database or socket. It throws what would stop the start. */
 export async function toolboxOf({ tools = [], config: settings = {} }: { tools?: unknown[]; config?: object }) {
   const site = foldersOfSite();
   const config = loadConfig({ cwd: site.root, env: {}, inCode: settingsFor(site, settings) });
-  const awaitCall = () => Promise.reject(new Error('No call is made without a server.'));
-  return openToolbox(config, { inCode: tools, log: pino({ level: 'silent' }), awaitCall, atClose: later });
+  const loader = new RuntimeLoader(config, {
+    createdKeys: new CreatedKeys(),
+    standardKeys: [],
+    mayBeLocal: true,
+    inCode: tools,
+  });
+  later(() => loader.close());
+  const load = await loader.load(config);
+  later(() => load.keeper.closeAllBut());
+  return (await loader.build(load)).runtime;
 }
 
 export type TestServer = Awaited<ReturnType<typeof startServer>>;

@@ -53,3 +53,8 @@ export async function newSite({ embedded = false, empty = false } = {}): Promise
   url.pathname = name;
   return { ...site, url: url.href };
 }
+
+/** Every row that the server keeps about calls, as text. */
+export const ALL_ABOUT_CALLS = ['calls', 'approvals', 'parked_calls', 'workflows', 'errands', 'audit_events']
+  .map((table) => `SELECT whole::text FROM ${table} whole`)
+  .join(' UNION ALL ');

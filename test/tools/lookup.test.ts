@@ -25,7 +25,7 @@ test('with no service, web_search names the settings', async () => {
 test('the examples work', async () => {
   const { bot, app } = await startServer({ config: await lookupServices() });
   for (const name of ['web_search', 'wikipedia_search']) {
-    const [example] = app.services.catalog.all.find(name).definition.examples;
+    const [example] = app.replica.runtimes.current.catalog.all.find(name).definition.examples;
     expect((await bot.call(name, example.arguments)).output).toContain('https://');
   }
 });

@@ -36,7 +36,7 @@ test('with no service, each tool names its setting', async () => {
 
 test('the examples work', async () => {
   const { bot, app } = await trusting(await messageServices());
-  const tools = app.services.catalog.all.list({ category: 'communication' });
+  const tools = app.replica.runtimes.current.catalog.all.list({ category: 'communication' });
   expect(tools).toHaveLength(3);
   for (const { name, definition } of tools) {
     const { success, data, output } = await bot.call(name, definition.examples[0].arguments);
@@ -152,7 +152,9 @@ test('a receiver of notices is no target, under its own name or another, nor is 
   expect((await only.bot.call('webhook', { target: 'twin', payload: {} })).output).toContain('takes notices');
 
   const { bot, app } = await trusting({ webhooks: { ...webhooks, ...webhookAt(url).webhooks } });
-  expect(app.services.catalog.all.find('webhook').definition.description).toMatch(/Targets: deploys\.$/);
+  expect(app.replica.runtimes.current.catalog.all.find('webhook').definition.description).toMatch(
+    /Targets: deploys\.$/,
+  );
   for (const target of ['notices', 'twin', 'signer', 'constructor', url])
     expect((await bot.call('webhook', { target, payload: {} })).error_code).toBe('invalid_arguments');
   expect(requests).toEqual([]);

@@ -1,8 +1,8 @@
 import { beforeAll, describe, expect, test } from 'vitest';
+import { ALL_ABOUT_CALLS, needsPostgres } from '../support/storage.ts';
 import { defineWorkflow, ToolError, Type } from '../../src/sdk/index.ts';
 import { KEYS, keySettings } from '../support/api.ts';
 import { startServer, type TestServer } from '../support/server.ts';
-import { needsPostgres } from '../support/storage.ts';
 import { echoTool, gatedTool, signal, tool } from '../support/tools.ts';
 
 const number = Type.Object({ n: Type.Number() });
@@ -237,9 +237,7 @@ test('a secret argument reaches its step, and is in no table once the workflow e
   const { id } = await server.bot.call('flow', { pin: 'open-sesame-41' });
   await server.lead.approve((await held(server))[0].id);
   expect([(await server.bot.outcome(id)).success, unlock.runs]).toEqual([true, [{ pin: 'open-sesame-41' }]]);
-  const rows = await server.db.query(
-    'SELECT calls::text FROM calls UNION ALL SELECT audit_events::text FROM audit_events',
-  );
+  const rows = await server.db.query(ALL_ABOUT_CALLS);
   expect(JSON.stringify(rows)).not.toContain('sesame');
 });
 

@@ -15,7 +15,7 @@ const STILL_ASKED = `${ASKED} AND EXISTS (SELECT FROM calls WHERE calls.id = cal
 /** A mended address is a new one, and it must get the notices that the mistyped one was refused. */
 const BEFORE_OLDEST_PENDING = `
   WITH pending AS MATERIALIZED (
-    SELECT position FROM calls JOIN audit_events ON call_id = calls.id JOIN audit_positions ON event_id = audit_events.id
+    SELECT audit_position(audit_events.id) AS position FROM calls JOIN audit_events ON call_id = calls.id
     WHERE approval_status = 'pending'
   )
   SELECT coalesce(min(position) - 1, (SELECT position FROM audit_head)) AS position FROM pending`;
@@ -28,6 +28,7 @@ export function emailNotifiers(db: Queryable, { url, from, notify }: EmailSettin
     const wantsAll = entries.some((entry) => entry.groups === undefined);
     return {
       name: `email:${to}`,
+      settings: [url, from, entries, publicUrl],
       where: STILL_ASKED,
       skipTo: BEFORE_OLDEST_PENDING,
       concurrency: 2,

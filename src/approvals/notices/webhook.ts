@@ -1,6 +1,6 @@
 import type { Notifier } from '../../delivery/notifier.ts';
 import { callOf } from '../../calls/store/row.ts';
-import type { Services } from '../../calls/services.ts';
+import type { Replica } from '../../calls/replica.ts';
 import type { Approval } from '../../contract/approval.ts';
 import type { AuditEvent } from '../../contract/audit.ts';
 import type { NoticeType, WebhookSettings } from '../../delivery/settings.ts';
@@ -13,7 +13,7 @@ const ENDINGS = ['result', 'error', 'denial', 'blocked', 'expired', 'cancelled',
 
 /** Tells of an event, with the approval or the call as it stands when the message leaves. */
 export function webhookNotifier(
-  { db, catalog, readCall }: Services,
+  { db, reads, runtimes }: Pick<Replica, 'db' | 'reads' | 'runtimes'>,
   name: string,
   settings: WebhookSettings,
 ): Notifier {
@@ -22,7 +22,7 @@ export function webhookNotifier(
   const wantsEndings = settings.events.includes('call.finished');
 
   async function dataOf(type: NoticeType, event: AuditEvent): Promise<object | undefined> {
-    if (type === 'call.finished') return readCall(event.call_id ?? '').then((row) => row && callOf(row));
+    if (type === 'call.finished') return reads.byId(event.call_id ?? '').then((row) => row && callOf(row));
     const approval = await findApproval(db, event.call_id);
     if (approval === undefined) return undefined;
     // A call can also be cancelled after its approval, and a workflow can expire with a step.
@@ -31,12 +31,19 @@ export function webhookNotifier(
   }
   return {
     name: `webhook:${name}`,
+    settings,
     where: wantsEndings ? `(${CHANGED} OR event_type = ANY ('{${ENDINGS.join()}}'))` : CHANGED,
     concurrency: 16,
     timeoutSeconds: 60,
     async notify(event, signal): Promise<void> {
       if (
-        !covers(catalog.all.find(event.tool_name ?? '') ?? { name: event.tool_name ?? '', category: '', aliases: [] })
+        !covers(
+          runtimes.current.catalog.all.find(event.tool_name ?? '') ?? {
+            name: event.tool_name ?? '',
+            category: '',
+            aliases: [],
+          },
+        )
       )
         return;
       for (const type of typesOf(event).filter((each) => settings.events.includes(each))) {

@@ -1,6 +1,6 @@
 import { createHmac, timingSafeEqual } from 'node:crypto';
 import { recordCallEvent } from '../../audit/events.ts';
-import type { Services } from '../../calls/services.ts';
+import type { Replica } from '../../calls/replica.ts';
 import { RequestError } from '../../contract/errors.ts';
 import type { SlackSettings } from '../../delivery/settings.ts';
 import { callSlack, escapeSlack } from '../../delivery/slack.ts';
@@ -37,12 +37,11 @@ function verify({ body, timestamp, signature }: SignedRequest, secret: string): 
 }
 
 export function slackInteractions(
-  services: Services,
+  { db, log, runtimes }: Pick<Replica, 'db' | 'log' | 'runtimes'>,
   decisions: Decisions,
   settings: SlackSettings,
   secret: string,
 ): SlackInteractions {
-  const { db, keyring, log } = services;
   const call = (method: string, body: object): Promise<unknown> =>
     callSlack(settings, method, body, AbortSignal.timeout(10_000));
 
@@ -59,7 +58,7 @@ export function slackInteractions(
       await recordCallEvent(db, id, 'decision_refused', `slack:${user}`, { choice, why: 'role' });
       throw new RequestError('forbidden', `You are not an approver here. An admin can add ${user} to slack.users.`);
     }
-    const caller = keyring.vouchedFor({ ...mapped, roles: ['approver'] });
+    const caller = runtimes.current.keyring.vouchedFor({ ...mapped, roles: ['approver'] });
     const reason = head(typedInto(view, 'reason'), 4000) || null;
     if ((choice === 'review' || choice === 'edit') && !mayRead(caller.principal.groups, approval)) {
       await recordCallEvent(db, id, 'decision_refused', caller.principal.name, { choice, why: 'group' });

@@ -91,6 +91,7 @@ export function slackNotifier(db: Queryable, settings: SlackSettings): Notifier 
 
   return {
     name: 'slack',
+    settings,
     where: CHANGED,
     concurrency: 1,
     timeoutSeconds: 60,

@@ -5,10 +5,13 @@ import type { Scrubber } from '../text/scrubber.ts';
 
 export const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
 
-/** JSON lines on stderr, which leaves stdout to whoever embeds or scripts the server. */
-export function createLogger(level: string, known: Scrubber, masker: Masker): Logger {
-  const scrubber = known.forLog();
-  const streamWrite = (line: string): string => `${masker.json(scrubber.json(line.trimEnd()))}\n`;
+/** JSON lines on stderr, which leaves stdout to whoever embeds or scripts the server. A reload adds to what `known` gives. */
+export function createLogger(level: string, known: () => Scrubber, masker: Masker): Logger {
+  let [base, scrubber] = [known(), known().forLog()];
+  function streamWrite(line: string): string {
+    if (base !== known()) [base, scrubber] = [known(), known().forLog()];
+    return `${masker.json(scrubber.json(line.trimEnd()))}\n`;
+  }
   return pino({ level, timestamp: pino.stdTimeFunctions.isoTime, hooks: { streamWrite } }, process.stderr);
 }
 

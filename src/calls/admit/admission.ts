@@ -5,20 +5,19 @@ import { isRiskier, type Risk } from '../../contract/risk.ts';
 import { visible } from '../../contract/visible.ts';
 import type { Verdict } from '../../policy/policy.ts';
 import type { Question } from '../../policy/question.ts';
-import { spellingsOf } from '../../policy/spellings.ts';
 import { describeRequirement, takesAnyOne, unmetOf } from '../../policy/tally.ts';
-import type { Preview } from '../../sdk/define-tool.ts';
-import { type Ending, failure } from '../ending.ts';
-import { type Answer, rateRisk, takePreview } from './hooks.ts';
+import { type Ending, failure, revokedKey } from '../ending.ts';
 import type { Invocation } from '../invocation.ts';
-import { showsTheSame } from './preview.ts';
-import type { HeldRow } from '../store/row.ts';
-import type { Services } from '../services.ts';
+import type { Replica } from '../replica.ts';
+import type { HeldRow, Hold } from '../store/parked.ts';
+import { atItsPlace } from './errands.ts';
+import { fixedRating, type HookAnswer } from './hooks.ts';
+import { type Previewed, showsTheSame } from './preview.ts';
 
 /** Why admission is asked for. Every occasion gets the same checks of the key, the tool and policy. */
 export type Occasion =
-  /** A grant may answer its ask. A trial takes no preview. */
-  | { kind: 'new' | 'trial' }
+  /** A grant may answer its ask. A trial takes no preview, nor does a call that was allowed and has waited for this replica. */
+  | { kind: 'new' | 'trial' | 'handed' }
   /** An approver's new arguments, which are always previewed. */
   | { kind: 'edit' }
   /** A held call must still be what its approver was shown. To start, it must also have its votes. */
@@ -43,56 +42,56 @@ export interface Admitted {
   risk: Risk;
   /** It allows or asks. */
   verdict: Verdict;
-  preview: Preview | undefined;
+  preview: Previewed | undefined;
 }
 
 /**
  * Decides whether a call may go on. Every path calls this just before its commit. It writes nothing, and runs only the tool's
  * `risk` and `preview`. Those may be slow, so all the checks are made again after each wait, and nothing is awaited after the last.
+ * Keys and policy are always those of the runtime in force, even if the call's tool is from an earlier one.
  */
-export async function admit(services: Services, call: Invocation, occasion: Occasion): Promise<Admitted | Stopped> {
-  const { access, workspace } = services;
+export async function admit(call: Invocation, occasion: Occasion): Promise<Admitted | Stopped> {
+  const { access } = call.replica;
   const { tool, args, principal, attributes } = call;
   const held = 'held' in occasion ? occasion.held : undefined;
-  const rating = await rateRisk(call);
-  const spellings = tool.definition.paths && (await spellingsOf(workspace, tool.definition.paths, args));
-  let previewed: Answer<Preview | undefined> | undefined;
+  const rating = fixedRating(call) ?? (await atItsPlace(call, 'rate'));
+  let previewed: HookAnswer<Previewed | undefined> | undefined;
   let isCurrent = false;
   for (;;) {
     if (access.isStale) await access.refresh();
     // A workflow's pause stops it from making steps. One that it has made is a call like any other.
-    const barrier = barrierTo(services, call.caller, tool, occasion.kind === 'new' ? call.step?.within : undefined);
+    const barrier = barrierTo(call.replica, call.caller, tool, occasion.kind === 'new' ? call.step?.within : undefined);
     // People may go on deciding during a pause, since their call then waits in the queue.
     const isDeciding = occasion.kind === 'edit' || occasion.kind === 'vote';
     if (barrier !== undefined && !(barrier.stop === 'paused' && isDeciding)) return barrier;
-    if (!rating.ok) return { stop: 'refused', ending: held ? asStale(rating.ending) : rating.ending };
+    if (!rating.ok) return hookFailed(rating.ending, held);
 
-    const { risk, riskReason } = rating.value;
-    const verdict = decide(
-      services,
-      call,
-      { tool, args, spellings, principal, attributes, risk, riskReason },
-      occasion,
-    );
+    const { risk, riskReason, spellings } = rating.value;
+    const verdict = decide(call, { tool, args, spellings, principal, attributes, risk, riskReason }, occasion);
     if (verdict.outcome === 'deny') return { stop: 'refused', ending: denial(risk, verdict), risk, verdict };
     const lapse = held && whyNotApproved(held, risk, verdict, occasion.kind === 'start');
     if (lapse !== undefined) return { stop: 'refused', ending: lapse, risk };
+    if (occasion.kind === 'handed' && verdict.outcome === 'ask')
+      return {
+        stop: 'refused',
+        ending: failure('stale_approval', 'This call was allowed, and now needs approval.'),
+        risk,
+      };
 
     if (verdict.via === 'grant' && !isCurrent) {
-      // A grant stands for a person's word, so one that was revoked a moment ago on another replica must not count.
+      // A grant stands in for a person's approval, so one that was revoked a moment ago on another replica must not count.
       await access.refresh();
       isCurrent = true;
       continue;
     }
-    const needsPreview = occasion.kind === 'new' ? verdict.outcome === 'ask' : occasion.kind !== 'trial';
+    const needsPreview = occasion.kind === 'new' ? verdict.outcome === 'ask' : isDeciding || held !== undefined;
     if (needsPreview && previewed === undefined) {
-      previewed = await takePreview(call);
+      previewed = await atItsPlace(call, 'preview');
       continue;
     }
-    if (previewed?.ok === false)
-      return { stop: 'refused', ending: held ? asStale(previewed.ending) : previewed.ending, risk };
+    if (previewed?.ok === false) return { ...hookFailed(previewed.ending, held), risk };
     const preview = previewed?.value;
-    if (held === undefined || showsTheSame(call, preview, held.hold)) return { risk, verdict, preview };
+    if (held === undefined || showsTheSame(preview, held)) return { risk, verdict, preview };
     return {
       stop: 'refused',
       ending: failure('stale_approval', 'What the approver was shown has changed since.'),
@@ -107,13 +106,14 @@ export async function admit(services: Services, call: Invocation, occasion: Occa
  * call is a step of.
  */
 export function barrierTo(
-  { catalog, keyring, access, scrubber }: Services,
+  { runtimes, access }: Pick<Replica, 'runtimes' | 'access'>,
   { credential, principal: asStored }: Caller,
   asked: Pick<CatalogTool, 'name' | 'fingerprint'>,
   within: readonly string[] = [],
 ): Stopped | undefined {
+  const { catalog, keyring, scrubber } = runtimes.current;
   const tool = catalog.all.find(asked.name);
-  if (tool === undefined || (tool !== asked && tool.fingerprint !== asked.fingerprint)) {
+  if (tool === undefined || (tool !== asked && !tool.fingerprints.includes(asked.fingerprint))) {
     const gone = `The tool ${asked.name} has changed or gone since this call was made.`;
     return { stop: 'absent', ending: failure('stale_approval', gone) };
   }
@@ -131,29 +131,27 @@ export function barrierTo(
     const decision = { outcome: 'deny', via: 'rule', rule: `pause ${pause.id}`, reason } as const;
     return { stop: 'paused', ending: { ...failure('paused', reason), decision }, isWorkflowPaused: each !== tool };
   }
-  // Someone who was never an agent is only trying the policy.
+  // A caller that never had the agent role can only be trying the policy, so it has lost nothing.
   const hasLostRole = hasRole(asStored, 'agent') && !hasRole(principal, 'agent');
   if (!hasLostRole && catalog.selectionOf(principal).find(tool.name) !== undefined) return undefined;
   return { stop: 'refused', ending: failure('policy_denied', `The caller may no longer use ${tool.name}.`) };
 }
 
-export function revokedKey(): Ending {
-  return failure('policy_denied', 'The key that made this call is no longer valid.');
-}
-
 /** What the rules and the preset say. The ask of a new call may be answered by a grant, or refused by `approvals.on_ask`. */
-function decide(services: Services, call: Invocation, question: Question, { kind }: Occasion): Verdict {
-  const verdict = services.policy.decide(question);
+function decide(call: Invocation, question: Question, { kind }: Occasion): Verdict {
+  const { policy, keyring, config, version } = call.replica.runtimes.current;
+  const verdict = policy.decide(question);
+  verdict.version = version;
   // A condition's error may quote an argument.
   if (verdict.via === 'rule' && verdict.outcome !== 'allow')
     verdict.reason = visible(call.scrubber.text(verdict.reason));
-  if (verdict.outcome !== 'ask' || (kind !== 'new' && kind !== 'trial')) return verdict;
-  const grant = takesAnyOne(verdict.requirements) && services.access.findGrant(question, call);
+  if (verdict.outcome !== 'ask' || kind === 'edit' || kind === 'vote' || kind === 'start') return verdict;
+  const grant = takesAnyOne(verdict.requirements) && call.replica.access.findGrant(question, call, keyring);
   if (grant) {
     const reason = `${grant.created_by} approved the call ${grant.call_id}, and had that remembered.`;
     return { ...verdict, outcome: 'allow', via: 'grant', rule: grant.id, reason, requirements: [] };
   }
-  if (services.approvals.on_ask === 'hold') return verdict;
+  if (config.approvals.on_ask === 'hold') return verdict;
   const reason = `${verdict.reason} Nobody is there to ask (approvals.on_ask is deny).`;
   return { ...verdict, outcome: 'deny', reason, requirements: [] };
 }
@@ -174,7 +172,29 @@ function denial(risk: Risk, verdict: Verdict): Ending {
   return { ...failure(risk === 'blocked' ? 'blocked' : 'policy_denied', verdict.reason), decision: verdict };
 }
 
-/** The hook worked when the call was held, so something has changed. */
-function asStale({ outcome }: Ending): Ending {
-  return failure('stale_approval', `The call no longer passes its checks: ${outcome.output}`);
+function hookFailed(ending: Ending, held: HeldRow | undefined): Stopped {
+  // This is the answer to an errand that no replica took.
+  if (ending.code === 'tool_unavailable') return { stop: 'absent', ending };
+  if (held === undefined) return { stop: 'refused', ending };
+  // The hook worked when the call was held, so something has changed.
+  const why = `The call no longer passes its checks: ${ending.outcome.output}`;
+  return { stop: 'refused', ending: failure('stale_approval', why) };
+}
+
+/** What approvers are shown of a call that was admitted, as JSON, and how long they have. */
+export function revisionOf(
+  call: Invocation,
+  { verdict, preview }: Admitted,
+): { hold: string; expires_seconds: number } {
+  const { tool, principal, runtime } = call;
+  const hold: Hold = {
+    description: tool.definition.description,
+    reason: verdict.reason,
+    preview: preview?.shown ?? null,
+    principal,
+  };
+  return {
+    hold: JSON.stringify(hold),
+    expires_seconds: verdict.expiresSeconds ?? runtime.config.approvals.expires_seconds,
+  };
 }

@@ -9,11 +9,12 @@ import { whyUnread } from './gate.ts';
 import { Invocation } from '../invocation.ts';
 import { fitOutput } from '../run/long-output.ts';
 import { routeThroughGroup, unclaimedArguments } from './route.ts';
-import type { Services } from '../services.ts';
+import type { Replica, Runtime } from '../replica.ts';
 import type { Submission } from '../submission.ts';
 
 /** What a submission asks for, as far as that follows from the catalog alone. */
 export type Subject = {
+  runtime: Runtime;
   toolName: string;
   /** Absent if it reached none. */
   tool: CatalogTool | undefined;
@@ -38,15 +39,19 @@ export type Assessed =
   | (Stopped & { documented?: CatalogTool });
 
 /** Finds the tool among the caller's, and normalises the arguments. It awaits nothing and runs none of the tool's code. */
-export function identify(services: Services, id: string, caller: Caller, submission: Submission): Subject {
-  const { catalog, limits, scrubber, redactor } = services;
+export function identify(replica: Replica, id: string, caller: Caller, submission: Submission): Subject {
+  const {
+    limits,
+    runtimes: { current: runtime },
+  } = replica;
+  const { catalog, scrubber, redactor } = runtime;
   const whole = catalog.selectionOf(caller.principal);
   const selection = submission.isOverMcp ? whole.overMcp : whole;
   const { sessionId, attributes, onProgress, turn, parent, longestWait, source } = submission;
   const direct = selection.find(submission.name);
   const isGroup = !direct && !parent && !submission.name.includes('.') && selection.hasGroup(submission.name);
   const routed = isGroup
-    ? routeThroughGroup(services, selection, submission)
+    ? routeThroughGroup(runtime, limits, selection, submission)
     : { tool: direct, arguments: submission.arguments };
   const tool = 'tool' in routed ? routed.tool : undefined;
   // A step was written by the workflow's author, not by a model.
@@ -56,13 +61,26 @@ export function identify(services: Services, id: string, caller: Caller, submiss
     const json = JSON.stringify(shown);
     const scrubbed = scrubber.json(json);
     const withoutSecrets = scrubbed === json ? shown : JSON.parse(scrubbed);
-    return { toolName, tool, isGated, shownJson: redactor.json(scrubbed), withoutSecrets, redactor, fit, answer };
+    return {
+      runtime,
+      toolName,
+      tool,
+      isGated,
+      shownJson: redactor.json(scrubbed),
+      withoutSecrets,
+      redactor,
+      fit,
+      answer,
+    };
   }
   if ('ending' in routed) return answered(submission.name, routed.shown, routed.ending);
   const given = routed.arguments;
   if (tool === undefined) {
     const name = scrubber.text(submission.name);
-    const answer = failure('unknown_tool', selection.explainUnknown(name));
+    const absence = selection.explainAbsent(submission.name);
+    const answer = absence
+      ? failure('tool_unavailable', scrubber.text(absence))
+      : failure('unknown_tool', selection.explainUnknown(name));
     return answered(storable(name), unclaimedArguments(catalog, given), answer);
   }
   const invalid = (why: string): Subject =>
@@ -78,8 +96,9 @@ export function identify(services: Services, id: string, caller: Caller, submiss
   if (!read.ok) return invalid(`invalid:\n${read.faults.map((fault) => `- ${fault}`).join('\n')}`);
 
   const { args } = read;
-  if (tool.waits && Number(args.seconds) > (longestWait ?? Number.POSITIVE_INFINITY)) args.seconds = longestWait;
-  const call = new Invocation(services, {
+  if (tool.executor.kind === 'wait' && Number(args.seconds) > (longestWait ?? Number.POSITIVE_INFINITY))
+    args.seconds = longestWait;
+  const call = new Invocation(replica, runtime, {
     id,
     tool,
     args,
@@ -94,12 +113,12 @@ export function identify(services: Services, id: string, caller: Caller, submiss
   });
   const { shownJson } = call;
   const withoutSecrets = shownJson === call.exactJson ? submission.arguments : JSON.parse(shownJson);
-  return { toolName: tool.name, tool, isGated, shownJson, withoutSecrets, redactor: call.redactor, fit, call };
+  return { runtime, toolName: tool.name, tool, isGated, shownJson, withoutSecrets, redactor: call.redactor, fit, call };
 }
 
 /** Decides what should happen to a new call. It writes nothing. */
 export async function assess(
-  services: Services,
+  replica: Pick<Replica, 'db' | 'runtimes' | 'access'>,
   caller: Caller,
   { unfinished, sessionId, turn, parent }: Submission,
   subject: Subject,
@@ -108,16 +127,22 @@ export async function assess(
   if (unfinished !== undefined) return { stop: 'refused', ending: failure('incomplete_reply', unfinished) };
   const { tool } = subject;
   if (tool !== undefined) {
-    if (services.access.isStale) await services.access.refresh();
+    if (replica.access.isStale) await replica.access.refresh();
     // A model would gain nothing by reading the documentation of a tool that it cannot call, or by mending its arguments.
-    const barrier = barrierTo(services, caller, tool, parent?.context.within);
+    const barrier = barrierTo(replica, caller, tool, parent?.context.within);
     if (barrier !== undefined) return barrier;
     const unread =
-      subject.isGated && (await whyUnread(services, { principal: caller.principal.name, sessionId, turn }, tool));
+      subject.isGated &&
+      (await whyUnread(
+        replica.db,
+        subject.runtime.scrubber,
+        { principal: caller.principal.name, sessionId, turn },
+        tool,
+      ));
     if (unread) return { stop: 'refused', ending: subject.fit(unread), documented: tool };
   }
   if (subject.call === undefined) return { stop: 'refused', ending: subject.fit(subject.answer) };
-  const admission = await admit(services, subject.call, { kind });
+  const admission = await admit(subject.call, { kind });
   return admission.stop === undefined ? Object.assign(admission, { call: subject.call }) : admission;
 }
 

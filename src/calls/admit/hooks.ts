@@ -7,18 +7,21 @@ import { validatorFor } from '../../schema/validator.ts';
 import { cut } from '../../base/text/cut.ts';
 import { visible } from '../../contract/visible.ts';
 import type { ToolContext } from '../../sdk/context.ts';
-import type { Preview } from '../../sdk/define-tool.ts';
+import { spellingsOf } from '../../policy/spellings.ts';
+import { type Previewed, previewedOf } from './preview.ts';
 import { CallContext } from '../run/context.ts';
 import { describeStop } from '../run/deadline.ts';
 import { type Ending, failure } from '../ending.ts';
 import type { Invocation } from '../invocation.ts';
 
 /** A hook that fails never lets its call through. */
-export type Answer<Value> = { ok: true; value: Value } | { ok: false; ending: Ending };
+export type HookAnswer<Value> = { ok: true; value: Value } | { ok: false; ending: Ending };
 
 export interface Rating {
   risk: Risk;
   riskReason: string | undefined;
+  /** For a tool that takes paths: the arguments, under each name that those paths have. */
+  spellings?: JsonObject[];
 }
 
 const MAX_REASON = 2000;
@@ -34,7 +37,19 @@ const previews = validatorFor(
   }),
 );
 
-export async function rateRisk(call: Invocation): Promise<Answer<Rating>> {
+export async function rate(call: Invocation): Promise<HookAnswer<Rating>> {
+  const [rating, { paths }] = [await rateRisk(call), call.tool.definition];
+  if (rating.ok && paths) rating.value.spellings = await spellingsOf(call.runtime.workspace, paths, call.args);
+  return rating;
+}
+
+/** Undefined if the tool's code or the workspace has to be asked. */
+export function fixedRating({ tool: { definition, usualRisk } }: Invocation): HookAnswer<Rating> | undefined {
+  if (typeof definition.risk === 'function' || definition.paths) return undefined;
+  return { ok: true, value: { risk: usualRisk, riskReason: undefined } };
+}
+
+async function rateRisk(call: Invocation): Promise<HookAnswer<Rating>> {
   const { risk } = call.tool.definition;
   if (typeof risk !== 'function') return { ok: true, value: { risk: call.tool.usualRisk, riskReason: undefined } };
   return ask(call, async (args, ctx) => {
@@ -46,13 +61,13 @@ export async function rateRisk(call: Invocation): Promise<Answer<Rating>> {
   });
 }
 
-export async function takePreview(call: Invocation): Promise<Answer<Preview | undefined>> {
+export async function takePreview(call: Invocation): Promise<HookAnswer<Previewed | undefined>> {
   const { definition } = call.tool;
   if (definition.preview === undefined) return { ok: true, value: undefined };
   return ask(call, async (args, ctx) => {
     const answer: unknown = await definition.preview?.(args, ctx);
     const checked = previews.check(answer);
-    if (checked.ok) return checked.value;
+    if (checked.ok) return previewedOf(call, checked.value);
     throw new TypeError(
       `preview() must return { text, fingerprint? }: ${checked.faults.map((fault) => formatFault(fault, () => false)).join('; ')}`,
     );
@@ -62,7 +77,7 @@ export async function takePreview(call: Invocation): Promise<Answer<Preview | un
 async function ask<Value extends object>(
   call: Invocation,
   hook: (args: JsonObject, ctx: ToolContext) => Promise<Value>,
-): Promise<Answer<Value>> {
+): Promise<HookAnswer<Value>> {
   const deadline = call.deadline();
   let thrown: unknown;
   try {

@@ -1,6 +1,7 @@
 import { RequestError } from '../../contract/errors.ts';
-import { batchedReads } from '../../db/batched-reads.ts';
-import type { Services } from '../services.ts';
+import { batchedReads } from '../../db/group-commit.ts';
+import type { Database } from '../../db/database.ts';
+import type { LimitSettings } from '../../contract/settings.ts';
 
 interface Usage {
   id: string;
@@ -8,29 +9,29 @@ interface Usage {
   bytes: number;
 }
 
-type Admitted = Usage & { committed: Promise<void> };
+type InFlight = Usage & { committed: Promise<void> };
 
 const USAGE = `
   SELECT principal AS id, count(*) AS calls, sum(size) AS bytes FROM calls
-  WHERE status = 'pending' AND flow IS NULL AND principal = ANY ($1::text[]) GROUP BY principal`;
+  WHERE pending_digest IS NOT NULL AND principal = ANY ($1::text[]) GROUP BY principal`;
 
 /** Bounds what one principal has waiting for approval. Replicas can pass it by what they commit at one moment. */
 export class PendingQuota {
-  readonly #services: Services;
+  readonly #limits: LimitSettings;
   readonly #read: (principal: string) => Promise<Usage | undefined>;
   /** Calls that were let in here and are being committed. */
-  readonly #admitted = new Set<Admitted>();
+  readonly #admitted = new Set<InFlight>();
   /** For each count that is under way, the calls that were being committed at any time since it began. */
-  readonly #counts = new Set<Set<Admitted>>();
+  readonly #counts = new Set<Set<InFlight>>();
 
-  constructor(services: Services) {
-    this.#services = services;
-    this.#read = batchedReads(services.db, USAGE);
+  constructor(db: Database, limits: LimitSettings) {
+    this.#limits = limits;
+    this.#read = batchedReads((principals) => db.batches.query<Usage>(USAGE, [principals]));
   }
 
   /** Gives a function to call once the call is committed, or else the refusal. */
   async admit(principal: string, bytes: number): Promise<(() => void) | RequestError> {
-    const { pending_calls: maxCalls, pending_bytes: maxBytes } = this.#services.limits;
+    const { pending_calls: maxCalls, pending_bytes: maxBytes } = this.#limits;
     // One that commits during the count may be missing from it, even if it was let in after the count began.
     const seen = new Set(this.#admitted);
     this.#counts.add(seen);
@@ -43,7 +44,7 @@ export class PendingQuota {
       (total('calls') > maxCalls && `limits.pending_calls is ${maxCalls}`) ||
       (total('bytes') > maxBytes && `limits.pending_bytes is ${maxBytes}`);
     if (passed && inFlight.length > 0) {
-      // Or it may have been counted twice, so a refusal waits for an exact count.
+      // A call that was being committed may have been counted twice, so a refusal waits for an exact count.
       await Promise.all(inFlight.map(({ committed }) => committed));
       return this.admit(principal, bytes);
     }

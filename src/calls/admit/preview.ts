@@ -4,17 +4,32 @@ import { cut } from '../../base/text/cut.ts';
 import { digest } from '../../base/text/json.ts';
 import type { Preview } from '../../sdk/define-tool.ts';
 import type { Invocation } from '../invocation.ts';
-import type { Hold } from '../store/row.ts';
+import type { HeldRow } from '../store/parked.ts';
 
 const [MAX_PARTS, MAX_PLACES] = [50, 20];
 
+/** A tool's preview, in the form that can be stored or sent to another replica. */
+export interface Previewed {
+  shown: ShownPreview;
+  /** A digest of the state that it describes. */
+  fingerprint: string;
+  replaces: boolean | undefined;
+  /** The tool's own fingerprint, which its handler is given. It never leaves this replica. */
+  own?: string | undefined;
+}
+
+export function previewedOf(call: Invocation, preview: Preview): Previewed {
+  const own = preview.fingerprint ?? preview.text;
+  return { shown: shownPreview(call, preview), fingerprint: digest([call.id, own]), replaces: preview.replaces, own };
+}
+
 /** A tool's preview as an approver sees it. */
-export function shownPreview(
-  { scrubber, services }: Invocation,
+function shownPreview(
+  { scrubber, replica }: Invocation,
   { text: given, kind, risky = [], sandboxed }: Preview,
 ): ShownPreview {
   const shown = (raw: string): string => visible(scrubber.text(raw));
-  const text = cut(shown(given), services.limits.preview_characters, 'limits.preview_characters');
+  const text = cut(shown(given), replica.limits.preview_characters, 'limits.preview_characters');
   const places = [...new Set(risky)]
     .filter(Boolean)
     .slice(0, MAX_PARTS)
@@ -40,28 +55,23 @@ function placesOf(part: string, text: string): { start: number; end: number }[] 
   return places;
 }
 
-/** Null if there is no preview. It may be made of secret arguments, so it is erased with them. */
-export function storedFingerprint(call: Invocation, preview: Preview | undefined): string | null {
-  return preview === undefined ? null : digest([call.id, preview.fingerprint ?? preview.text]);
-}
-
 /** Whether a preview describes the state that was shown. A call that release 0.1.0 held may have only its text to compare. */
-export function showsTheSame(call: Invocation, preview: Preview | undefined, shown: Hold): boolean {
-  if (shown.preview_fingerprint !== null) return storedFingerprint(call, preview) === shown.preview_fingerprint;
-  return shown.preview === null || (preview !== undefined && shownPreview(call, preview).text === shown.preview.text);
+export function showsTheSame(preview: Previewed | undefined, { hold, context }: HeldRow): boolean {
+  if (context.preview_fingerprint != null) return preview?.fingerprint === context.preview_fingerprint;
+  return hold.preview === null || preview?.shown.text === hold.preview.text;
 }
 
 /**
  * Whether an edited call reaches something that its editor has not seen. Unless the tool says, that is taken to be so if the
  * new preview has a word or a number that is neither in the old one nor in the arguments which the editor gave.
  */
-export function showsMore(edited: Invocation, preview: Preview | undefined, shown: Hold): boolean {
-  if (preview === undefined || showsTheSame(edited, preview, shown)) return false;
+export function showsMore(edited: Invocation, preview: Previewed | undefined, held: HeldRow): boolean {
+  if (preview === undefined || showsTheSame(preview, held)) return false;
   if (preview.replaces !== undefined) return preview.replaces;
   const wordsOf = (text: string): string[] =>
     text.toLowerCase().match(/[-−]?\p{N}+(?:[.,]\p{N}+)*|\p{L}+|[\p{Sc}%]/gu) ?? [];
-  const known = new Set([shown.preview?.text ?? '', ...textsIn(JSON.parse(edited.shownJson))].flatMap(wordsOf));
-  return wordsOf(shownPreview(edited, preview).text).some((word) => !known.has(word));
+  const known = new Set([held.hold.preview?.text ?? '', ...textsIn(JSON.parse(edited.shownJson))].flatMap(wordsOf));
+  return wordsOf(preview.shown.text).some((word) => !known.has(word));
 }
 
 function textsIn(value: unknown): string[] {

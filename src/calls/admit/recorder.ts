@@ -2,12 +2,22 @@ import { RequestError } from '../../contract/errors.ts';
 import { DatabaseUnavailable, isInDoubt } from '../../db/database.ts';
 import { GroupCommit } from '../../db/group-commit.ts';
 import { persist } from '../../db/persistence.ts';
-import { findCall } from '../store/read.ts';
-import { findRepeated } from './repeats.ts';
+import type { Replica } from '../replica.ts';
+import {
+  type AllowedCall,
+  type Finish,
+  type HandedCall,
+  type HeldCall,
+  handOverCalls,
+  holdCalls,
+  type NewCall,
+  type RefusedCall,
+  refuseCalls,
+  startAndFinishCalls,
+} from '../store/create.ts';
+import { failCallAsStaleIfHeld, withdrawCallIfUnstarted } from '../store/end.ts';
 import type { CallRow } from '../store/row.ts';
-import type { Services } from '../services.ts';
-import { withdrawUnstartedCall } from '../store/cancel.ts';
-import type { Create, NewCall } from '../store/create.ts';
+import { findRepeated, type Identity } from './repeats.ts';
 
 /** For a call whose commit is in doubt: the call or the refusal that turns out to take its place, if any does. */
 export type Replacement = Promise<CallRow | RequestError | undefined>;
@@ -15,60 +25,101 @@ export type Replacement = Promise<CallRow | RequestError | undefined>;
 /** The call was created at this time, or another call stands for it. */
 export type Recorded = { createdAt: Date; existing?: undefined; replacement?: Replacement } | { existing: CallRow };
 
-/** Commits new calls of one kind in batches, and finds out what happened where the plain answer is not "created". */
-export class Recorder<Item extends NewCall> {
-  readonly #services: Services;
-  readonly #closed: AbortSignal;
-  readonly #commits: GroupCommit<Item, Date | undefined>;
+type Parts = Pick<Replica, 'db' | 'reads' | 'log' | 'runtimes' | 'settings'>;
+/** One try at committing a new call. It gives the call's `created_at` if that created it. */
+type Write = () => Promise<Date | undefined>;
 
-  constructor(services: Services, closed: AbortSignal, create: Create<Item>) {
-    this.#services = services;
+/** Commits new calls and results in batches, and finds out what happened when a new call was not simply created. */
+export class Recorder {
+  readonly #replica: Parts;
+  readonly #closed: AbortSignal;
+  readonly #running: GroupCommit<AllowedCall | Finish, Date | undefined>;
+  readonly #held: GroupCommit<HeldCall, Date | undefined>;
+  readonly #handed: GroupCommit<HandedCall, Date | undefined>;
+  readonly #refused: GroupCommit<RefusedCall, Date | undefined>;
+
+  constructor(replica: Parts, closed: AbortSignal) {
+    const { db, settings } = replica;
+    this.#replica = replica;
     this.#closed = closed;
-    this.#commits = new GroupCommit((calls) => create(services.db.batches, calls));
+    this.#running = new GroupCommit((writes) => startAndFinishCalls(db.batches, writes, settings.lease_seconds));
+    this.#held = new GroupCommit((calls) => holdCalls(db.batches, calls));
+    this.#handed = new GroupCommit((calls) => handOverCalls(db.batches, calls));
+    this.#refused = new GroupCommit((calls) => refuseCalls(db.batches, calls));
   }
 
-  async record(call: Item, size: number): Promise<Recorded> {
+  start(call: AllowedCall, identity: Identity): Promise<Recorded> {
+    return this.#record(call, identity, () => this.#running.write(call, call.arguments.length));
+  }
+
+  hold(call: HeldCall, identity: Identity): Promise<Recorded> {
+    return this.#record(call, identity, () => this.#held.write(call, 2 * call.arguments.length + call.hold.length));
+  }
+
+  handOver(call: HandedCall, identity: Identity): Promise<Recorded> {
+    return this.#record(call, identity, () => this.#handed.write(call, 2 * call.arguments.length), true);
+  }
+
+  refuse(call: RefusedCall, identity: Identity): Promise<Recorded> {
+    return this.#record(call, identity, () => this.#refused.write(call, call.arguments.length + call.outcome.length));
+  }
+
+  /** Truthy if the token was still good, so that the result is stored. */
+  finish(finish: Finish): Promise<unknown> {
+    if (finish.error_code === 'stale_approval') return failCallAsStaleIfHeld(this.#replica.db, finish);
+    return this.#running.write(finish, finish.outcome.length);
+  }
+
+  async #record(call: NewCall, identity: Identity, write: Write, othersMayStartIt = false): Promise<Recorded> {
     try {
-      return await this.#attempt(call, size);
+      const createdAt = await write();
+      if (createdAt !== undefined) return { createdAt };
+      return (
+        (await this.#whatWasInTheWay(call, identity)) ?? (await this.#record(call, identity, write, othersMayStartIt))
+      );
     } catch (error) {
       if (!isInDoubt(error)) throw error;
     }
-    const again = { ...call, mayExist: true };
     try {
-      // The insert is safe to repeat, and waits for the first one if that is still on its way.
-      return await this.#attempt(again, size);
+      return await this.#retry(call, identity, write);
     } catch (error) {
-      if ('flow' in call) return this.#insist(again, size);
-      this.#withdraw(call);
+      if (othersMayStartIt) return this.#insist(call, identity, write);
+      this.#withdraw(call.id);
       throw error;
     }
   }
 
-  async #attempt(call: Item, size: number): Promise<Recorded> {
-    const { db } = this.#services;
+  /** For a call whose first insert got no answer. The insert is safe to repeat, and waits for the first if that is on its way. */
+  async #retry(call: NewCall, identity: Identity, write: Write): Promise<Recorded> {
     for (;;) {
-      const createdAt = await this.#commits.write(call, size);
+      const createdAt = await write();
       if (createdAt !== undefined) return { createdAt };
-      const own = call.mayExist ? await findCall(db, 'id', call.id) : undefined;
+      const own = await this.#replica.reads.byId(call.id);
       // A lease that lapsed meanwhile has made the call unknown, and it must not start.
       if (own !== undefined) return isUntouched(own) ? { createdAt: own.created_at } : { existing: own };
-      if ((call.keyed ?? call.pendingDigest) === undefined)
-        throw new Error('a new call was not created, and nothing is in its way');
-      const existing = await findRepeated(this.#services, call);
-      if (existing !== undefined) return { existing };
-      if (call.parent !== undefined) throw new RequestError('already_decided', 'The workflow takes no more steps.');
-      // The call that was in the way has been decided or withdrawn since.
+      const found = await this.#whatWasInTheWay(call, identity);
+      if (found !== undefined) return found;
     }
   }
 
-  /** A workflow that did commit may be started by any replica, so a 503 could be a lie. Its caller gets it as open. */
-  #insist(call: Item, size: number): Recorded {
-    const replacement = persist(() => this.#attempt(call, size), this.#closed).then(
+  /** Undefined if the call that was in the way has been decided or withdrawn since, so that the insert can be tried again. */
+  async #whatWasInTheWay(call: NewCall, identity: Identity): Promise<Recorded | undefined> {
+    if ((identity.keyed ?? identity.pendingDigest) === undefined)
+      throw new Error('a new call was not created, and nothing is in its way');
+    const existing = await findRepeated(this.#replica.reads, identity);
+    if (existing !== undefined) return { existing };
+    if (call.parent_id !== undefined) throw new RequestError('already_decided', 'The workflow takes no more steps.');
+    return undefined;
+  }
+
+  /** If the call did commit, any replica may start it, so a 503 could be a lie. Its caller gets it as open. */
+  #insist(call: NewCall, identity: Identity, write: Write): Recorded {
+    const replacement = persist(() => this.#retry(call, identity, write), this.#closed).then(
       ({ existing }) => existing,
       (error: unknown) => {
-        this.#services.log.warn(
+        this.#replica.log.warn(
           { err: error, call_id: call.id },
-          'A workflow that was answered as open may not be on record',
+          'A call that was answered as open may not be on record',
         );
         return error instanceof RequestError && !(error instanceof DatabaseUnavailable) ? error : undefined;
       },
@@ -77,10 +128,10 @@ export class Recorder<Item extends NewCall> {
   }
 
   /** The caller gets a 503, which promises that nothing ran. So a row that did commit must never run or be approved. */
-  #withdraw({ id, parent }: Item): void {
-    const { db, log, redactor } = this.#services;
+  #withdraw(id: string): void {
+    const { db, log, runtimes } = this.#replica;
     const withdraw = (): Promise<void> =>
-      persist(() => withdrawUnstartedCall(db, { id, parent }, redactor), this.#closed);
+      persist(() => withdrawCallIfUnstarted(db, id, runtimes.current.redactor), this.#closed);
     // A stalled session may still commit the row after the first try has found none.
     withdraw()
       .then(() => db.settled())
@@ -95,5 +146,5 @@ export class Recorder<Item extends NewCall> {
 }
 
 function isUntouched({ status, approval_status }: CallRow): boolean {
-  return status === 'running' && approval_status === null;
+  return (status === 'running' || status === 'queued') && approval_status === null;
 }

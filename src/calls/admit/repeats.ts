@@ -1,11 +1,10 @@
-import { RequestError } from '../../contract/errors.ts';
 import { digest } from '../../base/text/json.ts';
-import type { Subject } from './assess.ts';
+import { RequestError } from '../../contract/errors.ts';
 import type { Invocation } from '../invocation.ts';
-import { findCall } from '../store/read.ts';
+import type { CallReads } from '../store/read.ts';
 import type { CallRow } from '../store/row.ts';
-import type { Services } from '../services.ts';
 import type { Submission } from '../submission.ts';
+import type { Subject } from './assess.ts';
 
 /** How a request that has an idempotency key is known again. */
 export interface Keyed {
@@ -43,19 +42,30 @@ export function keyedOf(principal: string, submission: Submission, subject: Subj
   };
 }
 
-/** The same for requests that would be one question to an approver. It is erased when the call stops waiting. */
-export function pendingDigestOf({ principal, sessionId, attributes, tool, args }: Invocation): string {
-  return digest([principal.name, sessionId, attributes, tool.fingerprint, args]);
+/**
+ * The same for requests that would be one question to an approver. It is erased when the call stops waiting. A new call
+ * stores the first, and any other finds a call that was stored under the tool's other fingerprint.
+ */
+export function pendingDigestsOf({ principal, sessionId, attributes, tool, args }: Invocation): [string, ...string[]] {
+  const under = (fingerprint: string): string => digest([principal.name, sessionId, attributes, fingerprint, args]);
+  return [under(tool.fingerprint), ...tool.fingerprints.slice(1).map(under)];
+}
+
+/** What a new call may turn out to repeat. */
+export interface Identity {
+  principal: string;
+  keyed: Keyed | undefined;
+  pendingDigest?: string | undefined;
 }
 
 /** The call that has this one's key or, if it has none, the pending call that is identical to it. */
 export async function findRepeated(
-  { db, readKeyed }: Services,
-  { keyed, pendingDigest }: { keyed: Keyed | undefined; pendingDigest?: string | undefined },
+  reads: CallReads,
+  { principal, keyed, pendingDigest }: Identity,
 ): Promise<CallRow | undefined> {
   if (keyed === undefined)
-    return pendingDigest === undefined ? undefined : findCall(db, 'pending_digest', pendingDigest);
-  const existing = await readKeyed(keyed.key);
+    return pendingDigest === undefined ? undefined : reads.byPendingDigest(principal, pendingDigest);
+  const existing = await reads.byKey(keyed.key);
   if (existing === undefined || keyed.made(existing)) return existing;
   throw new RequestError(
     'idempotency_key_reused',

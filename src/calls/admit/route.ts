@@ -7,7 +7,8 @@ import { formatFault } from '../../schema/faults.ts';
 import { mapValues } from '../../base/values.ts';
 import { MASK } from '../../base/text/scrubber.ts';
 import { type Ending, failure, success } from '../ending.ts';
-import type { Services } from '../services.ts';
+import type { Runtime } from '../replica.ts';
+import type { LimitSettings } from '../../contract/settings.ts';
 import type { Submission } from '../submission.ts';
 
 /** The real tool behind a call to a group, or else that call's whole answer. */
@@ -15,7 +16,8 @@ export type Routed = { tool: CatalogTool; arguments: unknown } | { ending: Endin
 
 /** A listing tells no more than `GET /tools` does, so it is recorded and asks no policy. */
 export function routeThroughGroup(
-  { catalog, limits, scrubber }: Services,
+  { catalog, scrubber }: Pick<Runtime, 'catalog' | 'scrubber'>,
+  limits: LimitSettings,
   selection: Selection,
   submission: Submission,
 ): Routed {

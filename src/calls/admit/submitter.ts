@@ -1,96 +1,75 @@
 import { randomUUID } from 'node:crypto';
-import { giveRateBack, useRate } from '../../access/rate.ts';
 import type { Caller } from '../../access/keyring.ts';
-import { codeOf, RequestError } from '../../contract/errors.ts';
-import { persist } from '../../db/persistence.ts';
+import { giveRateBack, useRate } from '../../access/rate.ts';
 import { endSpan, startSpan } from '../../base/log/tracing.ts';
+import { codeOf, RequestError } from '../../contract/errors.ts';
+import type { Risk } from '../../contract/risk.ts';
+import { persist } from '../../db/persistence.ts';
 import type { Tally } from '../../policy/tally.ts';
-import type { Admitted } from './admission.ts';
-import { assess, identify, type Subject } from './assess.ts';
 import { type Ending, rateLimited, storeEnding } from '../ending.ts';
-import { noteRead } from './gate.ts';
-import { revisionOf } from './hold.ts';
 import type { Invocation } from '../invocation.ts';
-import { flowOf, newCall, newRow } from './new-call.ts';
-import { PendingQuota } from './pending-quota.ts';
-import { Recorder, type Replacement } from './recorder.ts';
-import { findRepeated, type Keyed, keyedOf, pendingDigestOf } from './repeats.ts';
-import type { EnvelopeRow } from '../store/row.ts';
+import type { Replica } from '../replica.ts';
+import { orphanSeconds } from '../run/claimer.ts';
 import type { Runner } from '../run/runner.ts';
-import type { Services } from '../services.ts';
-import type { Release, Slots } from '../slots.ts';
-import type { Submission } from '../submission.ts';
-import {
-  type AllowedCall,
-  createAllowedCalls,
-  createHeldCalls,
-  createRefusedCalls,
-  createWorkflows,
-  type HeldCall,
-  type NewCall,
-  type RefusedCall,
-  type StartedWorkflow,
-} from '../store/create.ts';
+import type { Release, SlotPools, Slots } from '../slots.ts';
+import type { NewCall } from '../store/create.ts';
+import type { EnvelopeRow } from '../store/row.ts';
 import { findPendingWorkflow } from '../store/workflow.ts';
+import type { Submission } from '../submission.ts';
+import type { Waiters } from '../waiters.ts';
+import { type Admitted, revisionOf } from './admission.ts';
+import { assess, identify, type Subject } from './assess.ts';
+import { noteRead } from './gate.ts';
+import { PendingQuota } from './pending-quota.ts';
+import type { Recorded, Recorder, Replacement } from './recorder.ts';
+import { findRepeated, type Identity, keyedOf, pendingDigestsOf } from './repeats.ts';
 
 export interface Submitted {
   /** As it was committed. */
   row: EnvelopeRow;
-  /** Present if this request started the tool. */
+  /** Present if this request started the tool here. */
   finished?: Promise<EnvelopeRow>;
-  /** This request started a workflow. */
-  isFollowed?: boolean;
+  /** This request started a workflow, or queued the call for another replica. */
+  isHandedOver?: boolean;
   replacement?: Replacement | undefined;
 }
 
-export interface Lanes {
-  /** For calls that are being assessed, held or refused. Slow tools never keep those waiting. */
-  intake: Slots;
-  running: Slots;
-  /** For calls that only wait for others, which would otherwise keep those from starting. */
-  waiting: Slots;
+export interface SubmitterParts {
+  pools: SlotPools;
+  recorder: Recorder;
+  runner: Runner;
+  waiters: Waiters;
+  closed: AbortSignal;
 }
 
-interface Arrival {
+/** A new call that has been matched to a tool of one runtime. */
+interface Arrival extends Identity {
   id: string;
   caller: Caller;
   submission: Submission;
   subject: Subject;
-  keyed: Keyed | undefined;
 }
 
 type Accepted = Admitted & { call: Invocation };
 
-/** Assesses a new call and commits it: running, held or refused. */
+/** Assesses a new call and commits it: running, held, handed over or refused. */
 export class Submitter {
-  readonly #services: Services;
-  readonly #lanes: Lanes;
-  readonly #runner: Runner;
-  readonly #closed: AbortSignal;
+  readonly #replica: Replica;
+  readonly #parts: SubmitterParts;
   readonly #quota: PendingQuota;
-  readonly #allowed: Recorder<AllowedCall>;
-  readonly #held: Recorder<HeldCall>;
-  readonly #refused: Recorder<RefusedCall>;
-  readonly #workflows: Recorder<StartedWorkflow>;
 
-  constructor(services: Services, lanes: Lanes, runner: Runner, closed: AbortSignal) {
-    this.#services = services;
-    this.#lanes = lanes;
-    this.#runner = runner;
-    this.#closed = closed;
-    this.#quota = new PendingQuota(services);
-    this.#allowed = new Recorder(services, closed, createAllowedCalls);
-    this.#held = new Recorder(services, closed, createHeldCalls);
-    this.#refused = new Recorder(services, closed, createRefusedCalls);
-    this.#workflows = new Recorder(services, closed, createWorkflows);
+  constructor(replica: Replica, parts: SubmitterParts) {
+    this.#replica = replica;
+    this.#parts = parts;
+    this.#quota = new PendingQuota(replica.db, replica.limits);
   }
 
   submit(caller: Caller, submission: Submission): Promise<Submitted> {
-    const { log } = this.#services;
+    const { log, newId } = this.#replica;
     const traced = startSpan('submit_call', submission.source);
-    if (traced === undefined && !log.isLevelEnabled('debug')) return this.#submit(caller, submission);
+    if (traced === undefined && !log.isLevelEnabled('debug')) return this.#submit(newId(), caller, submission);
     const source = traced?.source ?? submission.source;
-    return this.#submit(caller, { ...submission, source }).then(
+    return this.#submit(newId(), caller, { ...submission, source }).then(
       (submitted) => {
         const { id, tool_name: tool, status, error_code: code } = submitted.row;
         log.debug({ request_id: source?.request_id, call_id: id, tool, status }, 'Took a call');
@@ -105,149 +84,204 @@ export class Submitter {
     );
   }
 
-  /** A commit finds the call that a request repeats. So must whatever would turn the request away before its commit. */
-  async #submit(caller: Caller, submission: Submission): Promise<Submitted> {
-    const id = this.#services.newId();
-    const subject = identify(this.#services, id, caller, submission);
-    const keyed = keyedOf(caller.principal.name, submission, subject);
-    try {
-      return await this.#place({ id, caller, submission, subject, keyed });
-    } catch (error) {
-      const isTurnedAway = codeOf(error) === 'overloaded' || codeOf(error) === 'shutting_down';
-      const row = isTurnedAway && (await findRepeated(this.#services, { keyed }));
-      if (row) return { row };
-      throw error;
-    }
+  #arrive(id: string, caller: Caller, submission: Submission): Arrival {
+    const [subject, { name }] = [identify(this.#replica, id, caller, submission), caller.principal];
+    return { id, caller, submission, subject, principal: name, keyed: keyedOf(name, submission, subject) };
   }
 
-  async #place(arrival: Arrival): Promise<Submitted> {
-    const { id, caller, submission, subject, keyed } = arrival;
-    const { name } = caller.principal;
-    let lane = this.#lanes.intake;
-    for (;;) {
-      const row = !lane.hasRoom(name) && (await findRepeated(this.#services, { keyed }));
-      if (row) return { row };
-      let release: Release | undefined = await lane.take(name, () => subject.shownJson.length);
+  async #submit(id: string, caller: Caller, submission: Submission): Promise<Submitted> {
+    const [{ runtimes, places }, { pools }] = [this.#replica, this.#parts];
+    let arrival = this.#arrive(id, caller, submission);
+    const { principal } = arrival;
+    // A call is assessed in the intake pool. If its own pool is full, it waits there and is assessed again.
+    for (let pool = pools.intake; ; ) {
+      let release = pool.takeIfFree(principal);
+      if (release === undefined) {
+        const waited = await this.#waitForSlot(pool, arrival);
+        if (typeof waited !== 'function') return { row: waited };
+        release = waited;
+      }
+      const runtime = runtimes.pin();
       try {
-        // The wait may have been long, so the call is assessed after it, each time.
-        const assessed = await assess(this.#services, caller, submission, subject, 'new');
-        const call = newCall(id, name, submission, subject, keyed, assessed.risk ?? null);
-        if (assessed.stop && assessed.isWorkflowPaused)
-          throw new RequestError('overloaded', 'The step is made once its workflow is no longer paused.');
+        if (runtime !== arrival.subject.runtime) arrival = this.#arrive(id, caller, submission);
+        const assessed = await assess(this.#replica, caller, submission, arrival.subject, 'new');
         if (assessed.stop !== undefined) {
-          const submitted = await this.#refuse(call, subject, assessed.ending);
+          if (assessed.isWorkflowPaused)
+            throw new RequestError('overloaded', 'The step is made once its workflow is no longer paused.');
+          const submitted = await this.#refuse(arrival, assessed.ending, assessed.risk);
           const { sessionId, turn } = submission;
           if (assessed.documented && submitted.row.id === id)
-            await noteRead(this.#services, { principal: name, sessionId, turn }, [assessed.documented]);
+            await noteRead(this.#replica, { principal, sessionId, turn }, [assessed.documented]);
           return submitted;
         }
-        const { tool } = assessed.call;
+        const { call, verdict } = assessed;
+        const { kind } = call.tool.executor;
         const joined =
-          tool.workflow && !keyed && (await findPendingWorkflow(this.#services.db, pendingDigestOf(assessed.call)));
+          kind === 'workflow' &&
+          !arrival.keyed &&
+          (await findPendingWorkflow(this.#replica.db, pendingDigestsOf(call)));
         if (joined) return { row: joined };
-        if (assessed.verdict.outcome === 'ask') return await this.#hold(call, assessed);
-        if (tool.workflow) return await this.#counted(call, assessed, () => this.#follow(call, assessed));
+        if (verdict.outcome === 'ask') return await this.#hold(arrival, assessed);
+        if (kind === 'workflow') return await this.#handOver(arrival, assessed, undefined);
 
-        const own = tool.waits ? this.#lanes.waiting : this.#lanes.running;
-        const slot = lane === own ? release : own.takeIfFree(name);
+        const isHere = places.has(call.place);
+        const own = kind === 'wait' || !isHere ? pools.waiting : pools.running;
+        const slot: Release | undefined = pool === own ? release : own.takeIfFree(principal);
         if (slot === release) release = undefined;
-        if (slot !== undefined) return await this.#start(call, assessed, slot);
-        lane = own;
+        if (slot !== undefined)
+          return await (isHere ? this.#start(arrival, assessed, slot) : this.#handOver(arrival, assessed, slot));
+        pool = own;
       } finally {
         release?.();
+        runtimes.unpin(runtime);
       }
     }
   }
 
+  /** Gives a slot, or else the call that the request repeats. A commit would find that call, so a refusal must too. */
+  async #waitForSlot(pool: Slots, arrival: Arrival): Promise<Release | EnvelopeRow> {
+    const { reads } = this.#replica;
+    const repeated = await findRepeated(reads, arrival);
+    if (repeated !== undefined) return repeated;
+    return pool
+      .take(arrival.principal, () => arrival.subject.shownJson.length)
+      .catch(async (error: unknown) => (await findRepeated(reads, arrival)) ?? Promise.reject(error));
+  }
+
   /** It gives the slot back, unless it starts the tool. */
-  async #start(call: NewCall, accepted: Accepted, release: Release): Promise<Submitted> {
+  async #start(arrival: Arrival, accepted: Accepted, release: Release): Promise<Submitted> {
+    const { call, risk, verdict } = accepted;
     const token = randomUUID();
-    const allowed = Object.assign(call, {
-      token,
-      leaseSeconds: this.#services.settings.lease_seconds,
-      decision: accepted.call.redactor.decision(accepted.verdict),
-    });
+    const allowed = Object.assign(newCall(arrival, risk), { token, decision: call.redactor.decision(verdict) });
     let finished: Promise<EnvelopeRow> | undefined;
     try {
-      return await this.#counted(call, accepted, async () => {
-        const recorded = await this.#allowed.record(allowed, call.arguments.length);
-        if (recorded.existing !== undefined) return { row: recorded.existing };
-        const row = newRow(call, 'running', recorded.createdAt);
-        finished = this.#runner.run({ call: accepted.call, row, token, release });
-        return { row, finished };
-      });
+      const recorded = await this.#withinRate(arrival, accepted, () => this.#parts.recorder.start(allowed, arrival));
+      if (recorded.existing !== undefined) return { row: recorded.existing };
+      const row = newRow(arrival, 'running', recorded.createdAt);
+      finished = this.#parts.runner.run({ call, row, token, release });
+      return { row, finished };
     } finally {
       if (finished === undefined) release();
     }
   }
 
-  async #follow(call: NewCall, { call: invocation, verdict }: Accepted): Promise<Submitted> {
-    const { exactJson, shownJson, tool, redactor, caller } = invocation;
-    const started: StartedWorkflow = Object.assign(call, {
-      decision: redactor.decision(verdict),
-      flow: JSON.stringify(flowOf(invocation)),
-      toolFingerprint: tool.fingerprint,
-      credential: caller.credential,
-      exactArguments: exactJson === shownJson ? undefined : exactJson,
+  /** Commits a workflow, or a call for another replica. That call keeps `slot` until it ends, which bounds the queue. */
+  async #handOver(arrival: Arrival, accepted: Accepted, slot: Release | undefined): Promise<Submitted> {
+    const { call, risk, verdict } = accepted;
+    const handed = Object.assign(newCall(arrival, risk), call.parking(), {
+      decision: call.redactor.decision(verdict),
+      ...(slot ? { orphan_seconds: orphanSeconds(this.#replica) } : { workflow_digest: pendingDigestsOf(call)[0] }),
     });
-    const recorded = await this.#workflows.record(started, 2 * exactJson.length);
-    return recorded.existing
-      ? { row: recorded.existing }
-      : { row: newRow(call, 'running', recorded.createdAt), isFollowed: true, replacement: recorded.replacement };
-  }
-
-  async #hold(call: NewCall, accepted: Accepted): Promise<Submitted> {
-    const { call: invocation, verdict } = accepted;
-    const revision = revisionOf(this.#services, invocation, accepted);
-    const held: HeldCall = Object.assign(call, revision, {
-      decision: invocation.redactor.decision(verdict),
-      tally: JSON.stringify({ requirements: verdict.requirements, voters: [] } satisfies Tally),
-      toolFingerprint: invocation.tool.fingerprint,
-      credential: invocation.caller.credential,
-      // A call of the agent's own must not join a step, which its workflow may cancel.
-      pendingDigest: call.parent ? call.id : pendingDigestOf(invocation),
-    });
-    const size = call.arguments.length + revision.hold.length;
-    const release = await this.#quota.admit(call.principal, size);
-    if (release instanceof RequestError) {
-      const row = await findRepeated(this.#services, held);
-      return row ? { row } : Promise.reject(release);
+    let ended: Promise<unknown> = Promise.resolve();
+    try {
+      const recorded = await this.#withinRate(arrival, accepted, () => this.#parts.recorder.handOver(handed, arrival));
+      if (recorded.existing !== undefined) return { row: recorded.existing };
+      const row = newRow(arrival, slot ? 'queued' : 'running', recorded.createdAt);
+      if (slot) ended = this.#parts.waiters.until(row, { seconds: this.#replica.limits.max_tool_seconds });
+      if (slot) this.#replica.wakeups.everywhere('queued');
+      else this.#replica.wakeups.here('workflow');
+      return { row, isHandedOver: true, replacement: recorded.replacement };
+    } finally {
+      ended.then(slot, () => slot?.());
     }
-    return this.#counted(held, accepted, async () => {
-      const recorded = await this.#held.record(held, size + invocation.exactJson.length);
-      return { row: recorded.existing ?? newRow(call, 'pending', recorded.createdAt) };
-    }).finally(release);
   }
 
-  /** Commits a call that nothing else can turn away, under its rate limits. They count it only if the commit creates it. */
-  #counted(call: NewCall, { call: invocation }: Accepted, commit: () => Promise<Submitted>): Promise<Submitted> {
-    const { db, policy, log } = this.#services;
-    const limits = policy.rateLimitsOf(invocation.tool);
+  async #hold(arrival: Arrival, accepted: Accepted): Promise<Submitted> {
+    const { reads } = this.#replica;
+    const { call, risk, verdict, preview } = accepted;
+    // An agent's own call must not join a step, which its workflow may cancel.
+    const [pendingDigest, earlier] = call.step ? [call.id] : pendingDigestsOf(call);
+    const identity = { ...arrival, pendingDigest };
+    const held = Object.assign(newCall(arrival, risk), call.parking(preview?.fingerprint), revisionOf(call, accepted), {
+      decision: call.redactor.decision(verdict),
+      tally: JSON.stringify({ requirements: verdict.requirements, voters: [] } satisfies Tally),
+      pending_digest: pendingDigest,
+    });
+    const joined = earlier && !arrival.keyed && (await reads.byPendingDigest(arrival.principal, earlier));
+    if (joined) return { row: joined };
+    const release = await this.#quota.admit(arrival.principal, held.arguments.length + held.hold.length);
+    if (release instanceof RequestError)
+      return { row: (await findRepeated(reads, identity)) ?? (await Promise.reject(release)) };
+    const recorded = await this.#withinRate(identity, accepted, () =>
+      this.#parts.recorder.hold(held, identity),
+    ).finally(release);
+    return { row: recorded.existing ?? newRow(arrival, 'pending', recorded.createdAt) };
+  }
+
+  /** Commits a call that nothing else can turn away, or else its refusal by a rate limit. Only a call that is created counts. */
+  #withinRate(arrival: Arrival, { call, risk }: Accepted, commit: () => Promise<Recorded>): Promise<Counted> {
+    const { db, reads, log, runtimes } = this.#replica;
+    const limits = runtimes.current.policy.rateLimitsOf(call.tool);
     if (limits.length === 0) return commit();
     // Replicas that get one keyed request at the same moment count it once.
-    const mark = call.keyed?.key ?? call.id;
-    const counting = async (): Promise<Submitted> => {
-      const row = await findRepeated(this.#services, call);
-      if (row !== undefined) return { row };
-      const reached = await useRate(db, call.principal, limits, mark);
-      if (reached !== undefined) return this.#refuse(call, invocation, rateLimited(reached));
-      const submitted = await commit();
-      if (submitted.row.id !== call.id) await giveRateBack(db, mark);
-      return submitted;
+    const mark = arrival.keyed?.key ?? call.id;
+    const counting = async (): Promise<Counted> => {
+      const existing = await findRepeated(reads, arrival);
+      if (existing !== undefined) return { existing };
+      const reached = await useRate(db, arrival.principal, limits, mark);
+      if (reached !== undefined) return { existing: (await this.#refuse(arrival, rateLimited(reached), risk)).row };
+      const recorded = await commit();
+      if (recorded.existing && recorded.existing.id !== call.id) await giveRateBack(db, mark);
+      return recorded;
     };
     return counting().catch((error: unknown) => {
-      persist(() => giveRateBack(db, mark), this.#closed).catch((err: unknown) =>
+      persist(() => giveRateBack(db, mark), this.#parts.closed).catch((err: unknown) =>
         log.warn({ err, call_id: call.id }, 'A call that was turned away may count against its rate limit'),
       );
       throw error;
     });
   }
 
-  async #refuse(call: NewCall, { redactor }: Pick<Subject, 'redactor'>, refusal: Ending): Promise<Submitted> {
-    const ending = storeEnding(refusal, redactor);
-    const recorded = await this.#refused.record({ ...call, ending }, call.arguments.length + ending.outcome.length);
+  async #refuse(arrival: Arrival, refusal: Ending, risk: Risk | undefined): Promise<Submitted> {
+    const ending = storeEnding(refusal, arrival.subject.redactor);
+    const recorded = await this.#parts.recorder.refuse(Object.assign(newCall(arrival, risk), ending), arrival);
     if (recorded.existing !== undefined) return { row: recorded.existing };
-    const row = newRow(call, ending.status, recorded.createdAt);
-    return { row: { ...row, error_code: ending.code, outcome: refusal.outcome } };
+    const row = newRow(arrival, ending.status, recorded.createdAt);
+    return { row: { ...row, error_code: refusal.code, outcome: refusal.outcome } };
   }
+}
+
+/** `existing` is also the call's own refusal by a rate limit. */
+type Counted = Recorded | { existing: EnvelopeRow };
+
+function newCall({ id, principal, submission, subject, keyed }: Arrival, risk: Risk | undefined): NewCall {
+  const { sessionId, toolCallId, attributes, parent } = submission;
+  const { toolName, shownJson, redactor } = subject;
+  const [attributesJson, redacted] = [JSON.stringify(attributes), redactor.json(shownJson)];
+  return {
+    id,
+    tool_name: toolName,
+    principal,
+    session_id: sessionId ?? undefined,
+    tool_call_id: toolCallId ?? undefined,
+    attributes: attributesJson,
+    risk,
+    arguments: shownJson,
+    idempotency_key: keyed?.key,
+    request_digest: keyed?.request,
+    parent_id: parent?.id,
+    step: parent?.step,
+    redacted: redacted === shownJson ? undefined : redacted,
+    request_metadata: redactor.fields({
+      risk: risk ?? null,
+      tool_call_id: toolCallId ?? undefined,
+      parent_id: parent?.id,
+      step: parent && parent.step + 1,
+      attributes: attributesJson === '{}' ? undefined : attributes,
+    }),
+  };
+}
+
+/** What was committed, without reading it back. */
+function newRow({ id, subject, submission }: Arrival, status: EnvelopeRow['status'], createdAt: Date): EnvelopeRow {
+  return {
+    id,
+    status,
+    error_code: null,
+    tool_name: subject.toolName,
+    session_id: submission.sessionId,
+    tool_call_id: submission.toolCallId,
+    created_at: createdAt,
+    outcome: null,
+  };
 }

@@ -1,141 +1,176 @@
 import { randomUUID } from 'node:crypto';
-import type { CatalogTool } from '../../catalog/entry.ts';
+import { Loop } from '../../base/timing/loop.ts';
 import { RequestError } from '../../contract/errors.ts';
+import { Contact } from '../../db/contact.ts';
 import { isInDoubt } from '../../db/database.ts';
 import { GroupCommit } from '../../db/group-commit.ts';
 import { persist } from '../../db/persistence.ts';
-import { Loop } from '../../base/timing/loop.ts';
-import { admit, barrierTo } from '../admit/admission.ts';
-import { storeEnding } from '../ending.ts';
+import { admit, barrierTo, type Stopped } from '../admit/admission.ts';
+import { pendingDigestsOf } from '../admit/repeats.ts';
+import { failure, storeEnding } from '../ending.ts';
 import { resumed } from '../invocation.ts';
-import { findCall } from '../store/read.ts';
-import type { CallRow, QueuedCall } from '../store/row.ts';
-import type { Job, Runner } from './runner.ts';
-import type { Services } from '../services.ts';
-import type { Slots } from '../slots.ts';
-import { flowOf } from '../admit/new-call.ts';
+import type { Replica, Runtime } from '../replica.ts';
+import type { Release, Slots } from '../slots.ts';
+import { refuseCallIfQueued, refuseCallsIfOrphaned } from '../store/end.ts';
 import {
+  CALLS_OF_A_LANE,
   type Claim,
   claimCallsIfQueued,
-  refuseCallIfOrphaned,
-  refuseCallIfQueued,
-  vouchForQueuedCalls,
-} from '../store/claim.ts';
+  LANES_AT_ONCE,
+  type QueuedCall,
+  readQueue,
+  vouchForLanes,
+} from '../store/parked.ts';
+import type { CallRow } from '../store/row.ts';
 import { startWorkflowIfQueued } from '../store/workflow.ts';
-import { Contact } from './contact.ts';
+import type { Job, Runner } from './runner.ts';
 
 export interface ClaimerParts {
   slots: Slots;
   runner: Runner;
   closed: AbortSignal;
-  onEnded: () => void;
 }
 
-/** Finds approved calls that this replica can run, checks each once more, and claims it when it has a slot. */
+/** Finds the queued calls that this replica can run, admits each once more, and claims it when it has a slot. */
 export class Claimer {
   readonly loop: Loop;
-  readonly #services: Services;
+  readonly #replica: Replica;
   readonly #parts: ClaimerParts;
   readonly #contact: Contact;
   readonly #claims: GroupCommit<Claim, CallRow | undefined>;
   readonly #inHand = new Set<string>();
-  /** Principals with an approved call in the queue for slots. One each keeps its turn, and leaves room for new calls. */
+  /** Principals with a queued call that waits for a slot. One call each keeps their turn, and leaves room for new calls. */
   readonly #awaitingSlot = new Set<string>();
 
-  constructor(services: Services, parts: ClaimerParts) {
-    const { settings, log } = services;
-    this.#services = services;
+  constructor(replica: Replica, parts: ClaimerParts) {
+    const { db, log, wakeups, settings } = replica;
+    this.#replica = replica;
     this.#parts = parts;
-    this.#claims = new GroupCommit((claims) => claimCallsIfQueued(services.db.batches, claims));
+    this.#claims = new GroupCommit((claims) => claimCallsIfQueued(db.batches, claims, settings.lease_seconds));
     this.#contact = new Contact(settings.poll_seconds);
-    this.loop = new Loop('Looking for approved calls', settings.poll_seconds, log, () => this.#look());
+    this.loop = new Loop('Looking for queued calls', settings.poll_seconds, log, () => this.#look());
+    for (const wakeup of ['queued', 'access', 'runtime'] as const) wakeups.on(wakeup, () => this.loop.wake());
     this.loop.wake();
   }
 
   async #look(): Promise<void> {
-    const { db, access, catalog, settings } = this.#services;
-    const grace = orphanSeconds(this.#services);
-    const queued = await this.#contact.through(
-      db.batches.query<QueuedCall & { seconds_left: number }>(`
-        SELECT id, principal, tool_name, tool_fingerprint, credential,
-          extract(epoch FROM orphaned_at - now())::float8 AS seconds_left
-        FROM calls WHERE status = 'queued' ORDER BY id`),
-    );
-    if (queued.length > 0 && access.isStale) await access.refresh();
-    const vouched: string[] = [];
-    for (const call of queued) {
-      // The caller's rights are stored with the rest of the call, so they are left to the claim.
-      const caller = { credential: call.credential, principal: { name: call.principal, roles: [], groups: [] } };
-      const barrier = barrierTo(this.#services, caller, { name: call.tool_name, fingerprint: call.tool_fingerprint });
-      const tool = catalog.all.find(call.tool_name);
-      if (barrier?.stop !== 'absent') {
-        if (call.seconds_left < grace / 2 + settings.poll_seconds && db.shared) vouched.push(call.id);
-        if (tool !== undefined && barrier?.stop !== 'paused') this.#begin(call, tool);
-      } else if (call.seconds_left <= 0 && this.#contact.hasLasted(grace)) {
-        await refuseCallIfOrphaned(db, call.id, storeEnding(barrier.ending, this.#services.redactor));
-        this.#parts.onEnded();
+    const { db, access, settings } = this.#replica;
+    const grace = orphanSeconds(this.#replica);
+    for (let after: string | undefined = ''; after !== undefined; ) {
+      const lanes: Lane[] = await this.#contact.through(readQueue(db.batches, after));
+      if (lanes.length > 0 && access.isStale) await access.refresh();
+      const vouched: string[] = [];
+      for (const lane of lanes) {
+        const [oldest] = lane;
+        const barrier = this.#barrierTo(oldest);
+        if (barrier?.stop === 'absent') {
+          if (oldest.seconds_left <= 0 && this.#contact.hasLasted(grace)) await this.#refuseOrphans(lane, barrier);
+          continue;
+        }
+        if (oldest.seconds_left < grace / 2 + settings.poll_seconds && db.shared) vouched.push(oldest.lane);
+        if (barrier?.stop !== 'paused') this.#begin(lane);
       }
+      if (vouched.length > 0) await vouchForLanes(db, vouched, grace + settings.poll_seconds);
+      after = lanes[LANES_AT_ONCE - 1]?.[0].lane;
     }
-    if (vouched.length > 0) await vouchForQueuedCalls(db, vouched, grace + settings.poll_seconds);
   }
 
-  #begin(call: QueuedCall, tool: CatalogTool): void {
-    if (this.#inHand.has(call.id)) return;
-    const mustWait = !tool.workflow && !this.#parts.slots.hasRoom(call.principal);
-    if (mustWait && this.#awaitingSlot.has(call.principal)) return;
-    this.#inHand.add(call.id);
-    this.#see(call, tool, mustWait)
-      .catch((error: unknown) => {
-        // A full queue, a shutdown or an outage leaves the call queued for the next look.
-        if (!(error instanceof RequestError))
-          this.#services.log.error({ err: error, call_id: call.id }, 'A claim failed');
-      })
-      .finally(() => this.#inHand.delete(call.id));
+  #barrierTo(call: QueuedCall): Stopped | undefined {
+    if (!this.#replica.places.mayGet(call.place ?? undefined)) {
+      const gone = 'No replica has the workspace that this call was made for.';
+      return { stop: 'absent', ending: failure('stale_approval', gone) };
+    }
+    // The caller's rights are stored with the rest of the call, so they are left to the claim.
+    const caller = { credential: call.credential, principal: { name: call.principal, roles: [], groups: [] } };
+    return barrierTo(this.#replica, caller, { name: call.tool_name, fingerprint: call.tool_fingerprint });
   }
 
-  async #see(call: QueuedCall, tool: CatalogTool, mustWait: boolean): Promise<void> {
-    if (tool.workflow) return this.#claim(call.id).then(this.#parts.onEnded);
-    if (mustWait) this.#awaitingSlot.add(call.principal);
-    const release = await this.#parts.slots
-      .take(call.principal, () => 0)
-      .finally(() => mustWait && this.#awaitingSlot.delete(call.principal));
-    if (mustWait) this.loop.wake();
-    const claimed = await this.#claim(call.id).catch((error: unknown) => {
-      release();
-      throw error;
-    });
-    if (claimed === undefined) return release();
-    await this.#parts.runner.run({ ...claimed, release });
-    this.#parts.onEnded();
+  async #refuseOrphans(lane: Lane, { ending }: Stopped): Promise<void> {
+    const { db, runtimes, wakeups } = this.#replica;
+    const ids = lane.map(({ id }) => id);
+    if (!(await refuseCallsIfOrphaned(db, ids, storeEnding(ending, runtimes.current.redactor)))) return;
+    wakeups.everywhere('ended');
+    this.loop.wake();
   }
 
-  async #claim(id: string): Promise<Omit<Job, 'release'> | undefined> {
-    const { db, settings, readHeld } = this.#services;
-    const held = await readHeld(id);
-    const call = held && resumed(this.#services, held);
-    if (held === undefined || call === undefined) return undefined;
-    const admission = await admit(this.#services, call, { kind: 'start', held });
+  #begin(lane: Lane): void {
+    const { log, places, runtimes } = this.#replica;
+    const [{ tool_name: name, place, principal }] = lane;
+    const tool = runtimes.current.catalog.all.find(name);
+    if (tool === undefined || !places.has(place ?? tool.place)) return;
+    const needsSlot = tool.executor.kind !== 'workflow';
+    for (const { id } of lane.filter((call) => !this.#inHand.has(call.id))) {
+      if (needsSlot && !this.#parts.slots.hasRoom(principal) && this.#awaitingSlot.has(principal)) return;
+      this.#inHand.add(id);
+      this.#runWhenThereIsRoom(id, needsSlot ? principal : undefined, lane.length === CALLS_OF_A_LANE)
+        .catch((error: unknown) => {
+          // A full queue, a shutdown or an outage leaves the call queued for the next look.
+          if (!(error instanceof RequestError)) log.error({ err: error, call_id: id }, 'A claim failed');
+        })
+        .finally(() => this.#inHand.delete(id));
+    }
+  }
+
+  /** A call that takes a slot has a `principal` here. `hasMore` says that its lane has calls which were not read. */
+  async #runWhenThereIsRoom(id: string, principal: string | undefined, hasMore: boolean): Promise<void> {
+    const { runtimes, wakeups } = this.#replica;
+    const release = principal === undefined ? (): void => {} : await this.#takeSlot(principal);
+    let isRunning = false;
+    try {
+      await runtimes.using(async (runtime) => {
+        const claimed = await this.#claim(runtime, id);
+        if (claimed === 'left') return;
+        if (hasMore) this.loop.wake();
+        isRunning = claimed !== 'dealt with';
+        if (claimed !== 'dealt with') await this.#parts.runner.run({ ...claimed, release });
+        wakeups.everywhere('ended');
+      });
+    } finally {
+      if (!isRunning) release();
+    }
+  }
+
+  async #takeSlot(principal: string): Promise<Release> {
+    const { slots } = this.#parts;
+    if (slots.hasRoom(principal)) return slots.take(principal, () => 0);
+    this.#awaitingSlot.add(principal);
+    const release = await slots.take(principal, () => 0).finally(() => this.#awaitingSlot.delete(principal));
+    this.loop.wake();
+    return release;
+  }
+
+  /** A call is `dealt with` if it was refused or started as a workflow, and `left` if it stays queued or another replica took it. */
+  async #claim(runtime: Runtime, id: string): Promise<Omit<Job, 'release'> | 'dealt with' | 'left'> {
+    const { db, reads, places } = this.#replica;
+    const parked = await reads.waiting(id);
+    const call = parked && resumed(this.#replica, runtime, parked);
+    if (parked === undefined || call === undefined) return 'left';
+    const admission = await admit(call, parked.hold ? { kind: 'start', held: parked } : { kind: 'handed' });
     if (admission.stop === 'refused') {
       await refuseCallIfQueued(db, id, storeEnding(admission.ending, call.redactor));
-      this.#parts.onEnded();
+      return 'dealt with';
     }
-    if (admission.stop !== undefined) return undefined;
-    if (call.tool.workflow) return startWorkflowIfQueued(db, id, flowOf(call)).then(() => undefined);
+    if (admission.stop !== undefined || !places.has(call.place)) return 'left';
+    // A preview that another replica took lacks the fingerprint that the handler needs.
+    if (admission.preview && admission.preview.own === undefined) return 'left';
+    if (call.tool.executor.kind === 'workflow') {
+      await startWorkflowIfQueued(db, id, pendingDigestsOf(call)[0]);
+      return 'dealt with';
+    }
     const token = randomUUID();
-    const row = await this.#claims
-      .write({ id, token, leaseSeconds: settings.lease_seconds }, 0)
-      .catch((error: unknown) => {
-        if (!isInDoubt(error)) throw error;
-        // Only the token can tell whether the claim committed.
-        return persist(() => findCall(db, 'id', id), this.#parts.closed);
-      });
+    const row = await this.#claims.write({ call_id: id, token }, 0).catch((error: unknown) => {
+      if (!isInDoubt(error)) throw error;
+      // Only the token can tell whether the claim committed.
+      return persist(() => reads.byId(id), this.#parts.closed);
+    });
     const isHeld = row?.status === 'running' && row.token === token;
-    const { preview } = admission;
-    return isHeld ? { call, row, token, approvedFingerprint: preview?.fingerprint ?? preview?.text } : undefined;
+    return isHeld ? { call, row, token, approvedFingerprint: admission.preview?.own } : 'left';
   }
 }
 
+type Lane = [QueuedCall, ...QueuedCall[]];
+
 /** With the embedded database there is no other replica to wait for. */
-export function orphanSeconds({ db, settings }: Services): number {
+export function orphanSeconds({ db, settings }: Pick<Replica, 'db' | 'settings'>): number {
   return db.shared ? settings.orphan_seconds : 0;
 }

@@ -1,7 +1,10 @@
-import type { JsonObject } from '../../contract/fields.ts';
-import type { ToolContext, ToolLog } from '../../sdk/context.ts';
-import type { Deadline } from './deadline.ts';
+import type { Scrubber } from '../../base/text/scrubber.ts';
+import type { Step } from '../../contract/stats.ts';
+import { head } from '../../base/text/cut.ts';
 import type { Invocation } from '../invocation.ts';
+import type { RunContext, ToolContext, ToolLog } from '../../sdk/context.ts';
+import type { JsonObject } from '../../contract/fields.ts';
+import type { Deadline } from './deadline.ts';
 
 /** What a tool's functions are given as `ctx`. */
 export class CallContext implements ToolContext {
@@ -33,13 +36,13 @@ export class CallContext implements ToolContext {
   readonly workspace: ToolContext['workspace'];
   readonly fetch: ToolContext['fetch'] = (url, options = {}) => this.#call.fetch(url, options, this.signal);
   readonly spawn: ToolContext['spawn'] = (program, args = [], options = {}) =>
-    this.#call.services.processes.spawn(program, args, options, this.signal);
+    this.#call.runtime.processes.spawn(program, args, options, this.signal);
   readonly #call: Invocation;
   readonly #deadline: Deadline;
 
-  /** For the built-in tools that work on the server itself. */
-  static invocationOf(ctx: ToolContext): Invocation {
-    if (#call in ctx) return ctx.#call;
+  /** For the file tools, which must know what a model is shown in the place of a secret. */
+  static scrubberOf(ctx: ToolContext): Scrubber {
+    if (#call in ctx) return ctx.#call.scrubber;
     throw new TypeError('This context is not from a call');
   }
 
@@ -51,8 +54,82 @@ export class CallContext implements ToolContext {
     this.principal = { name, roles: [...roles], groups: [...groups] };
     this.sessionId = call.sessionId;
     this.attributes = JSON.parse(JSON.stringify(call.attributes));
-    this.dependencies = call.services.dependencies;
-    this.workspace = call.services.workspace;
+    this.dependencies = call.replica.dependencies;
+    this.workspace = call.runtime.workspace;
     Object.defineProperties(this, CallContext.#LAZY);
+  }
+}
+
+const MAX_MESSAGE = 1000;
+/** After this many, one goes every `PAUSE_MS`, so that a tight loop cannot fill a slow client's buffer. */
+const [UNTHROTTLED, PAUSE_MS] = [100, 100];
+
+const unheard = (): void => {};
+
+export function progressOf({ onProgress, scrubber }: Invocation): RunContext['progress'] {
+  if (onProgress === undefined) return unheard;
+  let [highest, sent, sentAt] = [Number.NEGATIVE_INFINITY, 0, 0];
+  return (progress, total, message) => {
+    if (!Number.isFinite(progress) || progress <= highest) return;
+    if (sent >= UNTHROTTLED && performance.now() - sentAt < PAUSE_MS) return;
+    [highest, sent, sentAt] = [progress, sent + 1, performance.now()];
+    onProgress({
+      progress,
+      ...(Number.isFinite(total) && { total }),
+      ...(typeof message === 'string' && { message: head(scrubber.text(message), MAX_MESSAGE) }),
+    });
+  };
+}
+
+const [MAX_STEPS, MAX_NAME, MAX_DETAIL] = [200, 200, 2000];
+
+/** What a tool says about the parts of its own run. */
+export class Steps {
+  readonly #call: Invocation;
+  readonly #steps: Step[] = [];
+
+  constructor(call: Invocation) {
+    this.#call = call;
+  }
+
+  /** Copies, since a tool that ignored its signal may go on. */
+  taken(): Step[] {
+    return this.#steps.map((step) => ({ ...step }));
+  }
+
+  /** Times `what` if it is a function, and gives what that gives. Anything else is a detail of this moment. */
+  add(name: string, what?: unknown): unknown {
+    const start = performance.now();
+    const step: Step = {
+      name: head(this.#call.scrubber.text(String(name)), MAX_NAME),
+      started_at: new Date().toISOString(),
+      duration_ms: 0,
+      failed: false,
+    };
+    if (this.#steps.length < MAX_STEPS) this.#steps.push(step);
+    else if (this.#steps.length === MAX_STEPS)
+      this.#steps.push({ ...step, name: `[Truncated: only ${MAX_STEPS} steps are kept.]` });
+    if (typeof what !== 'function') {
+      if (what !== undefined) step.detail = this.#detail(what);
+      return undefined;
+    }
+    const end = (failed: boolean): void =>
+      void Object.assign(step, { failed, duration_ms: Math.round((performance.now() - start) * 1000) / 1000 });
+    step.duration_ms = null;
+    const work: Promise<unknown> = (async () => what())();
+    work.then(
+      () => end(false),
+      () => end(true),
+    );
+    return work.then((value) => value);
+  }
+
+  #detail(value: unknown): unknown {
+    try {
+      const json = this.#call.scrubber.json(JSON.stringify(value));
+      return json.length > MAX_DETAIL ? `${head(json, MAX_DETAIL)}...` : JSON.parse(json);
+    } catch {
+      return '[It cannot be written as JSON.]';
+    }
   }
 }

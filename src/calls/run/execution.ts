@@ -1,17 +1,21 @@
 import { isAlwaysSafe } from '../../catalog/entry.ts';
 import { within } from '../../base/timing/within.ts';
 import type { RunContext } from '../../sdk/context.ts';
-import type { RunOutcome } from '../../sdk/define-tool.ts';
+import type { RunOutcome, Tool } from '../../sdk/define-tool.ts';
 import { isToolError, ToolError } from '../../sdk/tool-error.ts';
 import type { Share } from './backlog.ts';
-import { CallContext } from './context.ts';
+import { CallContext, progressOf, Steps } from './context.ts';
 import { type Deadline, describeStop, type Stop } from './deadline.ts';
 import { type Ending, failure } from '../ending.ts';
 import type { Invocation } from '../invocation.ts';
-import { progressOf } from './progress.ts';
 import { metadataOf, succeeded } from './result.ts';
 import type { HeldState, States } from './state.ts';
-import { Steps } from './steps.ts';
+
+export interface Work {
+  call: Invocation;
+  handler: Tool['run'];
+  approvedFingerprint: string | undefined;
+}
 
 export interface Executed {
   ending: Ending;
@@ -24,6 +28,7 @@ const STOP_CODES = { timeout: 'timeout', crash: 'tool_error', cancel: 'cancelled
 /** One run of a tool: acquire, run, finalize, present. It throws only if the state cannot be stored. */
 export class Execution {
   readonly #call: Invocation;
+  readonly #handler: Tool['run'];
   readonly #share: Share;
   readonly #deadline: Deadline;
   readonly #ctx: RunContext & { resource: unknown };
@@ -35,8 +40,9 @@ export class Execution {
   #holdsResource = false;
   #handlerStarted = false;
 
-  constructor(call: Invocation, share: Share, states: States, approvedFingerprint: string | undefined) {
+  constructor({ call, handler, approvedFingerprint }: Work, share: Share, states: States) {
     this.#call = call;
+    this.#handler = handler;
     this.#share = share;
     this.#states = states;
     this.#deadline = call.deadline();
@@ -79,7 +85,7 @@ export class Execution {
       return { ending: await this.#conclude(this.#thrown(error)) };
     }
     const ending = await this.#conclude({ status: 'unknown', error });
-    // Once its resource is finalized or its state given up, the handler's own word on the outcome is worth nothing.
+    // A late result cannot be trusted once the handler's resource has been finalized, or its state given up.
     const { definition } = this.#call.tool;
     if (definition.resource !== undefined || definition.state !== undefined || work === undefined) return { ending };
     return { ending, late: work.then((late) => this.#conclude(late)) };
@@ -99,7 +105,7 @@ export class Execution {
         this.#ctx.signal.throwIfAborted();
       }
       this.#handlerStarted = true;
-      const data = await definition.run(this.#call.arguments(), this.#ctx);
+      const data = await this.#handler(this.#call.arguments(), this.#ctx);
       this.#stateJson = this.#state?.serialise(this.#ctx.state);
       return { status: 'succeeded', data };
     } catch (error) {

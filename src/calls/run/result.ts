@@ -79,7 +79,7 @@ export async function succeeded(
   share: Share,
   hasCrashed: boolean,
 ): Promise<Ending> {
-  const { limits } = call.services;
+  const { limits } = call.replica;
   const kept = await share.add(
     () => keep(call, data, limits.data_bytes, 'limits.data_bytes'),
     ({ json }) => json?.length ?? 0,
@@ -108,6 +108,7 @@ export async function succeeded(
   // The notes go first, where a cut cannot take them.
   const output = [...notes, ...(isMasked ? [REDACTED] : []), shown].join('\n');
   const ending = success(output);
+  if (kept.fault === undefined && !kept.isScrubbed) ending.dataJson = kept.json;
   if (isMasked || isScrubbed) ending.outcome.metadata.redacted = true;
   Object.assign(ending.outcome, { data: kept.value, ends_turn: endsTurn(call, data) });
   // Text that had invalid bytes is no more the whole of its file than text that was cut.

@@ -1,19 +1,23 @@
-import { GroupCommit } from '../../db/group-commit.ts';
-import { persist } from '../../db/persistence.ts';
 import { endSpan, inSpan, startSpan } from '../../base/log/tracing.ts';
 import { Loop } from '../../base/timing/loop.ts';
+import type { OwnCalls } from '../../catalog/entry.ts';
+import { persist } from '../../db/persistence.ts';
+import type { Tool } from '../../sdk/define-tool.ts';
+import { noteRead } from '../admit/gate.ts';
+import type { Recorder } from '../admit/recorder.ts';
+import { type Ending, failure, storeEnding } from '../ending.ts';
+import type { Invocation } from '../invocation.ts';
+import type { Replica } from '../replica.ts';
+import type { Release } from '../slots.ts';
+import { isOwn } from '../store/read.ts';
+import { type EnvelopeRow, envelopeOf } from '../store/row.ts';
+import { renewLeasesIfHeld } from '../store/running.ts';
+import type { Waiters } from '../waiters.ts';
 import { Backlog } from './backlog.ts';
 import type { Stop } from './deadline.ts';
-import { type Ending, failure, storeEnding } from '../ending.ts';
 import { Execution } from './execution.ts';
-import type { Invocation } from '../invocation.ts';
-import { findCall } from '../store/read.ts';
-import type { EnvelopeRow } from '../store/row.ts';
-import type { Services } from '../services.ts';
-import type { Release } from '../slots.ts';
+import { wholeOutputOf } from './long-output.ts';
 import { States } from './state.ts';
-import { type Finish, finishCallsIfHeld } from '../store/finish.ts';
-import { renewLeasesIfHeld } from '../store/renew.ts';
 
 /** A call whose `running` row has committed with this replica's token. */
 export interface Job {
@@ -25,35 +29,40 @@ export interface Job {
   release: Release;
 }
 
+export interface RunnerParts {
+  recorder: Recorder;
+  waiters: Waiters;
+  closed: AbortSignal;
+}
+
+type Needs = Pick<Replica, 'db' | 'reads' | 'log' | 'runtimes' | 'wakeups' | 'limits' | 'settings'>;
+
 /** Runs the calls that this replica holds, keeps their leases, and commits their results. */
 export class Runner {
-  readonly #services: Services;
-  readonly #closed: AbortSignal;
-  readonly #onEnded: (row: EnvelopeRow) => void;
+  readonly #replica: Needs;
+  readonly #parts: RunnerParts;
   readonly #held = new Map<string, { token: string; execution: Execution }>();
-  readonly #results: GroupCommit<Finish, boolean>;
   readonly #leases: Loop;
   readonly #states: States;
   readonly #backlog: Backlog;
 
-  constructor(services: Services, closed: AbortSignal, onEnded: (row: EnvelopeRow) => void) {
-    const { db, log, settings } = services;
-    this.#services = services;
-    this.#closed = closed;
-    this.#onEnded = onEnded;
-    this.#backlog = new Backlog(2 * services.limits.data_bytes);
-    this.#states = new States(services, closed);
-    this.#results = new GroupCommit((finishes) => finishCallsIfHeld(db.batches, finishes));
+  constructor(replica: Needs, parts: RunnerParts) {
+    const { db, log, wakeups, limits, settings } = replica;
+    this.#replica = replica;
+    this.#parts = parts;
+    this.#backlog = new Backlog(2 * limits.data_bytes);
+    this.#states = new States(db, parts.closed);
     const seconds = Math.min(settings.poll_seconds, settings.lease_seconds / 4);
     this.#leases = new Loop('Renewing leases', seconds, log, () => this.#renew());
+    wakeups.on('cancel', () => this.#leases.wake());
   }
 
   /**
    * Gives the call as its result left it. If the database is away by then, it gives the running call instead, and goes
-   * on trying the write. It never runs the tool again, and never rejects.
+   * on trying the write. It never runs the tool again, and never rejects. The call's runtime must be pinned when this is called.
    */
   run(job: Job): Promise<EnvelopeRow> {
-    return new Promise((answer) => void this.#see(job, answer));
+    return new Promise((answer) => void this.#runAndCommit(job, answer));
   }
 
   interrupt(id: string, stop: Stop): void {
@@ -64,21 +73,22 @@ export class Runner {
     for (const id of this.#held.keys()) this.interrupt(id, stop);
   }
 
-  /** Looks for requests to cancel now, rather than at the next poll. */
-  wake(): void {
-    this.#leases.wake();
-  }
-
   stop(): Promise<void> {
     return this.#leases.stop();
   }
 
-  async #see(job: Job, answer: (row: EnvelopeRow) => void): Promise<void> {
-    const { call, token } = job;
+  async #runAndCommit(job: Job, answer: (row: EnvelopeRow) => void): Promise<void> {
+    const { call, token, approvedFingerprint } = job;
+    const { runtimes } = this.#replica;
     const lost = (error: unknown): void => call.log.error({ err: error }, 'The result could not be stored');
     const share = this.#backlog.share(() => answer(job.row));
+    runtimes.pin(call.runtime);
     try {
-      const execution = new Execution(call, share, this.#states, job.approvedFingerprint);
+      const execution = new Execution(
+        { call, handler: this.#handlerOf(call), approvedFingerprint },
+        share,
+        this.#states,
+      );
       this.#held.set(call.id, { token, execution });
       const traced = startSpan(`execute_tool ${call.tool.name}`, call.source);
       const { ending, late } = await inSpan(traced, () => execution.run());
@@ -94,7 +104,7 @@ export class Runner {
       };
       answer(await this.#commit(job, ending, onAway));
       late
-        ?.then((lateEnding) => (this.#closed.aborted ? undefined : this.#commit(job, lateEnding)))
+        ?.then((lateEnding) => (this.#parts.closed.aborted ? undefined : this.#commit(job, lateEnding)))
         .catch(lost)
         .finally(() => share.release());
     } catch (error) {
@@ -103,31 +113,54 @@ export class Runner {
       answer(job.row);
     } finally {
       this.#held.delete(call.id);
+      runtimes.unpin(call.runtime);
       share.release();
       job.release();
     }
   }
 
+  #handlerOf(call: Invocation): Tool['run'] {
+    const { executor } = call.tool;
+    if (!('run' in executor)) throw new TypeError(`a ${executor.kind} has no handler`);
+    if (executor.kind === 'function' || executor.kind === 'upstream') return executor.run;
+    return (args, ctx) => executor.run(args, ctx, this.#ownCallsOf(call));
+  }
+
+  #ownCallsOf(call: Invocation): OwnCalls {
+    const find = (id: string): Promise<EnvelopeRow | undefined> =>
+      this.#replica.reads.byId(id).then((row) => (row && isOwn(row, call) ? row : undefined));
+    return {
+      selection: call.selection,
+      outputOf: (id) => find(id).then((row) => row && row.outcome && wholeOutputOf(row.outcome)),
+      waitFor: async (id, wait) => {
+        const row = await find(id);
+        return row && envelopeOf(await this.#parts.waiters.until(row, wait));
+      },
+      // The model may never see what a workflow's step was shown.
+      noteShown: async (tools) => (call.step ? undefined : noteRead(this.#replica, call.audience, tools)),
+    };
+  }
+
   async #commit(job: Job, ending: Ending, onAway?: () => void): Promise<EnvelopeRow> {
     const { call, token } = job;
-    const stored = storeEnding(ending, call.redactor);
-    const write = async (): Promise<EnvelopeRow | undefined> =>
-      (await this.#results.write({ id: call.id, token, ending: stored }, stored.outcome.length))
-        ? { ...job.row, status: stored.status, error_code: stored.code, outcome: ending.outcome }
-        : findCall(this.#services.db, 'id', call.id);
-    const row = (await persist(write, this.#closed, onAway)) ?? job.row;
-    if (row.status === 'unknown' && stored.status === 'cancelled') {
+    const { recorder, waiters, closed } = this.#parts;
+    const finish = Object.assign(storeEnding(ending, call.redactor), { id: call.id, token });
+    const isStored = await persist(() => recorder.finish(finish), closed, onAway);
+    const row = isStored
+      ? { ...job.row, status: finish.status, error_code: ending.code, outcome: ending.outcome }
+      : ((await persist(() => this.#replica.reads.byId(call.id), closed, onAway)) ?? job.row);
+    if (row.status === 'unknown' && finish.status === 'cancelled') {
       // An unknown call can only settle as a success or a failure.
       return this.#commit(job, failure('tool_error', ending.outcome.output), onAway);
     }
-    this.#onEnded(row);
+    waiters.ended(row.id, row);
     return row;
   }
 
   async #renew(): Promise<void> {
     if (this.#held.size === 0) return;
     const leases = [...this.#held].map(([id, { token }]) => ({ id, token }));
-    const cancelled = await renewLeasesIfHeld(this.#services.db, leases, this.#services.settings.lease_seconds);
+    const cancelled = await renewLeasesIfHeld(this.#replica.db, leases, this.#replica.settings.lease_seconds);
     for (const { id, cancel_requested_by: by } of cancelled) this.interrupt(id, { cause: 'cancel', by });
   }
 }

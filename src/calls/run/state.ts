@@ -1,12 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isJsonObject, type JsonObject } from '../../contract/fields.ts';
-import { DatabaseUnavailable } from '../../db/database.ts';
+import { DatabaseUnavailable, type Queryable } from '../../db/database.ts';
 import { persist } from '../../db/persistence.ts';
 import { unlessAborted } from '../../base/timing/within.ts';
 import { ToolError } from '../../sdk/tool-error.ts';
 import { scopeOf } from '../admit/gate.ts';
 import type { Invocation } from '../invocation.ts';
-import type { Services } from '../services.ts';
 
 /** A conversation's state, which one call has to itself until it lets go. */
 export interface HeldState {
@@ -44,18 +43,18 @@ function jsonOf(state: unknown): string {
 
 /** Gives out `ctx.state`. The calls of one session take turns, on any replica, with no transaction left open. */
 export class States {
-  readonly #services: Services;
+  readonly #db: Queryable;
   readonly #closed: AbortSignal;
-  /** The last in each session's line here. Only the first asks the database. */
+  /** For each session, the last call in its queue on this replica. Only the call at the front asks the database. */
   readonly #lines = new Map<string, Promise<void>>();
 
-  constructor(services: Services, closed: AbortSignal) {
-    this.#services = services;
+  constructor(db: Queryable, closed: AbortSignal) {
+    this.#db = db;
     this.#closed = closed;
   }
 
   async take(call: Invocation, signal: AbortSignal): Promise<HeldState> {
-    const { db, limits } = this.#services;
+    const [db, { limits }] = [this.#db, call.replica];
     // A copy, since state() may give the same object to every conversation.
     const fresh: JsonObject = JSON.parse(jsonOf(call.tool.definition.state?.()));
     const serialise = (value: unknown): string => {
@@ -89,12 +88,10 @@ export class States {
 
   async #wait(scope: string, id: string, signal: AbortSignal): Promise<JsonObject | null> {
     for (;;) {
-      const [row] = await this.#services.db
-        .query<{ value: JsonObject | null }>(TAKE, [scope, id])
-        .catch((error: unknown) => {
-          if (error instanceof DatabaseUnavailable) return [];
-          throw error;
-        });
+      const [row] = await this.#db.query<{ value: JsonObject | null }>(TAKE, [scope, id]).catch((error: unknown) => {
+        if (error instanceof DatabaseUnavailable) return [];
+        throw error;
+      });
       if (row !== undefined) return row.value;
       await sleep(POLL_MS, undefined, { signal });
     }

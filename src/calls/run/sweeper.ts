@@ -1,22 +1,30 @@
 import { Loop } from '../../base/timing/loop.ts';
-import type { Services } from '../services.ts';
-import { expireOverdueCalls, reapLapsedLeases } from '../store/lapse.ts';
-import { endWorkOfRevokedKeys } from '../store/revoke.ts';
-import { Contact } from './contact.ts';
+import { Contact } from '../../db/contact.ts';
+import type { Replica } from '../replica.ts';
+import { endWorkOfRevokedKeys, expireOverdueCalls, reapLeases } from '../store/end.ts';
+import { forgetFinishedStarts } from '../store/running.ts';
 
 /** A call may be committed just after its key was revoked, by a replica that had not heard yet. */
 const LATE_SECONDS = 600;
 
 /** Expires calls that nobody decided, ends those of revoked keys, and marks as unknown those whose holder has gone silent. */
-export function startSweeper({ db, log, settings, redactor }: Services, onEnded: () => void): Loop {
+export function startSweeper({
+  db,
+  log,
+  runtimes,
+  wakeups,
+  settings,
+}: Pick<Replica, 'db' | 'log' | 'runtimes' | 'wakeups' | 'settings'>): Loop {
   const contact = new Contact(settings.poll_seconds);
   let hasSwept = false;
   return new Loop('Sweeping for expired and abandoned calls', settings.poll_seconds, log, async () => {
-    if (await contact.through(expireOverdueCalls(db, redactor))) onEnded();
-    if (await endWorkOfRevokedKeys(db, redactor, hasSwept ? LATE_SECONDS : undefined)) onEnded();
+    const { redactor } = runtimes.current;
+    if (await contact.through(expireOverdueCalls(db, redactor))) wakeups.everywhere('ended');
+    if (await endWorkOfRevokedKeys(db, redactor, hasSwept ? LATE_SECONDS : undefined)) wakeups.everywhere('ended');
     hasSwept = true;
+    await forgetFinishedStarts(db);
     // Nobody else uses the embedded database, so a lease there lapses only if this process is busy or asleep.
     if (!db.shared || !contact.hasLasted(settings.lease_seconds)) return;
-    if (await reapLapsedLeases(db, redactor)) onEnded();
+    if (await reapLeases(db, redactor, 'lapsed')) wakeups.everywhere('ended');
   });
 }

@@ -1,234 +1,241 @@
-import { insertEvents } from '../../audit/events.ts';
 import type { Risk } from '../../contract/risk.ts';
-import { batchOf, type Columns } from '../../db/columns.ts';
 import { type Queryable, theRow } from '../../db/database.ts';
 import type { StoredEnding } from '../ending.ts';
-import type { Revision } from '../admit/hold.ts';
-import type { Keyed } from '../admit/repeats.ts';
-import { ENDING_COLUMNS } from './end.ts';
+import type { Parking } from './parked.ts';
 
-/** JSON fields are text here. */
+// The statements that create calls. Each takes its batch as one JSON text. The JSON values inside that are text too, since
+// PostgreSQL's JSON functions refuse the NUL and the lone surrogates that they may hold.
+
 export interface NewCall {
   id: string;
-  toolName: string;
+  tool_name: string;
   principal: string;
-  sessionId: string | null;
-  toolCallId: string | null;
+  session_id: string | undefined;
+  tool_call_id: string | undefined;
   attributes: string;
-  risk: Risk | null;
+  risk: Risk | undefined;
   arguments: string;
-  keyed: Keyed | undefined;
-  /** Present if an identical request is to join it. */
-  pendingDigest?: string;
-  parent: { id: string; step: number } | undefined;
-  /** For the `request` event. */
-  redactedArguments: string;
-  requestMetadata: string;
-  /** An earlier attempt to write it got no answer. */
-  mayExist?: boolean;
+  idempotency_key: string | undefined;
+  request_digest: string | undefined;
+  parent_id: string | undefined;
+  step: number | undefined;
+  /** The arguments for the `request` event, if they differ from `arguments`. */
+  redacted: string | undefined;
+  request_metadata: string;
 }
+
+/** Gives each call's `created_at`. That is undefined if its id, its key or an identical pending call is already there, or its workflow is over. */
+export type Create<Item> = (db: Queryable, calls: Item[]) => Promise<(Date | undefined)[]>;
 
 export interface AllowedCall extends NewCall {
   token: string;
-  leaseSeconds: number;
   decision: string;
 }
 
-export interface HeldCall extends NewCall, Revision {
+export interface Finish extends StoredEnding {
+  id: string;
+  token: string;
+}
+
+// Only a running or an unknown call has a token, and an unknown one can only settle as a success or a failure.
+const START_AND_FINISH = `
+  WITH starting AS (
+    SELECT *, arguments::json AS parsed FROM json_to_recordset($1::text::json) AS given (
+      id uuid, tool_name text, principal text, session_id text, tool_call_id text, attributes text, risk text, arguments text,
+      idempotency_key text, request_digest text, parent_id uuid, step integer, redacted text, request_metadata text,
+      token uuid, decision text)
+  ), started AS (
+    INSERT INTO calls (id, tool_name, principal, session_id, tool_call_id, attributes, risk, arguments, idempotency_key,
+      request_digest, parent_id, step, size, is_workflow, status, token, lease_expires_at)
+    SELECT id, tool_name, principal, session_id, tool_call_id, attributes::json, risk, parsed, idempotency_key,
+      request_digest, parent_id, step, octet_length(concat(attributes, arguments, tool_call_id)), false, 'running', token,
+      now() + $3::float8 * interval '1 second'
+    FROM starting WHERE parent_id IS NULL OR takes_steps(parent_id)
+    ON CONFLICT DO NOTHING RETURNING id
+  ), listed AS (
+    INSERT INTO recent_starts (call_ids) SELECT array_agg(id) FROM started HAVING count(*) > 0
+  ), finished AS (
+    UPDATE calls SET status = given.status, error_code = given.error_code, outcome = given.outcome::json, finished_at = now(),
+      duration_ms = given.duration_ms, size = calls.size + given.size, lease_expires_at = NULL,
+      token = CASE WHEN given.status = 'unknown' THEN calls.token END
+    FROM json_to_recordset($2::text::json) AS given (
+      id uuid, token uuid, status text, error_code text, outcome text, size integer, duration_ms float8, event_type text,
+      actor text, decision text, result text, error text, metadata text)
+    WHERE calls.id = ANY (ARRAY[given.id]) AND calls.token = ANY (ARRAY[given.token])
+      AND (calls.status = 'running' OR given.status IN ('succeeded', 'failed'))
+    RETURNING calls.id, tool_name, principal, session_id, event_type, actor, decision, result, error, given.duration_ms, metadata
+  ), recorded AS (
+    INSERT INTO audit_events (call_id, tool_name, principal, session_id, event_type, actor, arguments, decision, result, error,
+      duration_ms, metadata)
+    SELECT id, tool_name, principal, session_id, event_type, actor, NULL, decision::json, result::json, error, duration_ms, metadata::json
+    FROM finished
+    UNION ALL (
+      SELECT id, tool_name, principal, session_id, type, NULL, shown, decided, NULL, NULL, NULL, metadata
+      FROM starting, LATERAL (VALUES
+        (1, 'request', coalesce(redacted::json, parsed), NULL, request_metadata::json),
+        (2, 'approval', NULL, decision::json, NULL),
+        (3, 'execution', NULL, NULL, NULL)
+      ) event (turn, type, shown, decided, metadata)
+      WHERE (id IN (SELECT id FROM started)) IS TRUE ORDER BY id, turn
+    )
+  )
+  SELECT now()::timestamptz(3) AS now, (SELECT string_agg(id::text, ' ') FROM started) AS started,
+    (SELECT string_agg(id::text, ' ') FROM finished) AS finished`;
+
+/**
+ * new → running, and running → any ending for the holder of the token, in one commit. A tool starts only once this has
+ * committed. Gives the time of the commit for each start and finish that took effect.
+ */
+export async function startAndFinishCalls(
+  db: Queryable,
+  writes: (AllowedCall | Finish)[],
+  leaseSeconds: number,
+): Promise<(Date | undefined)[]> {
+  const [starts, finishes]: [AllowedCall[], Finish[]] = [[], []];
+  for (const write of writes)
+    if ('outcome' in write) finishes.push(write);
+    else starts.push(write);
+  const row = theRow(
+    await db.query<{ now: Date; started: string | null; finished: string | null }>(START_AND_FINISH, [
+      inLockOrder(starts),
+      JSON.stringify(finishes),
+      leaseSeconds,
+    ]),
+  );
+  const done = new Set([row.started, row.finished].join(' ').split(' '));
+  return writes.map(({ id }) => (done.has(id) ? row.now : undefined));
+}
+
+export interface HeldCall extends NewCall, Parking {
   decision: string;
+  pending_digest: string;
   tally: string;
-  toolFingerprint: string;
-  credential: string;
-  pendingDigest: string;
+  hold: string;
+  expires_seconds: number;
 }
 
-export interface StartedWorkflow extends NewCall {
-  decision: string;
-  flow: string;
-  toolFingerprint: string;
-  credential: string;
-  exactArguments: string | undefined;
-}
-
-export interface RefusedCall extends NewCall {
-  ending: StoredEnding;
-}
-
-/** Gives each call's `created_at`, or undefined where its id, its key or an identical pending call is already there, or its workflow is over. */
-export type Create<Item> = (db: Queryable, calls: Item[]) => Promise<(Date | undefined)[]>;
-
-const COMMON: Columns<NewCall> = {
-  id: ['uuid', (call) => call.id],
-  tool_name: ['text', (call) => call.toolName],
-  principal: ['text', (call) => call.principal],
-  session_id: ['text', (call) => call.sessionId],
-  tool_call_id: ['text', (call) => call.toolCallId],
-  attributes: ['text', (call) => call.attributes],
-  risk: ['text', (call) => call.risk],
-  arguments: ['text', (call) => call.arguments],
-  idempotency_key: ['text', (call) => call.keyed?.key],
-  request_digest: ['text', (call) => call.keyed?.request],
-  // Nearly always the same text, which need not travel twice.
-  redacted: ['text', (call) => (call.redactedArguments === call.arguments ? null : call.redactedArguments)],
-  request_metadata: ['text', (call) => call.requestMetadata],
-};
-
-interface Kind<Item> {
-  columns: Columns<Item>;
-  /** Columns of `calls` beyond the common ones, and their values. */
-  values: Record<string, string>;
-  /** The size of the JSON among them. */
-  size: string;
-  /** The events after `request`, as `type, decision, error, metadata`. */
-  events: string[];
-}
-
-// The lock makes a cancellation wait for this commit, or this for that.
-const IN_OPEN_WORKFLOW = `
-  WHERE parent_id IS NULL OR EXISTS (
-    SELECT FROM calls parent WHERE parent.id = given.parent_id AND flow IS NOT NULL AND cancel_requested_by IS NULL FOR SHARE
-  ) AND NOT EXISTS (SELECT FROM calls sibling WHERE sibling.parent_id = given.parent_id AND error_code IS NOT NULL)`;
-
-const uniqueKey = (call: NewCall): string => call.keyed?.key ?? call.pendingDigest ?? '';
-
-/** Which rows of `given` are inserted and in what order, where their events come from, and what the statement says of them. */
-interface Form {
-  order: <Item extends NewCall>(calls: Item[]) => Item[];
-  guard: string;
-  created: string;
-  ids: string;
-}
-
-const UNCONTESTED: Form = { order: (calls) => calls, guard: '', created: 'given', ids: '' };
-const CONTESTED: Form = {
-  // Two batches that take their unique keys in the same order cannot deadlock.
-  order: (calls) => calls.toSorted((a, b) => Number(uniqueKey(a) > uniqueKey(b)) - Number(uniqueKey(a) < uniqueKey(b))),
-  guard: 'ON CONFLICT DO NOTHING RETURNING id',
-  created: 'created JOIN given USING (id)',
-  ids: `, (SELECT coalesce(json_agg(id), '[]') FROM created) AS ids`,
-};
-
-/** A batch pays for steps only if it has one, and for conflicts only if one of its calls can meet another. */
-function creation<Item extends NewCall>(kind: Kind<Item>): Create<Item> {
-  const columns: Columns<Item> = {
-    parent_id: ['uuid', (call) => call.parent?.id],
-    place: ['integer', (call) => call.parent?.step],
-  };
-  const values = { ...kind.values, parent_id: 'parent_id', step: 'place' };
-  const [uncontested, contested, withSteps] = [
-    statement(kind, UNCONTESTED),
-    statement(kind, CONTESTED),
-    statement(
-      { ...kind, columns: { ...kind.columns, ...columns }, values },
-      { ...CONTESTED, guard: `${IN_OPEN_WORKFLOW} ${CONTESTED.guard}` },
-    ),
-  ];
-  return (db, calls) => {
-    if (calls.some((call) => call.parent)) return withSteps(db, calls);
-    const canMeetAnother = calls.some((call) => call.mayExist || uniqueKey(call) !== '');
-    return (canMeetAnother ? contested : uncontested)(db, calls);
-  };
-}
-
-function statement<Item extends NewCall>(kind: Kind<Item>, form: Form): Create<Item> {
-  const batch = batchOf<Item>('given', { ...COMMON, ...kind.columns });
-  const events = [`'request', NULL, NULL, request_metadata`, ...kind.events].map((event, at) => `(${at}, ${event})`);
-  const sql = `
-    WITH given AS (SELECT * FROM ${batch.from}), created AS (
-      INSERT INTO calls (id, tool_name, principal, session_id, tool_call_id, attributes, risk, arguments,
-        idempotency_key, request_digest, size, ${Object.keys(kind.values).join(', ')})
-      SELECT id, tool_name, principal, session_id, tool_call_id, attributes::json, risk, arguments::json,
-        idempotency_key, request_digest,
-        octet_length(attributes) + octet_length(arguments) + coalesce(octet_length(tool_call_id), 0) + ${kind.size},
-        ${Object.values(kind.values).join(', ')}
-      FROM given ${form.guard}
-    ), recorded AS (${insertEvents(
-      `${form.created}, LATERAL (VALUES ${events.join(', ')}) event (step, type, decided, error, metadata)
-       ORDER BY id, step`,
-      {
-        event_type: 'type',
-        arguments: 'CASE WHEN step = 0 THEN coalesce(redacted, arguments)::json END',
-        decision: 'decided::json',
-        error: 'error',
-        metadata: 'metadata::json',
-      },
-    )})
-    SELECT now()::timestamptz(3) AS created_at ${form.ids}`;
-
-  return async (db, calls) => {
-    const row = theRow(await db.query<{ created_at: Date; ids?: string[] }>(sql, batch.parameters(form.order(calls))));
-    const created = row.ids && new Set(row.ids);
-    return calls.map((call) => (created === undefined || created.has(call.id) ? row.created_at : undefined));
-  };
-}
-
-/** new → running. The tools start only once this has committed. */
-export const createAllowedCalls: Create<AllowedCall> = creation<AllowedCall>({
-  columns: {
-    token: ['uuid', (call) => call.token],
-    lease: ['float8', (call) => call.leaseSeconds],
-    decision: ['text', (call) => call.decision],
-  },
-  values: { status: `'running'`, token: 'token', lease_expires_at: `now() + lease * interval '1 second'` },
-  size: '0',
-  events: [`'approval', decision, NULL, NULL`, `'execution', NULL, NULL, NULL`],
-});
-
-/** new → running, with no token. Any replica may now make its steps. */
-export const createWorkflows: Create<StartedWorkflow> = creation<StartedWorkflow>({
-  columns: {
-    decision: ['text', (call) => call.decision],
-    own_flow: ['text', (call) => call.flow],
-    tool_fingerprint: ['text', (call) => call.toolFingerprint],
-    credential: ['text', (call) => call.credential],
-    exact_arguments: ['text', (call) => call.exactArguments],
-  },
-  values: {
-    status: `'running'`,
-    flow: 'own_flow::json',
-    looks: '0',
-    look_at: 'now()',
-    tool_fingerprint: 'tool_fingerprint',
-    credential: 'credential',
-    exact_arguments: 'exact_arguments::json',
-  },
-  size: '0',
-  events: [`'approval', decision, NULL, NULL`, `'execution', NULL, NULL, NULL`],
-});
+const HOLD = `
+  WITH given AS (
+    SELECT * FROM json_to_recordset($1::text::json) AS given (
+      id uuid, tool_name text, principal text, session_id text, tool_call_id text, attributes text, risk text, arguments text,
+      idempotency_key text, request_digest text, parent_id uuid, step integer, redacted text, request_metadata text,
+      tool_fingerprint text, credential text, place text, lane text, context text, exact_arguments text,
+      decision text, pending_digest text, tally text, hold text, expires_seconds float8)
+  ), created AS (
+    INSERT INTO calls (id, tool_name, principal, session_id, tool_call_id, attributes, risk, arguments, idempotency_key,
+      request_digest, parent_id, step, size, is_workflow, status, approval_status, pending_digest)
+    SELECT id, tool_name, principal, session_id, tool_call_id, attributes::json, risk, arguments::json, idempotency_key,
+      request_digest, parent_id, step, octet_length(concat(attributes, arguments, tool_call_id, hold)), false, 'pending',
+      'pending', pending_digest
+    FROM given WHERE parent_id IS NULL OR takes_steps(parent_id)
+    ON CONFLICT DO NOTHING RETURNING id
+  ), held AS (
+    SELECT *, now() + expires_seconds * interval '1 second' AS expires_at FROM given JOIN created USING (id)
+  ), asked AS (
+    INSERT INTO approvals (id, expires_at, revision, votes_cast, tally, hold) SELECT id, expires_at, 1, 0, tally::json, hold::json FROM held
+  ), parked AS (
+    INSERT INTO parked_calls (id, expires_at, tool_fingerprint, credential, place, lane, context, exact_arguments)
+    SELECT id, expires_at, tool_fingerprint, credential, place, lane, context::json, exact_arguments::json FROM held
+  ), recorded AS (
+    INSERT INTO audit_events (call_id, tool_name, principal, session_id, event_type, arguments, decision, metadata)
+    SELECT id, tool_name, principal, session_id, type, shown::json, decided::json, metadata::json
+    FROM held, LATERAL (VALUES
+      (1, 'request', coalesce(redacted, arguments), NULL, request_metadata),
+      (2, 'held', NULL, decision, NULL)
+    ) event (turn, type, shown, decided, metadata) ORDER BY id, turn
+  )
+  SELECT id, now()::timestamptz(3) AS now FROM created`;
 
 /** new → pending */
-export const createHeldCalls: Create<HeldCall> = creation<HeldCall>({
-  columns: {
-    decision: ['text', (call) => call.decision],
-    expires: ['float8', (call) => call.expiresSeconds],
-    hold: ['text', (call) => call.hold],
-    tally: ['text', (call) => call.tally],
-    tool_fingerprint: ['text', (call) => call.toolFingerprint],
-    credential: ['text', (call) => call.credential],
-    exact_arguments: ['text', (call) => call.exactArguments],
-    pending_digest: ['text', (call) => call.pendingDigest],
-  },
-  values: {
-    status: `'pending'`,
-    approval_status: `'pending'`,
-    revision: '1',
-    tally: 'tally::json',
-    votes_cast: '0',
-    expires_at: `now() + expires * interval '1 second'`,
-    hold: 'hold::json',
-    tool_fingerprint: 'tool_fingerprint',
-    credential: 'credential',
-    exact_arguments: 'exact_arguments::json',
-    pending_digest: 'pending_digest',
-  },
-  size: 'octet_length(hold)',
-  events: [`'held', decision, NULL, NULL`],
-});
+export const holdCalls: Create<HeldCall> = (db, calls) => create(db, HOLD, calls);
+
+/** A call that policy allows, and that its creator does not run itself. It has one of the last two fields. */
+export interface HandedCall extends NewCall, Parking {
+  decision: string;
+  /** For a workflow, which any replica advances. */
+  workflow_digest?: string;
+  /** For a call that waits for the replica at its place. */
+  orphan_seconds?: number;
+}
+
+const HAND_OVER = `
+  WITH given AS (
+    SELECT *, workflow_digest IS NOT NULL AS is_workflow FROM json_to_recordset($1::text::json) AS given (
+      id uuid, tool_name text, principal text, session_id text, tool_call_id text, attributes text, risk text, arguments text,
+      idempotency_key text, request_digest text, parent_id uuid, step integer, redacted text, request_metadata text,
+      tool_fingerprint text, credential text, place text, lane text, context text, exact_arguments text,
+      decision text, workflow_digest text, orphan_seconds float8)
+  ), created AS (
+    INSERT INTO calls (id, tool_name, principal, session_id, tool_call_id, attributes, risk, arguments, idempotency_key,
+      request_digest, parent_id, step, size, is_workflow, status)
+    SELECT id, tool_name, principal, session_id, tool_call_id, attributes::json, risk, arguments::json, idempotency_key,
+      request_digest, parent_id, step, octet_length(concat(attributes, arguments, tool_call_id)), is_workflow,
+      CASE WHEN is_workflow THEN 'running' ELSE 'queued' END
+    FROM given WHERE parent_id IS NULL OR takes_steps(parent_id)
+    ON CONFLICT DO NOTHING RETURNING id
+  ), handed AS (
+    SELECT * FROM given JOIN created USING (id)
+  ), parked AS (
+    INSERT INTO parked_calls (id, orphaned_at, tool_fingerprint, credential, place, lane, context, exact_arguments)
+    SELECT id, now() + orphan_seconds * interval '1 second', tool_fingerprint, credential, place, lane, context::json,
+      exact_arguments::json FROM handed
+  ), opened AS (
+    INSERT INTO workflows (id, look_at, looks, digest) SELECT id, now(), 0, workflow_digest FROM handed WHERE is_workflow
+  ), recorded AS (
+    INSERT INTO audit_events (call_id, tool_name, principal, session_id, event_type, arguments, decision, metadata)
+    SELECT id, tool_name, principal, session_id, type, shown::json, decided::json, metadata::json
+    FROM handed, LATERAL (VALUES
+      (1, 'request', coalesce(redacted, arguments), NULL, request_metadata),
+      (2, 'approval', NULL, decision, NULL),
+      (3, 'execution', NULL, NULL, NULL)
+    ) event (turn, type, shown, decided, metadata) WHERE is_workflow OR type <> 'execution' ORDER BY id, turn
+  )
+  SELECT id, now()::timestamptz(3) AS now FROM created`;
+
+/** new → queued, or new → running with no token for a workflow */
+export const handOverCalls: Create<HandedCall> = (db, calls) => create(db, HAND_OVER, calls);
+
+export type RefusedCall = NewCall & StoredEnding;
+
+const REFUSE = `
+  WITH given AS (
+    SELECT * FROM json_to_recordset($1::text::json) AS given (
+      id uuid, tool_name text, principal text, session_id text, tool_call_id text, attributes text, risk text, arguments text,
+      idempotency_key text, request_digest text, parent_id uuid, step integer, redacted text, request_metadata text,
+      status text, error_code text, outcome text, size integer, event_type text, decision text, error text, metadata text)
+  ), created AS (
+    INSERT INTO calls (id, tool_name, principal, session_id, tool_call_id, attributes, risk, arguments, idempotency_key,
+      request_digest, parent_id, step, size, is_workflow, status, error_code, outcome, finished_at)
+    SELECT id, tool_name, principal, session_id, tool_call_id, attributes::json, risk, arguments::json, idempotency_key,
+      request_digest, parent_id, step, size + octet_length(concat(attributes, arguments, tool_call_id)), false, status,
+      error_code, outcome::json, now()
+    FROM given WHERE parent_id IS NULL OR takes_steps(parent_id)
+    ON CONFLICT DO NOTHING RETURNING id
+  ), recorded AS (
+    INSERT INTO audit_events (call_id, tool_name, principal, session_id, event_type, arguments, decision, error, metadata)
+    SELECT id, tool_name, principal, session_id, type, shown::json, decided::json, said, noted::json
+    FROM given JOIN created USING (id), LATERAL (VALUES
+      (1, 'request', coalesce(redacted, arguments), NULL, NULL, request_metadata),
+      (2, event_type, NULL, decision, error, metadata)
+    ) event (turn, type, shown, decided, said, noted) ORDER BY id, turn
+  )
+  SELECT id, now()::timestamptz(3) AS now FROM created`;
 
 /** new → denied or failed, or succeeded for a group's listing */
-export const createRefusedCalls: Create<RefusedCall> = creation<RefusedCall>({
-  columns: ENDING_COLUMNS,
-  values: { status: 'end_status', error_code: 'end_code', outcome: 'end_outcome::json', finished_at: 'now()' },
-  size: 'octet_length(end_outcome)',
-  events: ['end_event, end_decision, end_error, end_metadata'],
-});
+export const refuseCalls: Create<RefusedCall> = (db, calls) => create(db, REFUSE, calls);
+
+async function create(db: Queryable, sql: string, calls: NewCall[]): Promise<(Date | undefined)[]> {
+  const rows = await db.query<{ id: string; now: Date }>(sql, [inLockOrder(calls)]);
+  const created = new Map(rows.map(({ id, now }) => [id, now]));
+  return calls.map(({ id }) => created.get(id));
+}
+
+const uniqueKey = (call: NewCall & { pending_digest?: string }): string =>
+  call.idempotency_key ?? call.pending_digest ?? '';
+
+/** The batch as JSON. Two batches that take their unique keys in the same order cannot deadlock. */
+function inLockOrder(calls: readonly NewCall[]): string {
+  return JSON.stringify(
+    calls.toSorted((a, b) => Number(uniqueKey(a) > uniqueKey(b)) - Number(uniqueKey(a) < uniqueKey(b))),
+  );
+}

@@ -1,93 +1,154 @@
-import { revokingGrants } from '../../access/grants.ts';
-import { insertEvents } from '../../audit/events.ts';
-import { batchOf, type Columns } from '../../db/columns.ts';
+import type { Redactor } from '../../audit/redact.ts';
 import type { Queryable } from '../../db/database.ts';
-import type { StoredEnding } from '../ending.ts';
-import { CALL_COLUMNS, type CallRow } from './row.ts';
+import { failure, revokedKey, type StoredEnding, storeEnding } from '../ending.ts';
+import type { Finish } from './create.ts';
+import { CALL_COLUMNS, type CallRow, queryCalls } from './row.ts';
 
-export const ENDING_COLUMNS: Columns<{ ending: StoredEnding }> = {
-  end_status: ['text', ({ ending }) => ending.status],
-  end_code: ['text', ({ ending }) => ending.code],
-  end_outcome: ['text', ({ ending }) => ending.outcome],
-  end_event: ['text', ({ ending }) => ending.event],
-  end_actor: ['text', ({ ending }) => ending.actor],
-  end_decision: ['text', ({ ending }) => ending.decision],
-  end_result: ['text', ({ ending }) => ending.result],
-  end_error: ['text', ({ ending }) => ending.error],
-  end_ms: ['float8', ({ ending }) => ending.durationMs],
-  end_metadata: ['text', ({ ending }) => ending.metadata],
-};
+// The statements that end a call, other than by its tool's result or a vote. Each picks and locks its calls, and hands them to
+// `end_calls`, which is in the migrations. That function stores the ending, erases the call's secrets and writes the event.
 
-/**
- * For a statement that erases a call's secrets, which the fingerprint of its preview may be made of. It edits the text, since
- * PostgreSQL's JSON functions refuse a NUL. A quotation mark inside a string is escaped, so only the member itself can match.
- */
-export const ERASE_FINGERPRINT = `hold = CASE WHEN exact_arguments IS NULL THEN hold
-  ELSE regexp_replace(hold::text, '"preview_fingerprint":"[^"]*"', '"preview_fingerprint":null')::json END`;
+const CANCEL_IF_WAITING = `
+  SELECT ${CALL_COLUMNS} FROM end_calls(ARRAY (
+    SELECT id FROM calls WHERE id = $1 AND status IN ('pending', 'queued') AND NOT is_workflow FOR UPDATE
+  ), $2::text::json) calls LEFT JOIN approvals USING (id)`;
 
-/** Further steps for an ending that shows the call's approval to have been void, so that nothing is remembered of it. */
-export const VOID_GRANT = `, ${revokingGrants(`call_id IN (SELECT id FROM ended)`, 'void')}`;
-
-const WHILE_OPEN = ['lease_expires_at', 'exact_arguments', 'pending_digest', 'orphaned_at', 'flow', 'look_at'];
-
-/**
- * The two steps of a WITH that end the calls which `guard` picks and record that. `from` is a batch named `given` with
- * the ending's columns. The first step is named `ended`. It also empties the columns in `clears`.
- */
-export function endingSteps(from: string, guard: string, returning: string, clears: readonly string[] = []): string {
-  return `
-    ended AS (
-      UPDATE calls SET
-        status = end_status, error_code = end_code, outcome = end_outcome::json, finished_at = now(),
-        duration_ms = end_ms, size = size + octet_length(end_outcome),
-        approval_status = CASE WHEN approval_status = 'pending' THEN end_status ELSE approval_status END,
-        token = CASE WHEN end_status = 'unknown' THEN token END, ${ERASE_FINGERPRINT},
-        ${[...WHILE_OPEN, ...clears].map((column) => `${column} = NULL`).join(', ')}
-      FROM ${from} WHERE ${guard}
-      RETURNING ${returning}, end_event, end_actor, end_decision, end_result, end_error, end_ms, end_metadata
-    ), recorded AS (${insertEvents('ended', {
-      event_type: 'end_event',
-      actor: 'end_actor',
-      decision: 'end_decision::json',
-      result: 'end_result::json',
-      error: 'end_error',
-      duration_ms: 'end_ms',
-      metadata: 'end_metadata::json',
-    })})`;
-}
-
-interface Extras {
-  parameters?: readonly unknown[];
-  furtherSteps?: string;
-  clears?: readonly string[];
-}
-
-/** Ends one call if it is in the state that `guard` names. `$1` is its id, and `parameters` follow. */
-export async function endCall(
+/** pending or queued → cancelled */
+export async function cancelCallIfWaiting(
   db: Queryable,
   id: string,
   ending: StoredEnding,
-  guard: string,
-  { parameters = [], furtherSteps = '', clears }: Extras = {},
 ): Promise<CallRow | undefined> {
-  const given = batchOf('given', ENDING_COLUMNS, parameters.length + 2);
-  const rows = await db.query<CallRow>(
-    `WITH ${endingSteps(given.from, `id = $1 AND ${guard}`, CALL_COLUMNS, clears)} ${furtherSteps}
-     SELECT ${CALL_COLUMNS} FROM ended`,
-    [id, ...parameters, ...given.parameters([{ ending }])],
-  );
-  return rows[0];
+  return (await queryCalls(db, CANCEL_IF_WAITING, [id, JSON.stringify(ending)]))[0];
 }
 
+const RESOLVE_IF_UNKNOWN = `
+  SELECT ${CALL_COLUMNS} FROM end_calls(ARRAY (
+    SELECT id FROM calls WHERE id = $1 AND status = 'unknown' FOR UPDATE
+  ), $2::text::json) calls LEFT JOIN approvals USING (id)`;
+
+/** unknown → succeeded or failed. It takes the token away, so that no late result can settle the call again. */
+export async function resolveCallIfUnknown(
+  db: Queryable,
+  id: string,
+  ending: StoredEnding,
+): Promise<CallRow | undefined> {
+  return (await queryCalls(db, RESOLVE_IF_UNKNOWN, [id, JSON.stringify(ending)]))[0];
+}
+
+const FAIL_AS_STALE_IF_HELD = `
+  SELECT FROM end_calls(ARRAY (SELECT id FROM calls WHERE id = $1 AND token = $2 FOR UPDATE), $3::text::json, voids_grants => true)`;
+
+/** running or unknown → failed, when the tool itself finds its approval stale. Says whether the token was still good. */
+export async function failCallAsStaleIfHeld(db: Queryable, finish: Finish): Promise<boolean> {
+  return (await db.query(FAIL_AS_STALE_IF_HELD, [finish.id, finish.token, JSON.stringify(finish)])).length > 0;
+}
+
+const REFUSE_IF_QUEUED = `
+  SELECT FROM end_calls(ARRAY (SELECT id FROM calls WHERE id = $1 AND status = 'queued' FOR UPDATE), $2::text::json, voids_grants => true)`;
+
+/** queued → denied or failed, when the call is not admitted. */
+export async function refuseCallIfQueued(db: Queryable, id: string, ending: StoredEnding): Promise<void> {
+  await db.query(REFUSE_IF_QUEUED, [id, JSON.stringify(ending)]);
+}
+
+const REFUSE_IF_ORPHANED = `
+  SELECT FROM end_calls(ARRAY (
+    SELECT id FROM calls JOIN parked_calls parked USING (id)
+    WHERE id = ANY ($1::uuid[]) AND status = 'queued' AND orphaned_at <= now()
+      AND NOT EXISTS (SELECT FROM vouched_lanes WHERE lane = parked.lane AND until > now())
+    FOR UPDATE OF calls SKIP LOCKED
+  ), $2::text::json, voids_grants => true)`;
+
+/** queued → denied or failed, when no replica has said for a while that it could run the calls. Says whether any ended. */
+export async function refuseCallsIfOrphaned(
+  db: Queryable,
+  ids: readonly string[],
+  ending: StoredEnding,
+): Promise<boolean> {
+  return (await db.query(REFUSE_IF_ORPHANED, [ids, JSON.stringify(ending)])).length > 0;
+}
+
+// An approved call may be running on any replica. One that was allowed could only have been started by its creator.
+const WITHDRAW_IF_UNSTARTED = `
+  WITH freed AS (
+    UPDATE calls SET idempotency_key = NULL, parent_id = NULL, step = NULL
+    WHERE id = $1 AND approval_status IS DISTINCT FROM 'approved' AND status IN ('pending', 'running', 'unknown')
+    RETURNING id, status
+  )
+  SELECT FROM freed, end_calls(ARRAY[id], CASE WHEN status = 'unknown' THEN $3::text ELSE $2::text END::json)`;
+
+/**
+ * pending or running → cancelled, and unknown → failed, for a call that its creator never started. Its key and its place in a
+ * workflow are freed, so that a retry makes a new call. One statement does both, or an approver could find this call beside its retry.
+ */
+export async function withdrawCallIfUnstarted(db: Queryable, id: string, redactor: Redactor): Promise<void> {
+  const happened = 'The database went away as this call was being recorded, so it never started.';
+  const endings = [failure('cancelled', happened), failure('tool_error', happened)];
+  await db.query(WITHDRAW_IF_UNSTARTED, [id, ...endings.map((each) => JSON.stringify(storeEnding(each, redactor)))]);
+}
+
+/** The most calls that one statement of a sweep ends. A sweep passes over the rows that another statement holds. */
 const SWEEP = 500;
 
-/** Ends every call that is `due`, but for rows that another statement holds. Says whether there were any. */
-export async function endDueCalls(db: Queryable, due: string, ending: StoredEnding): Promise<boolean> {
-  const given = batchOf('given', ENDING_COLUMNS);
-  const guard = `id = ANY (ARRAY (SELECT id FROM calls WHERE ${due} LIMIT ${SWEEP} FOR UPDATE SKIP LOCKED))`;
-  const sql = `WITH ${endingSteps(given.from, guard, 'id, tool_name, principal, session_id')} SELECT id FROM ended`;
+const EXPIRE_OVERDUE = `
+  SELECT FROM end_calls(ARRAY (
+    SELECT id FROM parked_calls JOIN calls USING (id) WHERE expires_at <= now() AND approval_status = 'pending'
+    LIMIT ${SWEEP} FOR UPDATE OF calls, parked_calls SKIP LOCKED
+  ), $1::text::json)`;
+
+/** pending → expired. Says whether there were any, as the other sweeps do. */
+export function expireOverdueCalls(db: Queryable, redactor: Redactor): Promise<boolean> {
+  return sweep(
+    db,
+    EXPIRE_OVERDUE,
+    storeEnding(failure('approval_expired', 'Nobody decided on this call in time.'), redactor),
+  );
+}
+
+const REAP_LEASES = `
+  SELECT FROM end_calls(ARRAY (
+    SELECT id FROM calls WHERE id = ANY (ARRAY (SELECT unnest(call_ids) FROM recent_starts))
+      AND status = 'running' AND (lease_expires_at <= now() OR $2)
+    LIMIT ${SWEEP} FOR UPDATE SKIP LOCKED
+  ), $1::text::json)`;
+
+/**
+ * running → unknown. Never back to queued, since the effect may have happened. `every` is for the start of a process that has
+ * the database to itself.
+ */
+export function reapLeases(db: Queryable, redactor: Redactor, which: 'lapsed' | 'every'): Promise<boolean> {
+  const ending = failure('outcome_unknown', 'The server that was running this call went silent.');
+  return sweep(db, REAP_LEASES, storeEnding(ending, redactor), which === 'every');
+}
+
+const REVOKED_KEYS = `SELECT credential FROM keys WHERE revoked_at > coalesce(now() - $1::float8 * interval '1 second', '-infinity')`;
+
+const REVOKE_GRANTS_OF_KEYS = `
+  WITH voided AS (
+    UPDATE grants SET revoked_at = now() WHERE credential = ANY ($1::text[]) AND revoked_at IS NULL AND expires_at > now() RETURNING *
+  )
+  INSERT INTO audit_events (event_type, tool_name, principal, session_id, metadata)
+  SELECT 'grant_revoked', tool_name, principal, session_id, json_build_object('grant_id', id, 'why', 'key') FROM voided`;
+
+const DENY_WAITING_OF_KEYS = `
+  SELECT FROM end_calls(ARRAY (
+    SELECT id FROM parked_calls JOIN calls USING (id) WHERE credential = ANY ($2::text[]) AND NOT is_workflow AND status IN ('pending', 'queued')
+    LIMIT ${SWEEP} FOR UPDATE OF calls SKIP LOCKED
+  ), $1::text::json)`;
+
+/** pending or queued → denied, for the calls of revoked keys. Their grants end too. With `seconds`, only for keys that were revoked that recently. */
+export async function endWorkOfRevokedKeys(db: Queryable, redactor: Redactor, seconds?: number): Promise<boolean> {
+  const keys = (await db.query<{ credential: string }>(REVOKED_KEYS, [seconds ?? null])).map((key) => key.credential);
+  if (keys.length === 0) return false;
+  await db.query(REVOKE_GRANTS_OF_KEYS, [keys]);
+  // A denial that has an actor counts as a decision, so approvers get a notice of it.
+  const ending = storeEnding({ ...revokedKey(), actor: 'the revocation of its key' }, redactor);
+  return sweep(db, DENY_WAITING_OF_KEYS, ending, keys);
+}
+
+async function sweep(db: Queryable, sql: string, ending: StoredEnding, ...parameters: unknown[]): Promise<boolean> {
   for (let total = 0; ; total += SWEEP) {
-    const ended = await db.query(sql, given.parameters([{ ending }]));
-    if (ended.length < SWEEP) return total + ended.length > 0;
+    const { length } = await db.query(sql, [JSON.stringify(ending), ...parameters]);
+    if (length < SWEEP) return total + length > 0;
   }
 }

@@ -1,50 +1,52 @@
 import { isDeepStrictEqual } from 'node:util';
 import { validate as isUuid } from 'uuid';
+import { quote } from '../../base/text/cut.ts';
+import type { Catalog } from '../../catalog/catalog.ts';
 import type { CallFilter, CallPage } from '../../contract/call.ts';
 import { RequestError } from '../../contract/errors.ts';
 import { hasRole, type Principal } from '../../contract/principal.ts';
-import { batchedReads } from '../../db/batched-reads.ts';
 import type { Database, Queryable } from '../../db/database.ts';
+import { batchedReads } from '../../db/group-commit.ts';
 import { Conditions, nextAfter, pageOf } from '../../db/page.ts';
-import { quote } from '../../base/text/cut.ts';
 import type { Conversation } from '../../sdk/context.ts';
-import { CALL_COLUMNS, type CallRow, callOf, type HeldRow, readArguments } from './row.ts';
-import type { Services } from '../services.ts';
-import { inSightOf } from './sight.ts';
+import { compileSelectors } from '../../sdk/selector.ts';
+import { readWaitingCalls, type WaitingRow } from './parked.ts';
+import { CALL_COLUMNS, type CallRow, callOf, queryCalls } from './row.ts';
 
-export async function findCall(
-  db: Queryable,
-  column: 'id' | 'pending_digest',
-  value: string,
-): Promise<CallRow | undefined> {
-  return (await db.query<CallRow>(`SELECT ${CALL_COLUMNS} FROM calls WHERE ${column} = $1 LIMIT 1`, [value]))[0];
-}
+const BY_IDS = `
+  SELECT ${CALL_COLUMNS} FROM calls LEFT JOIN approvals ON approvals.id = ANY (ARRAY[calls.id]) WHERE calls.id = ANY ($1::uuid[])`;
 
-/** Look-ups by id, which concurrent requests share. */
+const IDS_BY_KEYS = 'SELECT idempotency_key AS id, id AS call_id FROM calls WHERE idempotency_key = ANY ($1::text[])';
+
+const IDS_BY_PENDING_DIGESTS = `
+  SELECT asked AS id, call_id FROM unnest($1::text[]) asked, LATERAL (
+    SELECT id AS call_id FROM calls WHERE principal = substr(asked, 45) AND pending_digest = left(asked, 43) LIMIT 1
+  ) found`;
+
+/** Look-ups of single calls. Concurrent ones share a query. */
 export interface CallReads {
-  readCall: (id: string) => Promise<CallRow | undefined>;
-  /** By the digest of its principal and idempotency key. */
-  readKeyed: (key: string) => Promise<CallRow | undefined>;
+  byId: (id: string) => Promise<CallRow | undefined>;
+  /** By the digest of its principal and its idempotency key. */
+  byKey: (key: string) => Promise<CallRow | undefined>;
+  /** The pending call that an identical request would join. */
+  byPendingDigest: (principal: string, digest: string) => Promise<CallRow | undefined>;
   /** Undefined unless the call is pending or queued. */
-  readHeld: (id: string) => Promise<HeldRow | undefined>;
+  waiting: (id: string) => Promise<WaitingRow | undefined>;
 }
 
-export function callReads(db: Database): CallReads {
-  const any = batchedReads<CallRow>(db, `SELECT ${CALL_COLUMNS} FROM calls WHERE id = ANY ($1::uuid[])`);
-  const held = batchedReads<Omit<HeldRow, 'args'> & { args: string }>(
-    db,
-    `SELECT id, principal, tool_name, tool_fingerprint, credential, coalesce(exact_arguments, arguments)::text AS args,
-       session_id, attributes, risk, hold, tally, revision
-     FROM calls WHERE id = ANY ($1::uuid[]) AND finished_at IS NULL AND token IS NULL AND flow IS NULL`,
-  );
-  const keys = batchedReads<{ id: string; call_id: string }>(
-    db,
-    'SELECT idempotency_key AS id, id AS call_id FROM calls WHERE idempotency_key = ANY ($1::text[])',
-  );
+export function callReads({ batches }: Database): CallReads {
+  const byId = batchedReads((ids) => queryCalls(batches, BY_IDS, [ids]));
+  function through(sql: string): (key: string) => Promise<CallRow | undefined> {
+    const find = batchedReads((keys) => batches.query<{ id: string; call_id: string }>(sql, [keys]));
+    return (key) => find(key).then((found) => found && byId(found.call_id));
+  }
+  const pending = through(IDS_BY_PENDING_DIGESTS);
   return {
-    readCall: async (id) => (isUuid(id) ? any(id.toLowerCase()) : undefined),
-    readKeyed: (key) => keys(key).then((found) => found && any(found.call_id)),
-    readHeld: (id) => held(id).then((row) => row && { ...row, args: readArguments(row.args) }),
+    byId: async (id) => (isUuid(id) ? byId(id.toLowerCase()) : undefined),
+    byKey: through(IDS_BY_KEYS),
+    // A digest has 43 characters.
+    byPendingDigest: (principal, digest) => pending(`${digest} ${principal}`),
+    waiting: batchedReads((ids) => readWaitingCalls(batches, ids)),
   };
 }
 
@@ -60,31 +62,56 @@ export function isOwn(row: CallRow, { principal, sessionId, attributes }: Conver
   );
 }
 
-export async function maySee({ db, catalog }: Services, reader: Principal, row: CallRow): Promise<boolean> {
-  if (row.principal === reader.name || hasRole(reader, 'auditor')) return true;
-  if (row.tally === null) return false;
-  const where = inSightOf(catalog, reader, new Conditions().and('id = ?', row.id));
-  return (await db.query(`SELECT FROM calls WHERE ${where.sql}`, where.parameters)).length > 0;
+/** The names of the tools that an approver's `tools` list leaves it, or undefined if it has them all. */
+export function toolsInSight(catalog: Catalog, approver: Principal): string[] | undefined {
+  const { tools: selectors } = approver;
+  if (selectors === undefined || hasRole(approver, 'admin')) return undefined;
+  const selects = compileSelectors(selectors);
+  // A tool that has left the catalog has no category any more, so only its own name selects it.
+  return [...catalog.declared.filter(selects).map(({ name }) => name), ...selectors];
 }
 
-/** A call that the reader may not see looks like one that does not exist. */
-export async function readCallAs(services: Services, reader: Principal, id: string): Promise<CallRow> {
-  const row = await services.readCall(id);
-  if (row !== undefined && (await maySee(services, reader, row))) return row;
-  throw notFound('call', id);
+const DECIDES_OR_HAS_VOTED = `EXISTS (
+  SELECT FROM json_to_record(?::text::json) AS reader (name text, groups text[])
+  WHERE EXISTS (
+    SELECT FROM json_array_elements(tally->'requirements') AS need
+    WHERE json_array_length(need->'approvers') = 0 OR jsonb_exists_any((need->'approvers')::jsonb, reader.groups)
+  ) OR EXISTS (SELECT FROM votes WHERE call_id = calls.id AND votes.principal = reader.name)
+)`;
+
+/**
+ * Conditions for a query of `calls` joined to `approvals`, which leave the held calls that this reader may see. An auditor
+ * sees them all, and an approver those that it may decide or has voted on.
+ */
+export function inSightOf(catalog: Catalog, reader: Principal): Conditions {
+  if (hasRole(reader, 'auditor')) return new Conditions();
+  return new Conditions()
+    .and('tool_name = ANY (?::text[])', hasRole(reader, 'approver') ? toolsInSight(catalog, reader) : [])
+    .and(DECIDES_OR_HAS_VOTED, JSON.stringify({ name: reader.name, groups: reader.groups }));
+}
+
+export async function maySee(db: Queryable, catalog: Catalog, reader: Principal, row: CallRow): Promise<boolean> {
+  if (row.principal === reader.name || hasRole(reader, 'auditor')) return true;
+  if (row.tally === null) return false;
+  const where = inSightOf(catalog, reader).and('id = ?', row.id);
+  return (
+    (await db.query(`SELECT FROM calls JOIN approvals USING (id) WHERE ${where.sql}`, where.parameters)).length > 0
+  );
 }
 
 export async function listCalls(db: Queryable, reader: Principal, filter: CallFilter): Promise<CallPage> {
+  const { status } = filter;
+  // No index has `status` itself, so the rare statuses are found in other ways.
+  const isWaiting = status === 'pending' || status === 'queued' || status === 'unknown';
   const where = new Conditions()
     .and('principal = ?', hasRole(reader, 'auditor') ? undefined : reader.name)
     .and('principal = ?', filter.principal)
-    .and('status = ?', filter.status)
+    .and(isWaiting ? 'waiting_status = ?' : 'status = ?', status === 'running' ? undefined : status)
+    .and('? AND id = ANY (ARRAY (SELECT id FROM running_calls))', status === 'running' || undefined)
     .and('tool_name = ?', filter.tool_name)
     .and('session_id = ?', filter.session_id)
     .and('id < ?', filter.after);
-  const rows = await db.query<CallRow & { more: boolean }>(
-    pageOf(`SELECT ${CALL_COLUMNS}, size FROM calls WHERE ${where.sql}`, 'DESC', filter.limit),
-    where.parameters,
-  );
+  const all = `SELECT ${CALL_COLUMNS}, size FROM calls LEFT JOIN approvals USING (id) WHERE ${where.sql}`;
+  const rows = await queryCalls<{ more: boolean }>(db, pageOf(all, 'DESC', filter.limit), where.parameters);
   return { calls: rows.map(callOf), next: nextAfter(rows) };
 }

@@ -1,16 +1,13 @@
+import { head } from '../../base/text/cut.ts';
+import { readExactly } from '../../base/text/numbers.ts';
+import { objectOf } from '../../base/values.ts';
 import type { ApprovalStatus } from '../../contract/approval.ts';
 import { type Call, type CallStatus, type Envelope, type ErrorCode, isOpen } from '../../contract/call.ts';
 import type { JsonObject } from '../../contract/fields.ts';
-import type { ShownPreview } from '../../contract/preview.ts';
-import type { Principal } from '../../contract/principal.ts';
 import type { Risk } from '../../contract/risk.ts';
-import type { Source } from '../../base/log/tracing.ts';
+import type { Queryable } from '../../db/database.ts';
 import type { Tally } from '../../policy/tally.ts';
-import { objectOf } from '../../base/values.ts';
-import { head } from '../../base/text/cut.ts';
-import { readExactly } from '../../base/text/numbers.ts';
-import type { Outcome } from '../ending.ts';
-import type { StepContext } from '../submission.ts';
+import { type Outcome, readOutcome } from '../ending.ts';
 
 /** As much of a row as an envelope needs. */
 export interface EnvelopeRow {
@@ -25,12 +22,13 @@ export interface EnvelopeRow {
   /** These three are needed only of a call that was held. */
   revision?: number | null;
   arguments?: unknown;
-  /** The names of those that a model may not see. */
+  /** The names of the arguments that a model may not see. */
   hidden_arguments?: string[] | null;
-  /** Set once it has started as a workflow. */
-  looks?: number | null;
+  /** True once it has started as a workflow. */
+  is_workflow?: boolean;
 }
 
+/** A row of `calls`, with the state of its approval if it was held. */
 export interface CallRow extends EnvelopeRow {
   principal: string;
   arguments: unknown;
@@ -46,40 +44,24 @@ export interface CallRow extends EnvelopeRow {
   request_digest: string | null;
 }
 
+// Statements that are planned once join on `a = ANY (ARRAY[b])`, which leaves the planner only a look-up for each row. With a
+// plain `=`, a plan that was made while a table was small could read all of it for good.
+
+/** The columns of a `CallRow`, from `calls` joined to `approvals`. */
 export const CALL_COLUMNS = `
-  id, status, error_code, tool_name, session_id, tool_call_id, created_at, outcome, principal, arguments, attributes,
-  risk, parent_id, finished_at, approval_status, revision, tally, votes_cast, token, request_digest, looks, hidden_arguments`;
+  calls.id, status, error_code, tool_name, session_id, tool_call_id, created_at, outcome, duration_ms, principal, arguments,
+  attributes, risk, parent_id, finished_at, approval_status, token, request_digest, is_workflow, revision, tally, votes_cast,
+  hidden_arguments`;
 
-/** The `hold` column: what the approver is shown, and what admission compares before the call starts. */
-export interface Hold {
-  description: string;
-  reason: string;
-  preview: ShownPreview | null;
-  preview_fingerprint: string | null;
-  principal: Principal;
-  source?: Source | undefined;
-  step?: StepContext | undefined;
-}
-
-/** Enough of a held call to tell whether this replica could run it. */
-export interface QueuedCall {
-  id: string;
-  principal: string;
-  tool_name: string;
-  tool_fingerprint: string;
-  credential: string;
-}
-
-/** Enough of a call that is pending or queued to check it again. */
-export interface HeldRow extends QueuedCall {
-  /** With their secrets. */
-  args: JsonObject;
-  session_id: string | null;
-  attributes: JsonObject;
-  risk: Risk;
-  hold: Hold;
-  tally: Tally;
-  revision: number;
+/** Runs a statement that selects `CALL_COLUMNS`, and perhaps more. */
+export async function queryCalls<More = unknown>(
+  db: Queryable,
+  sql: string,
+  parameters: readonly unknown[],
+): Promise<(CallRow & More)[]> {
+  const rows = await db.query<CallRow & More & { duration_ms: number | null }>(sql, parameters);
+  for (const row of rows) row.outcome &&= readOutcome(row.outcome, row.error_code, row.duration_ms);
+  return rows;
 }
 
 /** Reads arguments that this server wrote itself, so their depth has been checked. */
@@ -101,12 +83,11 @@ function editNote({ arguments: args, hidden_arguments: hidden }: EnvelopeRow): s
   return `[An approver changed this call's arguments to ${shown}]\n`;
 }
 
-function openMessage({ id, status, looks }: EnvelopeRow): string {
+function openMessage({ id, status, is_workflow: isWorkflow }: EnvelopeRow): string {
   const state = {
-    pending:
-      looks != null
-        ? 'is waiting for a person to approve one of its steps. Other steps may have run'
-        : 'is waiting for a person to approve it, and has not run',
+    pending: isWorkflow
+      ? 'is waiting for a person to approve one of its steps. Other steps may have run'
+      : 'is waiting for a person to approve it, and has not run',
     queued: 'is approved, and about to run',
     running: 'is still running',
   };

@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { readFileSync, realpathSync, statSync } from 'node:fs';
 import { dirname, isAbsolute, join, resolve, sep } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
@@ -18,16 +19,23 @@ interface Program {
   cwd: string;
 }
 
-/**
- * The paths that could change what runs at the next start: this package, `entries`, the scripts of `programs`, the files they import, and the
- * absent files that would be found first if someone made them.
- */
-export async function loadedCode(entries: readonly string[], programs: readonly Program[] = []): Promise<string[]> {
+export interface LoadedCode {
+  /** All that could change what runs: the candidates, this package, and the files that decide what an import means. */
+  paths: string[];
+  /** The entries, the scripts of programs, the files that those import, and the absent files that an import would find first. */
+  candidates: string[];
+  /** The SHA-256 of each file among those, by its real path. Packages in `node_modules` are left out. */
+  sources: Map<string, string>;
+}
+
+/** Follows the imports of `entries` and of the scripts of `programs`, without running any. */
+export async function loadedCode(entries: readonly string[], programs: readonly Program[] = []): Promise<LoadedCode> {
   const paths = new Set(OWN_FILES.map((name) => join(PACKAGE_ROOT, name)));
   addResolutionFiles(PACKAGE_ROOT, paths);
-  const files = new Set<string>();
+  const [files, visited, sources] = [new Set<string>(), new Set<string>(), new Map<string, string>()];
   const visit = (path: string): void => {
     paths.add(path);
+    visited.add(path);
     if (kindOf(path) === 'file') files.add(realpathSync(path));
   };
   entries.forEach(visit);
@@ -48,7 +56,9 @@ export async function loadedCode(entries: readonly string[], programs: readonly 
       OWN_FILES.some((own) => file.startsWith(join(PACKAGE_ROOT, own, sep)))
     )
       continue;
-    for (const [, , specifier = ''] of readFileSync(file, 'utf8').matchAll(SPECIFIER)) {
+    const text = readFileSync(file, 'utf8');
+    sources.set(file, hash('sha256', text));
+    for (const [, , specifier = ''] of text.matchAll(SPECIFIER)) {
       if (specifier.startsWith('.') || isAbsolute(specifier)) {
         candidates(resolve(dirname(file), specifier)).forEach(visit);
         continue;
@@ -59,7 +69,7 @@ export async function loadedCode(entries: readonly string[], programs: readonly 
       if (found?.startsWith('file:')) visit(fileURLToPath(found));
     }
   }
-  return [...paths];
+  return { paths: [...paths], candidates: [...visited], sources };
 }
 
 function candidates(path: string): string[] {

@@ -1,5 +1,9 @@
 import { existsSync } from 'node:fs';
+import { register } from 'node:module';
+import { pathToFileURL } from 'node:url';
+import { MessageChannel, type MessagePort } from 'node:worker_threads';
 import type { Jiti } from 'jiti';
+import { requireLibrary } from '../../base/package.ts';
 import { owning, type StrayHandler } from '../../base/strays.ts';
 import type { Declaration } from '../declare.ts';
 import { messageOf, refuseToStart } from '../../contract/errors.ts';
@@ -49,4 +53,33 @@ function defaultExport(module: unknown): unknown {
   // In CommonJS, `module.exports` is the default export.
   if (Array.isArray(module) || child(module, 'run') !== undefined) return module;
   throw new Error('it has no default export. Export a tool, or an array of tools, as its default');
+}
+
+// Node never forgets an ES module. This hook gives a file a new URL, under which Node reads and runs it again.
+const RENAMING_HOOK = `
+  import { receiveMessageOnPort } from 'node:worker_threads';
+  const rounds = new Map();
+  let port;
+  export const initialize = (given) => void (port = given);
+  export async function resolve(specifier, context, next) {
+    for (let got; (got = receiveMessageOnPort(port)); ) for (const url of got.message) rounds.set(url, (rounds.get(url) ?? 0) + 1);
+    const found = await next(specifier, context);
+    return rounds.has(found.url) ? { ...found, url: found.url + '?reload=' + rounds.get(found.url) } : found;
+  }`;
+
+let toHook: MessagePort | undefined;
+
+/** Makes the next import of each of these files run it again. The paths must be real ones. */
+export function forgetModules(files: readonly string[]): void {
+  if (files.length === 0) return;
+  if (toHook === undefined) {
+    const { port1, port2 } = new MessageChannel();
+    register(`data:text/javascript,${encodeURIComponent(RENAMING_HOOK)}`, { data: port2, transferList: [port2] });
+    toHook = port1;
+  }
+  toHook.postMessage(
+    files.map((file) => pathToFileURL(file).href),
+    [],
+  );
+  for (const file of files) Reflect.deleteProperty(requireLibrary.cache, file);
 }

@@ -16,12 +16,13 @@ export function addServerCommands(program: Command): void {
     async (folder: string | undefined, flags: LocalFlags) => (await import('../init.ts')).init(folder ?? '.', flags),
   );
 
-  serving(command(program, 'serve', 'start the server', 'serve', 'serve --workspace ./project --port 9000')).action(
-    async (flags: LocalFlags) =>
+  serving(command(program, 'serve', 'start the server', 'serve', 'serve --workspace ./project --port 9000'))
+    .option('--watch', 'reload when the configuration or a module changes')
+    .action(async (flags: LocalFlags) =>
       flags.json
         ? (await import('../serve-json.ts')).serveForScript(flags)
         : (await import('../serve.ts')).serve(flags),
-  );
+    );
 
   serving(command(program, 'mcp', 'speak MCP on stdio, for a running server or its own', 'mcp --workspace ./project'))
     .option('--server <url>', 'use this server, and start none [TOOLBOOTH_URL]')

@@ -1,7 +1,6 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { pino } from 'pino';
-import { whyUnavailable } from '../../catalog/entry.ts';
 import type { Config } from '../../config/schema.ts';
 import { messageOf } from '../../contract/errors.ts';
 import { ProcessGuard } from '../../guards/process/guard.ts';
@@ -65,14 +64,14 @@ export function checkSigning({ database, audit }: Config): Finding {
 export async function checkStart(config: Config): Promise<Finding[]> {
   try {
     return await withThrowaway(config, async ({ app }) => {
-      const { declared, all } = app.services.catalog;
+      const { declared, absent, all } = app.replica.runtimes.current.catalog;
       const parts = [counted(config.modules.length, 'module'), counted(config.policy.rules.length, 'rule')];
       const upstreams = Object.keys(config.upstreams).map((name) => {
         const tools = declared.filter(({ origin }) => origin === `upstreams.${name}`);
-        const down = tools.find(({ unlisted }) => unlisted);
+        const down = absent.find(({ category }) => category === name);
         if (down === undefined) return fine(`upstreams.${name}`, counted(tools.length, 'tool'));
         const fix = 'Check its command or url. If it is only slow, raise its start_seconds.';
-        return fault(`upstreams.${name}`, whyUnavailable(down) ?? 'it does not answer', fix);
+        return fault(`upstreams.${name}`, down.why(), fix);
       });
       return [fine('Tools', `${all.list().length} on offer, with ${parts.join(' and ')}`), ...upstreams];
     });

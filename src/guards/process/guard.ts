@@ -209,7 +209,10 @@ export class ProcessGuard {
     let excess: string | undefined;
     let undone: string;
     try {
-      if (options.write || !this.#sandbox) guarded = this.#protector.begin(this.#sandbox !== undefined);
+      if (options.write || !this.#sandbox) {
+        while (this.#protector.closed) await this.#protector.closed;
+        guarded = this.#protector.begin(this.#sandbox !== undefined);
+      }
       const { view } = setting;
       const protection = guarded && { ...guarded, frozen: [...guarded.frozen, ...frozen] };
       const confinement = view && { view, root: workspace.root, masks, grafts, protection, network, python };
@@ -237,6 +240,11 @@ export class ProcessGuard {
       ...(notes.length > 0 && { notes }),
       excess,
     };
+  }
+
+  /** Runs `work` at a moment when no command could be changing these paths. It throws if none comes within `seconds`. */
+  whileNoneWrites<Result>(paths: readonly string[], seconds: number, work: () => Promise<Result>): Promise<Result> {
+    return paths.some((path) => this.#protector.concerns(path)) ? this.#protector.exclusively(seconds, work) : work();
   }
 
   /** Stops the checks of repositories, and removes the files that they made. */

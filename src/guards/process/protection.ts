@@ -1,3 +1,5 @@
+import { within } from '../../base/timing/within.ts';
+import { StartupError } from '../../contract/errors.ts';
 import { readlinkSync } from 'node:fs';
 import { dirname, relative } from 'node:path';
 import type { Logger } from 'pino';
@@ -17,21 +19,54 @@ export interface Protection {
 /** Keeps commands from changing what the server would load, and its databases. */
 export class Protector {
   readonly #root: string;
-  readonly #paths: readonly string[];
-  readonly #databases: readonly string[];
+  readonly #workspace: WorkspaceGuard;
   readonly #reserved = new Set<string>();
   readonly #dataDir: string | undefined;
   readonly #log: Logger;
   #shared: { protection: Protection; holders: number; forget: (() => void) | undefined } | undefined;
+  #known: { rules: object; paths: string[]; databases: string[] } | undefined;
+  #onIdle: (() => void) | undefined;
+  /** Set while no command may begin. */
+  closed: Promise<unknown> | undefined;
 
   /** With no `dataDir`, a server that dies during a command leaves that command unchecked. */
-  constructor({ root, rules }: WorkspaceGuard, dataDir: string | undefined, log: Logger) {
-    const concerns = (path: string): boolean => touchesWorkspace(path, root) || isWithin(root, routeOf(path).end);
-    this.#root = root;
-    this.#paths = [...rules.secret, ...rules.frozen].filter(concerns);
-    this.#databases = (rules.databases ?? []).map((path) => routeOf(path).end).filter((path) => isWithin(path, root));
+  constructor(workspace: WorkspaceGuard, dataDir: string | undefined, log: Logger) {
+    this.#root = workspace.root;
+    this.#workspace = workspace;
     this.#dataDir = dataDir;
     this.#log = log;
+  }
+
+  /** Whether a command in the workspace could affect this path. */
+  concerns(path: string): boolean {
+    return touchesWorkspace(path, this.#root) || isWithin(this.#root, routeOf(path).end);
+  }
+
+  /** Runs `work` while no command that may write is running. It throws if one goes on for longer than `seconds`. */
+  exclusively<Result>(seconds: number, work: () => Promise<Result>): Promise<Result> {
+    const idle = new Promise<true>((resolve) => {
+      if (this.#shared === undefined) resolve(true);
+      else this.#onIdle = (): void => resolve(true);
+    });
+    const done = within(seconds, idle).then((isIdle) => {
+      if (isIdle) return work();
+      throw new StartupError(
+        'A command that may write to the workspace is running, and could change the code that would be loaded. Try again when it has ended.',
+      );
+    });
+    this.closed = done.catch(() => {}).then(() => (this.closed = undefined));
+    return done;
+  }
+
+  /** Of the workspace's rules as they are now, the paths that matter here. */
+  get #protected(): { paths: string[]; databases: string[] } {
+    const { rules } = this.#workspace;
+    if (this.#known?.rules !== rules) {
+      const paths = [...rules.secret, ...rules.frozen].filter((path) => this.concerns(path));
+      const databases = (rules.databases ?? []).map((path) => routeOf(path).end);
+      this.#known = { rules, paths, databases: databases.filter((path) => isWithin(path, this.#root)) };
+    }
+    return this.#known;
   }
 
   /**
@@ -61,8 +96,9 @@ export class Protector {
       });
       if (shared.holders === 0) {
         shared.forget?.();
-        for (const path of this.#databases) releaseDatabase(path, this.#reserved);
+        for (const path of this.#protected.databases) releaseDatabase(path, this.#reserved);
         this.#reserved.clear();
+        this.#onIdle?.();
       }
       return notes.join('');
     };
@@ -71,7 +107,7 @@ export class Protector {
 
   /** Gives the files to mount read-only. They are never set aside, because SQLite makes and removes them as it works. */
   #reserveDatabases(): string[] {
-    const reachable = this.#databases.filter((path) => routeOf(path).end === path);
+    const reachable = this.#protected.databases.filter((path) => routeOf(path).end === path);
     for (const file of reachable.flatMap(reserveDatabase)) this.#reserved.add(file);
     return reachable.flatMap(filesOfDatabase).filter((file) => statOf(file)?.isFile());
   }
@@ -79,8 +115,10 @@ export class Protector {
   #look(): Protection {
     const root = this.#root;
     // SQLite makes no folder, so a database that appears where its folder was missing is a command's work.
-    const homeless = this.#databases.filter((path) => statOf(dirname(path)) === undefined).flatMap(filesOfDatabase);
-    const routes = [...this.#paths, ...homeless].map(routeOf);
+    const homeless = this.#protected.databases
+      .filter((path) => statOf(dirname(path)) === undefined)
+      .flatMap(filesOfDatabase);
+    const routes = [...this.#protected.paths, ...homeless].map(routeOf);
     const inside = (stops: string[]): string[] => [...new Set(stops)].filter((stop) => isWithin(stop, root));
     const ends = inside(routes.map(({ end }) => (isWithin(root, end) ? root : end)));
     const present = ends.filter((end) => statOf(end) !== undefined);

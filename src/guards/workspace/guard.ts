@@ -37,15 +37,15 @@ const FROZEN = 'something that the server loads, or is marked read-only, so no t
 /** The one place that decides where tools may go. */
 export class WorkspaceGuard implements Workspace {
   readonly root: string;
-  readonly rules: WorkspaceRules;
+  rules: WorkspaceRules;
   readonly #standingOf: (relative: string) => Standing;
   readonly #judge = new ContentJudge();
   readonly #endings: readonly string[] | undefined;
   /** These four hold folded paths from the root. The last has the folders and links on the way to the others. */
-  readonly #secret: ReadonlySet<string>;
-  readonly #frozen: ReadonlySet<string>;
-  readonly #databases: ReadonlySet<string>;
-  readonly #onTheWay: ReadonlySet<string>;
+  #secret: ReadonlySet<string> = new Set();
+  #frozen: ReadonlySet<string> = new Set();
+  #databases: ReadonlySet<string> = new Set();
+  #onTheWay: ReadonlySet<string> = new Set();
 
   static async open(rules: WorkspaceRules): Promise<WorkspaceGuard> {
     let root: string;
@@ -66,6 +66,23 @@ export class WorkspaceGuard implements Workspace {
     this.rules = rules;
     this.#standingOf = compileDenyList(rules.deny);
     this.#endings = rules.extensions?.map((extension) => `.${extension.replace(/^\*?\./, '').toLowerCase()}`);
+    this.protect([], []);
+  }
+
+  protects(paths: readonly string[], databaseFiles: readonly string[]): boolean {
+    const [frozen, databases] = [new Set(this.rules.frozen), new Set(this.rules.databases)];
+    return paths.every((path) => frozen.has(path)) && databaseFiles.every((path) => databases.has(path));
+  }
+
+  /** Adds to `rules.frozen` and `rules.databases`. Nothing is taken away before a restart, since a running call may still use it. */
+  protect(paths: readonly string[], databaseFiles: readonly string[]): void {
+    const rules = {
+      ...this.rules,
+      frozen: [...new Set([...this.rules.frozen, ...paths])],
+      databases: [...new Set([...(this.rules.databases ?? []), ...databaseFiles])],
+    };
+    const { root } = this;
+    this.rules = rules;
     const inside = (path: string): string[] => {
       if (isWithin(folded(root), folded(path))) return ['.'];
       return isWithin(folded(path), folded(root)) ? [relative(folded(root), folded(path)).replaceAll(sep, '/')] : [];
@@ -73,7 +90,7 @@ export class WorkspaceGuard implements Workspace {
     const [secret, frozen] = [rules.secret.map(routeOf), rules.frozen.map(routeOf)];
     this.#secret = new Set(secret.flatMap(({ end }) => inside(end)));
     this.#frozen = new Set(frozen.flatMap(({ end }) => inside(end)));
-    const databases = (rules.databases ?? []).flatMap((path) => filesOfDatabase(routeOf(path).end)).map(routeOf);
+    const databases = rules.databases.flatMap((path) => filesOfDatabase(routeOf(path).end)).map(routeOf);
     this.#databases = new Set(databases.flatMap(({ end }) => inside(end)));
     const stops = [...secret, ...frozen, ...databases].flatMap(({ links, end }) => [...links, end]);
     this.#onTheWay = new Set(stops.flatMap(inside).flatMap(lineage));

@@ -16,6 +16,11 @@ export const FileSettingsSchema = section({
     description:
       'Further files and folders that no tool may change, such as code that a module loads by a computed name.',
   }),
+  shared: Type.Boolean({
+    default: false,
+    description:
+      'Says that every replica mounts the same workspace, as over NFS. Otherwise the replicas of [one disk](replicas.md#workspaces) run all its calls.',
+  }),
   extensions: Type.Optional(Type.Array(Text, { description: 'If given, only files that end so may be read.' })),
   lines: count(2000, 'How many lines `read_file` gives, unless the call sets `limit`.'),
   line_characters: count(2000, 'How much of one line `read_file` shows in `output`, unless the call sets `column`.'),

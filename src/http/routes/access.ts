@@ -5,7 +5,7 @@ import { createKey, KEYS } from '../../access/keys.ts';
 import { createPause, PAUSES } from '../../access/pauses.ts';
 import { type Kind, listRecords, type RecordRow, revokeRecord } from '../../access/records.ts';
 import { isReservedName } from '../../access/keyring.ts';
-import { toolsInSight } from '../../calls/store/sight.ts';
+import { toolsInSight } from '../../calls/store/read.ts';
 import {
   GrantSchema,
   KeyRequestSchema,
@@ -35,8 +35,8 @@ function refusingEmpty(schema: TSchema): (request: { body: unknown }) => Promise
   };
 }
 
-export function accessRoutes(routes: Routes, { services, pipeline }: Door): void {
-  const { db, access, catalog, keyring, redactor, newId } = services;
+export function accessRoutes(routes: Routes, { replica, pipeline }: Door): void {
+  const { db, access, runtimes, newId } = replica;
 
   function listAndRevoke<Row extends RecordRow>(
     kind: Kind<Row, unknown>,
@@ -49,7 +49,7 @@ export function accessRoutes(routes: Routes, { services, pipeline }: Door): void
     const [onRequest, description] = [onlyFor(role), `Role: ${role}.`];
     // Only grants are open to approvers, and a `tools` list narrows those as it does held calls.
     const toolsOf = (request: FastifyRequest): string[] | undefined =>
-      toolsInSight(catalog, callerOf(request).principal);
+      toolsInSight(runtimes.current.catalog, callerOf(request).principal);
     const page: TSchema = Type.Object({ [table]: Type.Array(shape), next: nullable(CallId) });
     routes.get(
       `/${table}`,
@@ -97,7 +97,7 @@ export function accessRoutes(routes: Routes, { services, pipeline }: Door): void
   listAndRevoke(PAUSES, PauseSchema, 'admin', 'Lift a pause');
 
   function requireMatches(path: string, selectors: readonly string[]): void {
-    const faults = selectorFaults(path, selectors, catalog.declared);
+    const faults = selectorFaults(path, selectors, runtimes.current.catalog.selectable);
     if (faults.length > 0) throw new RequestError('invalid_request', `Invalid body: ${faults.join('\n')}`);
   }
   const [onRequest, description] = [onlyFor('admin'), 'Role: admin.'];
@@ -117,7 +117,7 @@ export function accessRoutes(routes: Routes, { services, pipeline }: Door): void
       },
     },
     async (request, reply) => {
-      const { principal } = keyring.vouchedFor(request.body);
+      const { principal } = runtimes.current.keyring.vouchedFor(request.body);
       if (isReservedName(principal.name))
         throw new RequestError('invalid_request', `The name "${principal.name}" is kept for local mode.`);
       requireMatches('tools', principal.tools ?? []);
@@ -145,7 +145,7 @@ export function accessRoutes(routes: Routes, { services, pipeline }: Door): void
     async (request, reply) => {
       const { tool_name = null, principal = null, reason } = request.body;
       requireMatches('tool_name', tool_name === null ? [] : [tool_name]);
-      const scope = { tool_name, principal, reason: reason ? redactor.text(reason) : null };
+      const scope = { tool_name, principal, reason: reason ? runtimes.current.redactor.text(reason) : null };
       return reply
         .code(201)
         .send(await createPause(db, newId(), scope, callerOf(request).principal.name).finally(() => access.changed()));

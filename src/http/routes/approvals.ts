@@ -22,7 +22,7 @@ const deciding = {
   params: IdParams,
 };
 
-export function approvalRoutes(routes: Routes, { services, decisions }: Door): void {
+export function approvalRoutes(routes: Routes, { replica: { db, runtimes }, decisions }: Door): void {
   const onRequest = onlyFor('approver', 'auditor');
   routes.get(
     '/approvals',
@@ -36,7 +36,7 @@ export function approvalRoutes(routes: Routes, { services, decisions }: Door): v
         response: { 200: ApprovalPageSchema },
       },
     },
-    (request) => listApprovals(services, callerOf(request).principal, request.query),
+    (request) => listApprovals(db, runtimes.current.catalog, callerOf(request).principal, request.query),
   );
 
   routes.get(
@@ -51,7 +51,7 @@ export function approvalRoutes(routes: Routes, { services, decisions }: Door): v
         response: { 200: ApprovalSchema },
       },
     },
-    (request) => readApprovalAs(services, callerOf(request).principal, request.params.id),
+    (request) => readApprovalAs(db, runtimes.current.catalog, callerOf(request).principal, request.params.id),
   );
 
   routes.get(
@@ -65,7 +65,7 @@ export function approvalRoutes(routes: Routes, { services, decisions }: Door): v
         response: { 200: InboxSchema },
       },
     },
-    (request) => readInbox(services, callerOf(request).principal),
+    (request) => readInbox(db, runtimes.current.catalog, callerOf(request).principal),
   );
 
   // These two leave the role to `decisions`, which records a refused attempt.

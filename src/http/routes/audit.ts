@@ -33,8 +33,8 @@ const LONGEST_STREAM_MS = 15 * 60_000;
 /** An export holds its batch as rows, as text and as bytes, and reads the next one meanwhile. */
 const [STREAM_BYTES, EXPORT_BYTES] = [BATCH_BYTES, 4 * BATCH_BYTES];
 
-export function auditRoutes(routes: Routes, { services, pipeline, sealer }: Door): void {
-  const { db, keyring } = services;
+export function auditRoutes(routes: Routes, { replica, pipeline, sealer }: Door): void {
+  const { db, runtimes } = replica;
   const streams = new Set<AbortController>();
   routes.addHook('preClose', async () => streams.forEach((stream) => stream.abort()));
 
@@ -82,7 +82,9 @@ export function auditRoutes(routes: Routes, { services, pipeline, sealer }: Door
       streams.add(stream);
       reply.raw.once('close', () => streams.delete(stream) && stream.abort());
       const mayGoOn = (): boolean =>
-        !pipeline.draining && performance.now() < endsAt && keyring.rightsOf(credential, principal) !== undefined;
+        !pipeline.draining &&
+        performance.now() < endsAt &&
+        runtimes.current.keyring.rightsOf(credential, principal) !== undefined;
       const filter = { ...request.query, after: resumed === undefined ? request.query.after : Number(resumed) };
       reply.header('x-accel-buffering', 'no').header('connection', 'close');
       const { budget, answer } = exchangeOf(request);

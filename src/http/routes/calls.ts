@@ -1,4 +1,4 @@
-import { listCalls, readCallAs } from '../../calls/store/read.ts';
+import { listCalls } from '../../calls/store/read.ts';
 import { traceOf } from '../../calls/trace.ts';
 import {
   CallFilterSchema,
@@ -15,8 +15,8 @@ import { answer, doneOrOpen, IdParams, waitOf } from '../envelope.ts';
 
 const tags = ['Calls'];
 
-export function callRoutes(routes: Routes, { services, pipeline }: Door): void {
-  const { db } = services;
+export function callRoutes(routes: Routes, { replica, pipeline }: Door): void {
+  const { db } = replica;
   routes.get(
     '/calls',
     {
@@ -66,7 +66,7 @@ export function callRoutes(routes: Routes, { services, pipeline }: Door): void {
     },
     async (request) => {
       const { principal } = callerOf(request);
-      return traceOf(services, principal, await readCallAs(services, principal, request.params.id));
+      return traceOf(replica, principal, await pipeline.read(callerOf(request), request.params.id));
     },
   );
 

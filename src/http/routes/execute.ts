@@ -26,7 +26,7 @@ const schema = {
   response: doneOrOpen(EnvelopeSchema),
 };
 
-export function executeRoutes(routes: Routes, { services: { limits }, pipeline }: Door): void {
+export function executeRoutes(routes: Routes, { replica: { limits }, pipeline }: Door): void {
   const onRequest = onlyFor('agent');
 
   async function execute(body: CallRequest, wait: number | undefined, reply: FastifyReply): Promise<Envelope> {

@@ -26,7 +26,7 @@ const schema = {
   response: answers,
 };
 
-export function mcpRoutes(routes: Routes, { services: { limits }, pipeline, openMcp }: Door): void {
+export function mcpRoutes(routes: Routes, { replica: { limits }, pipeline, openMcp }: Door): void {
   const onRequest = onlyFor('agent');
   let handler: Promise<McpHandler> | undefined;
 

@@ -2,7 +2,7 @@ import { IdentitySchema } from '../../contract/principal.ts';
 import { callerOf } from '../callers.ts';
 import type { Door, Routes } from '../door.ts';
 
-export function identityRoutes(routes: Routes, { services: { approvals } }: Door): void {
+export function identityRoutes(routes: Routes, { replica: { runtimes } }: Door): void {
   routes.get(
     '/me',
     {
@@ -15,7 +15,7 @@ export function identityRoutes(routes: Routes, { services: { approvals } }: Door
     },
     (request) => {
       const { name, roles, groups } = callerOf(request).principal;
-      return { name, roles, groups, allow_self: approvals.allow_self };
+      return { name, roles, groups, allow_self: runtimes.current.config.approvals.allow_self };
     },
   );
 }

@@ -10,7 +10,7 @@ import { untilGone } from '../envelope.ts';
 
 const { shapes } = validatorFor(PolicySchema);
 
-export function replayRoutes(routes: Routes, { services }: Door): void {
+export function replayRoutes(routes: Routes, { replica: { db, runtimes } }: Door): void {
   routes.post(
     '/policy/replay',
     {
@@ -28,7 +28,7 @@ export function replayRoutes(routes: Routes, { services }: Door): void {
       // A draft that would stop the start must not be tried as something wider.
       const faults = emptyFaults(body.policy, shapes, { path: ['policy'], mayBeEmpty });
       if (faults.length > 0) throw invalid('policy', faults.slice(0, MAX_FAULTS));
-      return replayPolicy(services, body, untilGone(reply));
+      return replayPolicy(db, runtimes.current, body, untilGone(reply));
     },
   );
 }

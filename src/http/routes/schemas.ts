@@ -15,7 +15,7 @@ const FORMATS: readonly { format: keyof Schemas; operationId: string; reader: st
 const description =
   '`tools` goes into a request as it is. Send the ETag as If-None-Match to get 304 if nothing has changed.';
 
-export function schemaRoutes(routes: Routes, { services: { catalog, exporter } }: Door): void {
+export function schemaRoutes(routes: Routes, { replica: { runtimes }, exporter }: Door): void {
   for (const { format, operationId, reader } of FORMATS) {
     const response: Record<number, TSchema> = { 200: SCHEMA_BODIES[format] };
     const schema = {
@@ -28,10 +28,14 @@ export function schemaRoutes(routes: Routes, { services: { catalog, exporter } }
     };
     routes.get(`/schemas/${format}`, { schema }, (request, reply) => {
       const tools = request.query.tools?.split(/[\s,]+/).filter(Boolean);
-      const { json, etag } = exporter.export(format, catalog.selectionOf(callerOf(request).principal), {
-        ...request.query,
-        tools,
-      });
+      const { json, etag } = exporter.export(
+        format,
+        runtimes.current.catalog.selectionOf(callerOf(request).principal),
+        {
+          ...request.query,
+          tools,
+        },
+      );
       reply.header('etag', etag).header('cache-control', 'private, no-cache');
       return request.headers['if-none-match']?.includes(etag)
         ? reply.code(304).send(undefined)

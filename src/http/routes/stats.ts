@@ -1,6 +1,5 @@
 import { StatsFilterSchema, StatsSchema } from '../../contract/stats.ts';
-import { readLag } from '../../stats/lag.ts';
-import { readFigures } from '../../stats/read.ts';
+import { readFigures, readLag } from '../../stats/read.ts';
 import { within } from '../../base/timing/within.ts';
 import { onlyFor } from '../callers.ts';
 import type { Door, Routes } from '../door.ts';
@@ -10,7 +9,7 @@ const SCRAPE_SECONDS = 5;
 
 export function statsRoutes(
   routes: Routes,
-  { services: { db }, pipeline, sealer, counter, metrics, readers }: Door,
+  { replica: { db }, pipeline, sealer, counter, metrics, readers }: Door,
 ): void {
   const catchUp = (): Promise<void> => sealer.catchUp().then(() => counter.catchUp());
   routes.get(
@@ -28,7 +27,7 @@ export function statsRoutes(
     },
     async (request) => {
       await catchUp();
-      return { ...(await readFigures(db, request.query)), ...(await readLag(db, readers)) };
+      return { ...(await readFigures(db, request.query)), ...(await readLag(db, readers())) };
     },
   );
 
@@ -47,7 +46,7 @@ export function statsRoutes(
     async (_request, reply) => {
       const own = await metrics();
       const refreshed = own
-        .refresh(db, readers)
+        .refresh(db, readers())
         .then(catchUp)
         .then(
           () => true,

@@ -22,12 +22,12 @@ const About = Type.Object({
   links: Type.Object({}, { additionalProperties: Type.String() }),
 });
 
-export function statusRoutes(routes: Routes, { services: { catalog, db, log }, pipeline }: Door): void {
+export function statusRoutes(routes: Routes, { replica: { runtimes, db, log }, pipeline }: Door): void {
   const links = Object.fromEntries(Object.entries(LINKS).map(([name, path]) => [name, prefixOf(routes) + path]));
   routes.get(
     '/',
     { schema: { ...open, operationId: 'about', summary: 'Name, version and links', response: { 200: About } } },
-    () => ({ name: 'toolbooth', version: VERSION, tools_count: catalog.all.list().length, links }),
+    () => ({ name: 'toolbooth', version: VERSION, tools_count: runtimes.current.catalog.all.list().length, links }),
   );
 
   const response = { 200: Type.Object({ status: Type.Literal('healthy') }) };

@@ -15,16 +15,20 @@ const tags = ['Tools'];
 const NameParams = closed({ name: Type.String() });
 const listing = { tools: Type.Array(ToolEntrySchema), count: Type.Integer() };
 
-export function toolRoutes(routes: Routes, { services: { catalog, scrubber } }: Door): void {
+export function toolRoutes(routes: Routes, { replica: { runtimes } }: Door): void {
   const toolsOf = (request: Pick<FastifyRequest, 'getDecorator'>): Selection =>
-    catalog.selectionOf(callerOf(request).principal);
+    runtimes.current.catalog.selectionOf(callerOf(request).principal);
 
   function named(selection: Selection, name: string): CatalogTool {
     const tool = selection.find(name);
-    if (tool === undefined) throw new RequestError('not_found', selection.explainUnknown(name));
+    if (tool === undefined)
+      throw new RequestError(
+        'not_found',
+        runtimes.current.scrubber.text(selection.explainAbsent(name) ?? selection.explainUnknown(name)),
+      );
     const why = whyUnavailable(tool);
     if (why === undefined) return tool;
-    throw new RequestError('not_found', scrubber.text(`The tool ${tool.name} is unavailable: ${why}`));
+    throw new RequestError('not_found', runtimes.current.scrubber.text(`The tool ${tool.name} is unavailable: ${why}`));
   }
 
   routes.get(
@@ -41,7 +45,9 @@ export function toolRoutes(routes: Routes, { services: { catalog, scrubber } }: 
     async (request) => {
       const [selection, { q, ...filter }] = [toolsOf(request), request.query];
       const tools = (q?.trim() ? await selection.search(q, filter) : selection.list(filter)).map(describeTool);
-      const unavailable = selection.unavailable().map((each) => ({ ...each, reason: scrubber.text(each.reason) }));
+      const unavailable = selection
+        .unavailable()
+        .map((each) => ({ ...each, reason: runtimes.current.scrubber.text(each.reason) }));
       return { tools, count: tools.length, unavailable };
     },
   );

@@ -9,7 +9,7 @@ import { FramingHeaders, framingOf } from '../framing.ts';
 
 const common = { tags: ['Turns'], response: doneOrOpen(TurnSchema) };
 
-export function turnRoutes(routes: Routes, { services: { limits }, turns }: Door): void {
+export function turnRoutes(routes: Routes, { replica: { limits }, turns }: Door): void {
   routes.post(
     '/turns',
     {

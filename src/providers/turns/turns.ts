@@ -1,11 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { validate as isUuid } from 'uuid';
-import type { Caller } from '../../access/keyring.ts';
-import { requireRole } from '../../access/roles.ts';
+import { type Caller, requireRole } from '../../access/keyring.ts';
 import type { Pipeline } from '../../calls/pipeline.ts';
 import { notFound } from '../../calls/store/read.ts';
 import { keyDigestOf } from '../../calls/admit/repeats.ts';
-import type { Services } from '../../calls/services.ts';
+import type { Replica } from '../../calls/replica.ts';
 import { type Framing, readSubmission } from '../../calls/submission.ts';
 import type { Wait } from '../../calls/waiters.ts';
 import { CallRequestSchema, type Envelope } from '../../contract/call.ts';
@@ -30,13 +29,15 @@ const IN_DOUBT = 'The server cannot tell just now whether this call has run. Che
 /** Each call of a keyed turn has a key of its own, so a repeat finds those that were made and makes the rest. */
 const keyOfCall = (turn: string, at: number): string => `turn ${turn} ${at}`;
 
+type Needs = Pick<Replica, 'db' | 'reads' | 'log' | 'limits' | 'newId'>;
+
 /** Runs all the calls of a model's reply at once, and writes the messages that answer them. */
 export class Turns {
-  readonly #services: Services;
+  readonly #replica: Needs;
   readonly #pipeline: Pipeline;
 
-  constructor(services: Services, pipeline: Pipeline) {
-    this.#services = services;
+  constructor(replica: Needs, pipeline: Pipeline) {
+    this.#replica = replica;
     this.#pipeline = pipeline;
   }
 
@@ -48,7 +49,7 @@ export class Turns {
     wait?: Wait,
   ): Promise<Turn> {
     requireRole(caller, 'agent');
-    const { db, log, limits, newId } = this.#services;
+    const { db, log, limits, newId } = this.#replica;
     const { format, asked, unfinished } = readReply(reply, stated);
     const { idempotencyKey: key } = readSubmission({ name: 'turn' }, framing, limits);
     const slots = asked.map(
@@ -110,7 +111,7 @@ export class Turns {
   }
 
   async get({ principal }: Caller, id: string, wait?: Wait): Promise<Turn> {
-    const { db, limits, readCall, readKeyed } = this.#services;
+    const { db, limits, reads } = this.#replica;
     const sql = 'SELECT id, format, slots FROM turns WHERE id = $1 AND principal = $2';
     const [row] = isUuid(id) ? await db.query<StoredTurn>(sql, [id, principal.name]) : [];
     if (row === undefined) throw notFound('turn', id);
@@ -119,7 +120,9 @@ export class Turns {
     // One at a time, since each may hold a large result.
     for (const [at, { call_id: callId }] of row.slots.entries()) {
       // A call that the turn has not noted may have been made all the same, before a crash or by a repeat.
-      const call = await (callId ? readCall(callId) : readKeyed(keyDigestOf(principal.name, keyOfCall(row.id, at))));
+      const call = await (callId
+        ? reads.byId(callId)
+        : reads.byKey(keyDigestOf(principal.name, keyOfCall(row.id, at))));
       const left = wait && { ...wait, seconds: Math.max(0, end - performance.now()) / 1000 };
       calls.push(call ? fit(await this.#pipeline.settled(call, left)) : null);
     }
@@ -134,7 +137,7 @@ export class Turns {
     unfinished: string | undefined,
     wait: Wait | undefined,
   ): Promise<Envelope | RequestError> {
-    const { limits, log } = this.#services;
+    const { limits, log } = this.#replica;
     try {
       // Arguments of the wrong kind are the model's fault, so they go on as text, to be refused on the record.
       const given = args == null || isJsonObject(args) || typeof args === 'string' ? args : JSON.stringify(args);

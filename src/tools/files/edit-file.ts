@@ -59,7 +59,7 @@ export function editFile(family: FileFamily): Tool {
     const old = await load(place);
     await requireText(old, place.relative, encoding);
     const before = parseText(old, encoding);
-    const { scrubber } = CallContext.invocationOf(ctx);
+    const scrubber = CallContext.scrubberOf(ctx);
     const giveWay = pace(ctx.signal);
     const places = createHash('sha256');
     let [file, replacements] = [before, 0];

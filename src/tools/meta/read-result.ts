@@ -1,10 +1,8 @@
-import { CallContext } from '../../calls/run/context.ts';
-import { wholeOutputOf } from '../../calls/run/long-output.ts';
-import { isOwn } from '../../calls/store/read.ts';
+import { defineMetaTool, type MetaTool } from '../../catalog/entry.ts';
 import { READ_TOOL, WAIT_TOOL } from '../../catalog/catalog.ts';
 import type { LimitSettings } from '../../contract/settings.ts';
 import { head, quote } from '../../base/text/cut.ts';
-import { defineTool, type Tool, ToolError, Type } from '../../sdk/index.ts';
+import { ToolError, Type } from '../../sdk/index.ts';
 
 /** Of `output`, for the line that says how to go on. */
 const NOTE_ROOM = 250;
@@ -21,9 +19,9 @@ interface Part {
   gaps?: string[];
 }
 
-export function readResult(limits: LimitSettings): Tool {
+export function readResult(limits: LimitSettings): MetaTool {
   const room = limits.output_characters - NOTE_ROOM;
-  return defineTool({
+  return defineMetaTool({
     name: READ_TOOL,
     category: 'toolbooth',
     description: 'Read on in an earlier result that was truncated, or search all of it. Nothing runs again.',
@@ -44,12 +42,11 @@ export function readResult(limits: LimitSettings): Tool {
       { arguments: { id: '019b5a3c-7d10-7000-8000-3f2a9c4e1b77', offset: 0, length: 20_000 } },
       { arguments: { id: '019b5a3c-7d10-7000-8000-3f2a9c4e1b77', search: 'FAIL' } },
     ],
-    async run({ id, offset, length = room, search }, ctx): Promise<Part> {
-      const row = await CallContext.invocationOf(ctx).services.readCall(id.trim());
-      if (row === undefined || !isOwn(row, ctx))
+    async run({ id, offset, length = room, search }, _ctx, own): Promise<Part> {
+      const whole = await own.outputOf(id.trim());
+      if (whole === undefined)
         throw new ToolError('This conversation has no call with this id. Give it exactly as you got it.');
-      if (row.outcome === null) throw new ToolError(`This call has no result yet. ${WAIT_TOOL} waits for it.`);
-      const whole = wholeOutputOf(row.outcome);
+      if (whole === null) throw new ToolError(`This call has no result yet. ${WAIT_TOOL} waits for it.`);
       if (offset > whole.length) throw new ToolError(`The result has only ${whole.length} characters.`);
       const [from, most] = [boundary(whole, offset), Math.min(length, room)];
       if (search === undefined) return { ...pageOf(whole, from, most), total_characters: whole.length };

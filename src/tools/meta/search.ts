@@ -1,15 +1,14 @@
-import { noteRead } from '../../calls/admit/gate.ts';
-import { CallContext } from '../../calls/run/context.ts';
+import { defineMetaTool, type MetaTool } from '../../catalog/entry.ts';
 import { documentationOf } from '../../catalog/documentation.ts';
 import { pathOf, topOf } from '../../catalog/hierarchy.ts';
 import type { LimitSettings } from '../../contract/settings.ts';
-import { defineTool, type Tool, type ToolContext, Type } from '../../sdk/index.ts';
+import { type ToolContext, Type } from '../../sdk/index.ts';
 
 const RESERVE = 200;
 
-export function searchTools(limits: LimitSettings): Tool {
+export function searchTools(limits: LimitSettings): MetaTool {
   const outputs = new WeakMap<ToolContext, string>();
-  return defineTool({
+  return defineMetaTool({
     name: 'search_tools',
     category: 'toolbooth',
     description:
@@ -20,9 +19,8 @@ export function searchTools(limits: LimitSettings): Tool {
       limit: Type.Integer({ minimum: 1, maximum: 50, default: 5, description: 'The most tools to give.' }),
     }),
     examples: [{ arguments: { query: 'read a file' } }],
-    async run({ query, limit }, ctx) {
-      const call = CallContext.invocationOf(ctx);
-      const found = (await call.selection.search(query)).slice(0, limit);
+    async run({ query, limit }, ctx, own) {
+      const found = (await own.selection.search(query)).slice(0, limit);
       const entries = found.map(
         (tool) =>
           `${documentationOf(tool).text}\n\nCall it by name, or as ${topOf(tool)} with command_path ${pathOf(tool)}.`,
@@ -34,8 +32,7 @@ export function searchTools(limits: LimitSettings): Tool {
       if (rest.length > 0) ctx.metadata.truncated = true;
       const note = rest.length > 0 ? [`[Truncated. These match too: ${rest.join(', ')}.]`] : [];
       outputs.set(ctx, [...whole, ...note].join('\n\n') || 'No tool matches. Try other words.');
-      // The model may never see what a workflow's step was shown.
-      if (!call.step) await noteRead(call.services, call.reader, found.slice(0, whole.length));
+      await own.noteShown(found.slice(0, whole.length));
       return found.map((tool) => ({
         name: tool.name,
         description: tool.definition.description,

@@ -1,19 +1,11 @@
 import { WAIT_TOOL } from '../../catalog/catalog.ts';
-import type { Envelope } from '../../contract/call.ts';
-import type { Conversation } from '../../sdk/context.ts';
-import { defineTool, type Tool, ToolError, Type } from '../../sdk/index.ts';
-
-/** Undefined unless the call is of the asker's own conversation. */
-export type AwaitCall = (
-  asker: Conversation,
-  id: string,
-  wait: { seconds: number; signal: AbortSignal },
-) => Promise<Envelope | undefined>;
+import { defineMetaTool, type MetaTool } from '../../catalog/entry.ts';
+import { ToolError, Type } from '../../sdk/index.ts';
 
 /** `maxSeconds` is the longest that any tool may take. */
-export function waitForCall(awaitCall: AwaitCall, maxSeconds: number): Tool {
+export function waitForCall(maxSeconds: number): MetaTool {
   const timeoutSeconds = Math.min(maxSeconds, 330);
-  return defineTool({
+  return defineMetaTool({
     name: WAIT_TOOL,
     category: 'toolbooth',
     description:
@@ -28,8 +20,8 @@ export function waitForCall(awaitCall: AwaitCall, maxSeconds: number): Tool {
     timeoutSeconds,
     // The end of the other call's output says how to read on in it.
     sections: [],
-    async run({ id, seconds }, { principal, sessionId, attributes, signal }) {
-      const call = await awaitCall({ principal, sessionId, attributes }, id.trim(), {
+    async run({ id, seconds }, { signal }, own) {
+      const call = await own.waitFor(id.trim(), {
         seconds: Math.min(seconds, 0.9 * timeoutSeconds),
         signal,
       });

@@ -27,7 +27,7 @@ export interface Listed {
 /** What a tool needs of its server. */
 export interface Host {
   readonly name: string;
-  readonly settings: UpstreamSettings;
+  readonly instructions: string | undefined;
   /** Undefined while it can be called. */
   readonly fault: string | undefined;
   call(listed: Listed, args: JsonObject, ctx: RunContext, isSafe: boolean): Promise<Answer>;
@@ -71,8 +71,8 @@ export function fingerprinted(schema: JsonObject): JsonObject {
   );
 }
 
-export function upstreamTool(host: Host, listed: Listed): Tool {
-  const { risks, risk: usual, command, args, cwd, url, timeout_seconds: timeoutSeconds } = host.settings;
+export function upstreamTool(host: Host, settings: UpstreamSettings, listed: Listed): Tool {
+  const { risks, risk: usual, command, args, cwd, url, timeout_seconds: timeoutSeconds } = settings;
   const [{ name, title, description }, { inputSchema, outputSchema }] = [listed.definition, listed.exact];
   const risk = Object.entries(risks).find(([key]) => key === name || key === listed.name)?.[1] ?? usual;
   const schema = foreignSchema(objectOf(inputSchema));

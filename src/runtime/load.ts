@@ -1,0 +1,212 @@
+import type { Logger } from 'pino';
+import type { ReadToken } from '../access/jwt.ts';
+import type { StandardKey } from '../access/key-files.ts';
+import { type CreatedKeys, credentialOf, Keyring } from '../access/keyring.ts';
+import { Keeper, type Kept } from '../base/kept.ts';
+import { VERSION } from '../base/package.ts';
+import { digest } from '../base/text/json.ts';
+import { Scrubber } from '../base/text/scrubber.ts';
+import { within } from '../base/timing/within.ts';
+import type { WorkerPool } from '../base/workers.ts';
+import { workspacePlace } from '../calls/places.ts';
+import { READ_TOOL } from '../catalog/catalog.ts';
+import { type Declaration, declareTools } from '../catalog/declare.ts';
+import { type CatalogTool, functionEntry, metaEntry } from '../catalog/entry.ts';
+import { type LoadedCode, loadedCode } from '../catalog/sources/loaded-code.ts';
+import { forgetModules, loadModules } from '../catalog/sources/modules.ts';
+import { upstreamFaults } from '../catalog/sources/upstream/settings.ts';
+import type { Upstream, UpstreamParts } from '../catalog/sources/upstream/upstream.ts';
+import { credentialsOf } from '../config/credentials.ts';
+import { RELOADED } from '../config/reload.ts';
+import type { Config } from '../config/schema.ts';
+import { refuseToStart } from '../contract/errors.ts';
+import { NetworkGuard } from '../guards/network/guard.ts';
+import type { ProcessGuard } from '../guards/process/guard.ts';
+import type { WorkspaceGuard } from '../guards/workspace/guard.ts';
+import { type DeclarationChecker, plain } from '../sdk/declaration.ts';
+import { FAMILIES, withPaths } from '../tools/built-in.ts';
+import { readResult } from '../tools/meta/read-result.ts';
+import { searchTools } from '../tools/meta/search.ts';
+import { waitForCall } from '../tools/meta/wait.ts';
+import { declaredInSettings, withWorkflows } from '../workflows/declare.ts';
+
+/** What every load of one process stands on. */
+export interface Ground {
+  log: Logger;
+  workspace: WorkspaceGuard;
+  processes: ProcessGuard;
+  workers: WorkerPool;
+  check: DeclarationChecker;
+  createdKeys: CreatedKeys;
+  standardKeys: readonly StandardKey[];
+  /** False if requests with no key can never count as local. */
+  mayBeLocal: boolean;
+  /** Tools from the host application. */
+  inCode: readonly unknown[];
+  onListed: UpstreamParts['onListed'];
+}
+
+/** One reading of the configuration and the modules. With the upstream servers' lists of tools, it makes a runtime. */
+export interface Load {
+  ground: Ground;
+  config: Config;
+  version: string;
+  keeper: Keeper;
+  keyring: Keyring;
+  /** All the tools but those of upstream servers. */
+  own: readonly CatalogTool[];
+  code: Kept<Declaration[]>;
+  readToken: Kept<ReadToken> | undefined;
+  network: Kept<NetworkGuard>;
+  families: readonly Kept<CatalogTool[]>[];
+  /** The longest name first, so that `git` cannot take a tool's name from `git_work`. */
+  upstreams: ReadonlyMap<string, Kept<Upstream>>;
+}
+
+/** How long a reload waits for the commands that could be changing the code which it is about to load. */
+const COMMAND_SECONDS = 10;
+/** A shorter key could be guessed from the version, so it is left out of that, as other secrets are. */
+const LONG_KEY = 24;
+const BUILT_IN = 'the built-in tools';
+
+/** Throws if anything has a fault. It then closes whatever it has opened, and leaves `before` as it was. */
+export async function load(ground: Ground, config: Config, before: Load | undefined): Promise<Load> {
+  const keeper = new Keeper();
+  try {
+    const { auth, limits } = config;
+    const readToken = await keepTokenReader(keeper, ground.log, config, before);
+    // Taking away the last agent key must not open the server to requests that have none.
+    const mayBeLocal = (before?.keyring.mayBeLocal ?? ground.mayBeLocal) && !readToken;
+    const keyring = new Keyring(auth.keys, ground.standardKeys, ground.createdKeys, mayBeLocal, readToken?.value);
+    const [code, codeDigest] = await keepCode(keeper, ground, config, before);
+    const network = keeper.keep(before?.network, config.network, (atClose) => {
+      const guard = new NetworkGuard(config.network);
+      atClose(() => guard.close());
+      return guard;
+    });
+
+    const place = workspacePlace(ground.workspace.root);
+    const families = FAMILIES.map(({ settings, usesDisk, make }, at) =>
+      keeper.keep(
+        before?.families[at],
+        settings.map((name) => config[name]),
+        (atClose) =>
+          make({ ...config, ...ground, network: network.value, atClose })
+            .map(withPaths)
+            // A test checks the built-in tools. Compiling the checker for them would be a tenth of every start.
+            .map((tool) =>
+              functionEntry(tool, plain(tool.inputSchema), BUILT_IN, usesDisk(config) ? place : undefined),
+            ),
+      ),
+    );
+    const declarations = [
+      ...code.value,
+      ...ground.inCode.map((tool, at) => ({ origin: `tools[${at}]`, tool })),
+      ...declaredInSettings(config.workflows),
+    ];
+    const declared = declareTools(withWorkflows(declarations), ground.check, place);
+    const hasOwnReader = declared.some(({ name, aliases }) => [name, ...aliases].includes(READ_TOOL));
+    const own = [
+      metaEntry(waitForCall(limits.max_tool_seconds), BUILT_IN, 'wait', true),
+      ...(hasOwnReader ? [] : [metaEntry(readResult(limits), BUILT_IN, 'meta', true)]),
+      metaEntry(searchTools(limits), BUILT_IN, 'meta', false),
+      ...families.flatMap(({ value }) => value),
+      ...declared,
+    ];
+    const upstreams = await keepUpstreams(keeper, ground, config, before);
+    const version = versionOf(config, codeDigest);
+    return { ground, config, version, keeper, keyring, own, code, readToken, network, families, upstreams };
+  } catch (error) {
+    await keeper.closeAllBut(before?.keeper);
+    throw error;
+  }
+}
+
+async function keepTokenReader(
+  keeper: Keeper,
+  log: Logger,
+  { auth: { jwt } }: Config,
+  before: Load | undefined,
+): Promise<Kept<ReadToken> | undefined> {
+  if (jwt === undefined) return undefined;
+  const { createTokenReader } = await import('../access/jwt.ts');
+  // Keys that were fetched are kept, since their issuer may be down. A file is read again.
+  const kept = /^https?:/i.test(jwt.jwks) ? before?.readToken : undefined;
+  return keeper.keep(kept, jwt, () => createTokenReader(jwt, log));
+}
+
+/** Closes to tools all that the configuration runs, and runs the modules unless none of their files has changed. */
+async function keepCode(
+  keeper: Keeper,
+  { workspace, processes }: Ground,
+  config: Config,
+  before: Load | undefined,
+): Promise<[Kept<Declaration[]>, digest: string]> {
+  const host = process.argv.slice(1, 2);
+  const databases = Object.values(config.databases).flatMap(({ url }) => /^sqlite:(.+)/s.exec(url)?.[1] ?? []);
+  async function survey(): Promise<{ frozen: string[]; sources: LoadedCode['sources'] }> {
+    const [{ paths, sources }, others] = [
+      await loadedCode(config.modules),
+      await loadedCode(host, Object.values(config.upstreams)),
+    ];
+    return { frozen: [...paths, ...others.paths, ...config.trusted], sources };
+  }
+  async function run({ frozen, sources }: Awaited<ReturnType<typeof survey>>): Promise<[Kept<Declaration[]>, string]> {
+    workspace.protect(frozen, databases);
+    const settings = [config.modules, sources];
+    const isSame = keeper.isSame(before?.code, settings);
+    if (before && !isSame) forgetModules([...sources.keys()].filter((file) => !host.includes(file)));
+    const declarations = isSame ? [] : await loadModules(config.modules);
+    return [keeper.keep(before?.code, settings, () => declarations), digest([...sources.values()])];
+  }
+  const found = await survey();
+  const isUnchanged =
+    keeper.isSame(before?.code, [config.modules, found.sources]) && workspace.protects(found.frozen, databases);
+  if (before === undefined || isUnchanged) return run(found);
+  // A command can make a file that an import would find first. That is undone only when the command ends.
+  return processes.whileNoneWrites([...found.frozen, ...databases], COMMAND_SECONDS, async () => run(await survey()));
+}
+
+/** Connects to the servers that are new or have changed, and waits a while for their tools. */
+async function keepUpstreams(
+  keeper: Keeper,
+  { log, onListed }: Ground,
+  { upstreams, limits }: Config,
+  before: Load | undefined,
+): Promise<Load['upstreams']> {
+  const entries = Object.entries(upstreams).sort(([a], [b]) => b.length - a.length);
+  const faults = entries.flatMap(([name, settings]) => upstreamFaults(name, settings, limits.max_tool_seconds));
+  if (faults.length > 0) throw refuseToStart('The upstreams have faults', faults);
+  if (entries.length === 0) return new Map();
+  const { Upstream } = await import('../catalog/sources/upstream/upstream.ts');
+  // A result comes as text and as structured content, and media grow as base64.
+  const parts = { log, onListed, maxBytes: 4 * Math.max(limits.data_bytes, 4 * 1024 * 1024) };
+  const waits: Promise<unknown>[] = [];
+  const kept = entries.map(([name, settings]): [string, Kept<Upstream>] => {
+    const { command, args, env, cwd, url, headers, refresh_seconds: refresh } = settings;
+    const connection = [command, args, env, cwd, url, headers, refresh];
+    return [
+      name,
+      keeper.keep(before?.upstreams.get(name), connection, (atClose) => {
+        const upstream = new Upstream(name, settings, parts);
+        atClose(() => upstream.close());
+        waits.push(within(settings.start_seconds, upstream.tried));
+        return upstream;
+      }),
+    ];
+  });
+  await Promise.all(waits);
+  return new Map(kept);
+}
+
+/** The modules count by their content, and not by their paths, which may differ between replicas. */
+function versionOf(config: Config, codeDigest: string): string {
+  const sections = RELOADED.filter((name) => name !== 'modules').map((name) => config[name]);
+  const withoutSecrets = new Scrubber(credentialsOf(config, [])).json(JSON.stringify(sections));
+  const keys = config.auth.keys.map(({ key }) => key.length >= LONG_KEY && credentialOf(key));
+  return shortDigest([VERSION, JSON.parse(withoutSecrets), keys, codeDigest], 8);
+}
+
+export function shortDigest(value: unknown, length: number): string {
+  return Buffer.from(digest(value), 'base64url').toString('hex').slice(0, length);
+}

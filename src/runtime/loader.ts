@@ -1,0 +1,197 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Logger } from 'pino';
+import { Redactor } from '../audit/redact.ts';
+import { createLogger } from '../base/log/logger.ts';
+import { Masker } from '../base/text/masker.ts';
+import { Scrubber, type Secret } from '../base/text/scrubber.ts';
+import { WorkerPool } from '../base/workers.ts';
+import type { Runtime } from '../calls/replica.ts';
+import { Catalog } from '../catalog/catalog.ts';
+import { absentListing, type Listing, listingOf } from '../catalog/sources/upstream/listing.ts';
+import type { Listed } from '../catalog/sources/upstream/tool.ts';
+import type { Upstream } from '../catalog/sources/upstream/upstream.ts';
+import { credentialsOf } from '../config/credentials.ts';
+import type { Config } from '../config/schema.ts';
+import { messageOf, refuseToStart } from '../contract/errors.ts';
+import { ProcessGuard } from '../guards/process/guard.ts';
+import { settleInterruptedCommands } from '../guards/process/planted.ts';
+import { WorkspaceGuard } from '../guards/workspace/guard.ts';
+import { createPolicy } from '../policy/policy.ts';
+import { createDeclarationChecker } from '../sdk/declaration.ts';
+import { selectorFaults } from '../sdk/selector.ts';
+import { planWorkflows } from '../workflows/plan.ts';
+import { type Ground, type Load, load, shortDigest } from './load.ts';
+
+/** A runtime, with what it was made of. */
+export interface Built {
+  runtime: Runtime;
+  load: Load;
+  listings: readonly Listing[];
+}
+
+export type LoaderOptions = Pick<Ground, 'createdKeys' | 'standardKeys' | 'mayBeLocal' | 'inCode'>;
+
+/** Makes runtimes from configurations. It needs no database, and puts none of them in force. */
+export class RuntimeLoader {
+  readonly log: Logger;
+  /** It knows the credentials of every configuration that has been read, since an old one may still be good somewhere. */
+  scrubber: Scrubber;
+  readonly #first: Config;
+  readonly #options: LoaderOptions;
+  readonly #masker: Masker;
+  readonly #lists = new WeakMap<Upstream, readonly Listed[]>();
+  readonly #relisted = new Set<(upstream: Upstream, listed: readonly Listed[]) => Promise<void>>();
+  #secrets: readonly Secret[];
+  #ground: Ground | undefined;
+
+  constructor(first: Config, options: LoaderOptions) {
+    this.#first = first;
+    this.#options = options;
+    this.#secrets = credentialsOf(first, options.standardKeys);
+    this.scrubber = new Scrubber(this.#secrets);
+    this.#masker = new Masker(first.audit.redact);
+    this.log = createLogger(first.server.log_level, () => this.scrubber, this.#masker);
+  }
+
+  /** `listener` is awaited for each new list of tools. If it throws, the server is asked for its list again later. */
+  onListed(listener: (upstream: Upstream, listed: readonly Listed[]) => Promise<void>): void {
+    this.#relisted.add(listener);
+  }
+
+  /** Reads the modules and connects to the upstream servers, taking over from `before` whatever has not changed. */
+  async load(config: Config, before?: Load): Promise<Load> {
+    const isNew = (secret: Secret): boolean => !this.#secrets.some((known) => isDeepStrictEqual(known, secret));
+    const added = before ? credentialsOf(config, this.#options.standardKeys).filter(isNew) : [];
+    if (added.length > 0) this.scrubber = new Scrubber((this.#secrets = [...this.#secrets, ...added]));
+    return load((this.#ground ??= await this.#openGround()), config, before);
+  }
+
+  /** Throws unless the configuration fits the tools. */
+  build(loaded: Load): Promise<Built> {
+    return this.#assemble(
+      loaded,
+      [...loaded.upstreams.values()].map(({ value }) => this.#listingOf(loaded, value)),
+    );
+  }
+
+  /** Takes in a server's new list. If the configuration does not fit that, all the server's tools are left out. */
+  async relist({ load: loaded, listings }: Built, upstream: Upstream): Promise<Built> {
+    const { name } = upstream;
+    const fresh = this.#listingOf(loaded, upstream);
+    const having = (listing: Listing): Promise<Built> =>
+      this.#assemble(
+        loaded,
+        listings.map((each) => (each.name === name ? listing : each)),
+      );
+    // A rule for a tool that has been renamed would no longer guard it.
+    return having(fresh).catch((error: unknown) => {
+      this.log.error(
+        { upstream: name, faults: [messageOf(error)] },
+        "An upstream server's tools no longer fit the configuration, so all are left out",
+      );
+      return having(
+        absentListing(name, fresh.listed, () => `the tools of ${name} no longer fit this server's configuration`),
+      );
+    });
+  }
+
+  listOf(upstream: Upstream): readonly Listed[] | undefined {
+    return this.#lists.get(upstream);
+  }
+
+  /** Closes what outlasts every load. */
+  async close(): Promise<void> {
+    await Promise.all([this.#ground?.workers.close(), this.#ground?.processes.close()]);
+  }
+
+  async #openGround(): Promise<Ground> {
+    const [config, log] = [this.#first, this.log];
+    const { files, limits } = config;
+    settleInterruptedCommands(config.data_dir);
+    const workspace = await WorkspaceGuard.open({
+      root: config.workspace,
+      deny: files.deny,
+      extensions: files.extensions,
+      secret: [config.data_dir, ...config.candidates, ...config.secret],
+      frozen: [process.execPath, ...files.read_only],
+    });
+    const dataDir = config.database.url === 'memory' ? undefined : config.data_dir;
+    return {
+      ...this.#options,
+      log,
+      workspace,
+      processes: await ProcessGuard.open({ settings: config.shell, workspace, dataDir, log }),
+      workers: new WorkerPool(),
+      check: createDeclarationChecker(limits.max_tool_seconds),
+      onListed: async (upstream, listed) => {
+        this.#lists.set(upstream, listed);
+        for (const listener of this.#relisted) await listener(upstream, listed);
+      },
+    };
+  }
+
+  #listingOf({ config, ground }: Load, upstream: Upstream): Listing {
+    return listingOf(upstream, config.upstreams[upstream.name] ?? upstream.settings, this.listOf(upstream), ground);
+  }
+
+  async #assemble(loaded: Load, listings: readonly Listing[]): Promise<Built> {
+    const { config, own, keyring, network, ground } = loaded;
+    const { auth, webhooks, approvals, limits } = config;
+    refuseIfAny(
+      'The upstreams have faults',
+      listings.flatMap(({ faults }) => faults),
+    );
+    const tools = [...own, ...listings.flatMap((listing) => listing.tools)];
+    const absent = listings.flatMap((listing) => listing.absent ?? []);
+    const named = [...tools, ...absent];
+    refuseIfAny('The list of tools has faults', [
+      ...selectorFaults('tools', config.tools, named),
+      ...auth.keys.flatMap((key, at) => selectorFaults(`auth.keys[${at}].tools`, key.tools ?? [], named)),
+      ...selectorFaults('auth.jwt.tools', auth.jwt?.tools ?? [], named),
+      ...Object.entries(webhooks).flatMap(([name, hook]) =>
+        selectorFaults(`webhooks.${name}.tools`, hook.tools ?? [], named),
+      ),
+    ]);
+    const policy = await createPolicy(config.policy, named, (faults) => refuseToStart('The policy has faults', faults));
+    const catalog = new Catalog({
+      tools,
+      absent,
+      offered: config.tools,
+      mayHold: (tool, preset) => approvals.on_ask === 'hold' && policy.mayAsk(tool, preset),
+    });
+    // Another server chooses its tools' names, so a clash there must not be able to stop this one.
+    const clashes = (isUpstream: boolean): string[] =>
+      catalog.clashes
+        .filter(({ tool }) => (tool.executor.kind === 'upstream') === isUpstream)
+        .map(({ fault }) => fault);
+    refuseIfAny('The list of tools has faults', clashes(false));
+    if (catalog.clashes.length > 0) this.log.warn({ faults: clashes(true) }, 'Some upstream tools are left out');
+    const plans = await planWorkflows(catalog);
+
+    const lists = listings.map(
+      ({ listed, absent: isAbsent }) => !isAbsent && listed?.map(({ digest }) => digest).sort(),
+    );
+    const version = listings.length === 0 ? loaded.version : `${loaded.version}.${shortDigest(lists, 4)}`;
+    const { scrubber } = this;
+    const redactor = new Redactor(scrubber, this.#masker, limits.event_characters);
+    const { workspace, processes } = ground;
+    const runtime = {
+      version,
+      config,
+      catalog,
+      policy,
+      keyring,
+      plans,
+      workspace,
+      processes,
+      network: network.value,
+      scrubber,
+      redactor,
+    };
+    return { runtime, load: loaded, listings };
+  }
+}
+
+function refuseIfAny(subject: string, faults: readonly string[]): void {
+  if (faults.length > 0) throw refuseToStart(subject, faults);
+}
