@@ -26,7 +26,7 @@ async function report(error: unknown): Promise<void> {
   const [exit, message] = [exitOf(fault), messageOf(fault)];
   process.exitCode = isServer ? EXIT.failed : EXIT[exit];
   const { Screen } = await import('./terminal/screen.ts');
-  const { jsonOf } = await import('./terminal/json.ts');
+  const { jsonOf } = await import('./terminal/output.ts');
   if (!isCommanders) new Screen(process.stderr).complain(message);
   const code = fault instanceof RequestError ? fault.code : exit;
   if (args.includes('--json') && args[0] !== 'mcp') write(`${jsonOf({ error: message, error_code: code })}\n`);

@@ -9,8 +9,7 @@ import { visible } from '../../contract/visible.ts';
 import { choice } from '../choice.ts';
 import { type ConnectFlags, connect } from '../connect.ts';
 import { CommandError } from '../exit.ts';
-import { inert } from '../terminal/json.ts';
-import { Output } from '../terminal/output.ts';
+import { inert, Output } from '../terminal/output.ts';
 import { megabytes } from '../terminal/words.ts';
 import { eventLine } from './event.ts';
 

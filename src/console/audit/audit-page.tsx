@@ -1,19 +1,20 @@
 import { type ReactNode, useState } from 'react';
 import type { AuditEvent } from '../../contract/audit.ts';
+import type { Verification } from '../../contract/proof.ts';
 import { linkTo } from '../address.ts';
 import { useSession } from '../session/session.ts';
 import { Tell } from '../ui/dialog.tsx';
 import { Filters } from '../ui/filters.tsx';
+import { count, plural } from '../ui/format.ts';
 import { Icon } from '../ui/icon.tsx';
 import { Page } from '../ui/page.tsx';
 import { Paged } from '../ui/paged.tsx';
-import { Empty, Problem } from '../ui/states.tsx';
+import { Empty, Notice, Problem } from '../ui/states.tsx';
 import { Table } from '../ui/table.tsx';
 import { Text, Time } from '../ui/text.tsx';
 import { useAction } from '../ui/use-action.ts';
 import { Values } from '../ui/values.tsx';
 import { FILTERS, filterOf, latestEvents, matchingEvents } from './search.ts';
-import { VerificationNotice } from './verification.tsx';
 
 /** A browser may start to read the file some time after the click. */
 const KEEP_FILE_MS = 60_000;
@@ -99,5 +100,24 @@ export function AuditPage({ query }: { query: URLSearchParams }): ReactNode {
         </Tell>
       )}
     </Page>
+  );
+}
+
+function VerificationNotice({ of }: { of: Verification }): ReactNode {
+  if (!of.ok) {
+    return (
+      <Notice tone="bad" icon="exposed">
+        The log fails verification{of.first_bad_position !== null && ` at position ${count(of.first_bad_position)}`}:{' '}
+        <Text>{of.problem}</Text> Export it now, and compare it with a checkpoint or a copy kept elsewhere.
+      </Notice>
+    );
+  }
+  return (
+    <Notice tone={of.signed ? 'good' : 'warn'} icon="shield">
+      The log is intact: {plural(of.events, 'event')} checked.{' '}
+      {of.signed
+        ? 'Every seal has a trusted signature.'
+        : 'Not every seal has a trusted signature, so someone who can write to the database could have forged them. Set audit.signing_key.'}
+    </Notice>
   );
 }

@@ -5,8 +5,7 @@ import { ago, count, duration, percent, plural } from '../ui/format.ts';
 import { Card, Page, Tabs } from '../ui/page.tsx';
 import { Empty, Loaded } from '../ui/states.tsx';
 import { useLoad } from '../ui/use-load.ts';
-import { BarChart, type Series } from './bar-chart.tsx';
-import { stepsOf } from './steps.ts';
+import { BarChart, type Series, stepsOf } from './bar-chart.tsx';
 import { ToolFigures } from './tool-figures.tsx';
 
 const POLL_MS = 10_000;

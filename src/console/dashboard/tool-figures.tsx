@@ -2,7 +2,7 @@ import type { ReactNode } from 'react';
 import type { Stats } from '../../contract/stats.ts';
 import { linkTo } from '../address.ts';
 import { count, duration, percent } from '../ui/format.ts';
-import { Meter } from '../ui/meter.tsx';
+import { Meter } from '../ui/values.tsx';
 import { Table } from '../ui/table.tsx';
 import { Text } from '../ui/text.tsx';
 

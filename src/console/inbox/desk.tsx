@@ -5,14 +5,12 @@ import { Icon } from '../ui/icon.tsx';
 import { Empty } from '../ui/states.tsx';
 import { Text } from '../ui/text.tsx';
 import { RequestRow } from './request-row.tsx';
-import { RequestView } from './request-view.tsx';
-import { RunOutcome } from './run-outcome.tsx';
+import { RequestView, RunOutcome } from './request-view.tsx';
 import { SeveralDialog } from './several-dialog.tsx';
-import { ShortcutsDialog } from './shortcuts-dialog.tsx';
+import { ShortcutsDialog, useShortcuts } from './shortcuts.tsx';
 import { isPending } from './standing.ts';
 import type { Queue } from './use-queue.ts';
 import { useSelection } from './use-selection.ts';
-import { useShortcuts } from './use-shortcuts.ts';
 import { useVote, type Vote } from './use-vote.ts';
 
 interface Props {

@@ -1,16 +1,16 @@
-import { type ReactNode, useState } from 'react';
+import { type ReactNode, useEffect, useState } from 'react';
 import type { Approval } from '../../contract/approval.ts';
+import { linkTo } from '../address.ts';
 import { useSession } from '../session/session.ts';
 import { LOOKS } from '../ui/badge.tsx';
 import { Notice, Problem } from '../ui/states.tsx';
 import { Text } from '../ui/text.tsx';
 import { useAction } from '../ui/use-action.ts';
+import { useLoad } from '../ui/use-load.ts';
 import { DenyDialog, EditDialog, RememberDialog } from './ballots.tsx';
 import { RequestBody } from './request-body.tsx';
-import { RunOutcome } from './run-outcome.tsx';
 import { type Bars, barsOf, isPending, presentVotes } from './standing.ts';
-import { useArmed } from './use-armed.ts';
-import { useShortcuts } from './use-shortcuts.ts';
+import { useShortcuts } from './shortcuts.tsx';
 import type { Vote } from './use-vote.ts';
 
 type Deed = keyof Bars;
@@ -100,5 +100,36 @@ export function RequestView({ approval, vote }: { approval: Approval; vote: Vote
       </footer>
       {Asking && <Asking seen={asking.seen} vote={vote} onClose={() => setAsking(undefined)} />}
     </article>
+  );
+}
+
+/** Longer than the usual double-click time, and shorter than anyone takes to read a request. */
+const QUIET_MS = 600;
+
+/**
+ * Whether `subject` has been on the screen for a moment in which nobody tried to act on it. Each `delay` starts that
+ * moment again, so presses that keep coming never get through.
+ */
+function useArmed(subject: string): { isArmed: boolean; delay: () => void } {
+  const [armed, setArmed] = useState<string>();
+  const [tries, setTries] = useState(0);
+  const present = `${subject} ${tries}`;
+  useEffect(() => {
+    const timer = setTimeout(() => setArmed(present), QUIET_MS);
+    return () => clearTimeout(timer);
+  }, [present]);
+  return { isArmed: armed === present, delay: () => setTries((last) => last + 1) };
+}
+
+/** An approved call can still fail, as when what its preview showed has changed. */
+export function RunOutcome({ id }: { id: string }): ReactNode {
+  const { client } = useSession();
+  const { value: call } = useLoad((signal) => client.getCall(id, { wait: Infinity, signal }), id);
+  if (call === undefined) return null;
+  const ending = call.error_code === 'stale_approval' ? 'went stale, and did not run' : `ended as ${call.status}`;
+  return (
+    <a href={linkTo(`calls/${id}`)} className={call.success ? undefined : 'bad'}>
+      It {call.success ? 'succeeded' : ending}.
+    </a>
   );
 }

@@ -1,6 +1,6 @@
 import { useEffect, useEffectEvent, useRef, useState } from 'react';
 import type { Inbox } from '../../contract/approval.ts';
-import { explain } from '../ui/explain.ts';
+import { explain } from '../ui/format.ts';
 
 export interface Source<Item> {
   /** A page of those that are open. It ends early if they are large. */

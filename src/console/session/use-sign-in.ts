@@ -1,10 +1,59 @@
 import { useEffect, useEffectEvent, useRef, useState } from 'react';
-import { type Client, RequestError } from '../../client/index.ts';
-import { onHashChange } from '../address.ts';
-import { explain } from '../ui/explain.ts';
-import { connect, redeem, takeCode } from './connect.ts';
+import { type Client, createClient, RequestError } from '../../client/index.ts';
+import { transportOf } from '../../client/transport.ts';
+import { onHashChange, serverUrl } from '../address.ts';
+import { explain } from '../ui/format.ts';
 import type { Session } from './session.ts';
-import { forgetKey, storedKey, storeKey } from './stored-key.ts';
+
+// Two servers may be mounted under one origin, and neither should get the other's key.
+const NAME = `toolbooth key ${serverUrl}`;
+
+/** A browser that blocks storage throws on any use of it. The key then lasts until the page is reloaded. */
+function ifAllowed<Value>(work: () => Value): Value | null {
+  try {
+    return work();
+  } catch {
+    return null;
+  }
+}
+
+function storedKey(): string | null {
+  return ifAllowed(() => sessionStorage.getItem(NAME) ?? localStorage.getItem(NAME));
+}
+
+function storeKey(key: string, isKept: boolean): void {
+  forgetKey();
+  ifAllowed(() => (isKept ? localStorage : sessionStorage).setItem(NAME, key));
+}
+
+function forgetKey(): void {
+  ifAllowed(() => [sessionStorage, localStorage].forEach((storage) => storage.removeItem(NAME)));
+}
+
+function connect(key: string, onRefused: () => void): Client {
+  return createClient({
+    url: serverUrl,
+    key,
+    retries: 1,
+    async fetch(address, request) {
+      const response = await fetch(address, request);
+      if (response.status === 401) onRefused();
+      return response;
+    },
+  });
+}
+
+/** Takes the code of a sign-in link out of the address, and so out of the history. */
+function takeCode(): string | undefined {
+  const code = /^#code=(.*)/.exec(location.hash)?.[1];
+  if (code !== undefined) history.replaceState(null, '', '#/');
+  return code;
+}
+
+async function redeem(code: string): Promise<string> {
+  const { send } = transportOf({ url: serverUrl, retries: 0 });
+  return (await send<{ key: string }>({ method: 'POST', path: '/console/sign-in', body: { code } })).key;
+}
 
 interface State {
   session?: Session;

@@ -7,15 +7,14 @@ import { useSession } from '../session/session.ts';
 import { Mark } from '../ui/badge.tsx';
 import { Check, Field, type Filled, Form } from '../ui/fields.tsx';
 import { count, duration } from '../ui/format.ts';
-import { Meter } from '../ui/meter.tsx';
-import { Card, Page } from '../ui/page.tsx';
-import { Reveal } from '../ui/reveal.tsx';
+import { Meter } from '../ui/values.tsx';
+import { Card, Page, Reveal } from '../ui/page.tsx';
 import { Loaded, Problem } from '../ui/states.tsx';
 import { Table } from '../ui/table.tsx';
 import { Text } from '../ui/text.tsx';
 import { useAction } from '../ui/use-action.ts';
 import { useLoad } from '../ui/use-load.ts';
-import { ToolTabs } from './tool-tabs.tsx';
+import { ToolTabs } from './catalog-page.tsx';
 
 function Standings({ contestants }: { contestants: Contestant[] }): ReactNode {
   const slowest = Math.max(0.001, ...contestants.map((each) => each.median_ms ?? 0));

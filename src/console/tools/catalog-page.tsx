@@ -1,14 +1,14 @@
 import { type ReactNode, useState } from 'react';
 import type { ToolList } from '../../contract/catalog.ts';
+import { hasRole } from '../../contract/principal.ts';
 import { linkTo } from '../address.ts';
 import { useSession } from '../session/session.ts';
 import { Mark } from '../ui/badge.tsx';
-import { Page } from '../ui/page.tsx';
+import { Page, Tabs } from '../ui/page.tsx';
 import { Empty, Loaded } from '../ui/states.tsx';
 import { Table } from '../ui/table.tsx';
 import { Text } from '../ui/text.tsx';
 import { useLoad } from '../ui/use-load.ts';
-import { ToolTabs } from './tool-tabs.tsx';
 
 function Catalog({ list, search }: { list: ToolList; search: string }): ReactNode {
   const words = search.toLowerCase().split(/\s+/);
@@ -75,4 +75,9 @@ export function CatalogPage(): ReactNode {
       <Loaded load={load}>{(list) => <Catalog list={list} search={search} />}</Loaded>
     </Page>
   );
+}
+
+export function ToolTabs({ current }: { current: 'tools' | 'arena' }): ReactNode {
+  const { me } = useSession();
+  return hasRole(me, 'agent') && <Tabs label="Tools" tabs={{ tools: 'Catalog', arena: 'Arena' }} current={current} />;
 }

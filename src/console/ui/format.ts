@@ -1,3 +1,5 @@
+import { messageOf, NoAnswerError } from '../../contract/errors.ts';
+
 export const count = (value: number): string => value.toLocaleString('en-US');
 
 export const plural = (value: number, noun: string): string => `${count(value)} ${noun}${value === 1 ? '' : 's'}`;
@@ -41,3 +43,9 @@ const MOMENT = new Intl.DateTimeFormat(undefined, {
 export const moment = (at: string): string => MOMENT.format(new Date(at));
 
 export const ago = (seconds: number): string => new Date(Date.now() - seconds * 1000).toISOString();
+
+export function explain(error: unknown): string {
+  return error instanceof NoAnswerError
+    ? 'The server did not answer. Check that it is running and that you are online, then try again.'
+    : messageOf(error);
+}

@@ -1,5 +1,5 @@
 import { useRef, useState } from 'react';
-import { explain } from './explain.ts';
+import { explain } from './format.ts';
 
 export interface Action<Given extends unknown[], Value> {
   /** It does nothing while an earlier run is under way. */

@@ -1,6 +1,6 @@
 import { useEffect, useEffectEvent, useState } from 'react';
 import { pause } from '../../client/transport.ts';
-import { explain } from './explain.ts';
+import { explain } from './format.ts';
 
 export interface Load<Value> {
   /** The last that was loaded, even if a later try has failed. */

@@ -1,5 +1,7 @@
+import { LRUCache } from 'lru-cache';
+import { readExactly } from './anchor.ts';
 import { anyGlobMatcher } from './deny.ts';
-import { folded } from './paths.ts';
+import { folded, settledBefore, statOf } from './paths.ts';
 
 /** Tells whether the text of a file holds a credential. */
 export type CredentialTest = (text: string) => boolean;
@@ -83,4 +85,24 @@ export const MAX_JUDGED_BYTES = 1024 * 1024;
 /** Windows programs write some of these files as UTF-16, which reads as ASCII once its NULs are gone. */
 export function textToJudge(bytes: Buffer): string {
   return bytes.toString('latin1').replaceAll('\0', '');
+}
+
+/** Judges files by what they hold, and reads one again only when it has changed. */
+export class ContentJudge {
+  readonly #known = new LRUCache<string, { stamp: string; answer: boolean }>({ max: 50_000 });
+
+  /** A file that is too large, or cannot be read, counts as holding a credential. */
+  holdsCredential(path: string, test: CredentialTest, maxBytes: number): boolean {
+    const stats = statOf(path);
+    if (!stats?.isFile()) return false;
+    const stamp = `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
+    const known = this.#known.get(path);
+    if (known?.stamp === stamp) return known.answer;
+    const isSettled = settledBefore(stats, Date.now());
+    const bytes = readExactly(path, maxBytes);
+    if (bytes === undefined) return true;
+    const answer = test(textToJudge(bytes));
+    if (isSettled) this.#known.set(path, { stamp, answer });
+    return answer;
+  }
 }

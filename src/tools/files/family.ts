@@ -1,11 +1,11 @@
+import type { WorkerPool } from '../../base/workers.ts';
 import type { LimitSettings } from '../../contract/settings.ts';
 import type { WorkspaceGuard } from '../../guards/workspace/guard.ts';
+import { isWithin } from '../../guards/workspace/paths.ts';
 import type { FileSettings } from '../../guards/workspace/settings.ts';
 import type { WorkspacePath } from '../../sdk/context.ts';
 import type { RiskRating } from '../../sdk/define-tool.ts';
 import { Type } from '../../sdk/index.ts';
-import type { WorkerPool } from '../../base/workers.ts';
-import type { PathLocks } from './path-locks.ts';
 
 /** What the file tools of one server share. */
 export interface FileFamily {
@@ -31,4 +31,24 @@ export function riskOfChanging(...places: WorkspacePath[]): RiskRating {
   const underGit = places.find((place) => /(?:^|\/)\.git(?:\/|$)/i.test(place.relative));
   if (underGit === undefined) return { risk: 'caution' };
   return { risk: 'dangerous', reason: `${underGit.relative} is under .git, where a change can make git run commands.` };
+}
+
+/**
+ * Makes changes to one file, or to a folder and what is in it, take turns, so that none comes between another's last
+ * check and its write.
+ */
+export class PathLocks {
+  readonly #turns = new Set<{ paths: readonly string[]; ended: Promise<unknown> }>();
+
+  async hold<Result>(paths: readonly string[], work: () => Promise<Result>): Promise<Result> {
+    const overlaps = (other: string): boolean => paths.some((path) => isWithin(path, other) || isWithin(other, path));
+    const earlier = [...this.#turns].filter((turn) => turn.paths.some(overlaps));
+    const turn = { paths, ended: Promise.allSettled(earlier.map(({ ended }) => ended)).then(work) };
+    this.#turns.add(turn);
+    try {
+      return await turn.ended;
+    } finally {
+      this.#turns.delete(turn);
+    }
+  }
 }

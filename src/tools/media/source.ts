@@ -1,9 +1,9 @@
 import type { FileHandle } from 'node:fs/promises';
+import { quote } from '../../base/text/cut.ts';
 import { download, requireSuccess } from '../../guards/network/download.ts';
 import type { NetworkGuard } from '../../guards/network/guard.ts';
 import { withFile } from '../../guards/workspace/anchor.ts';
 import type { WorkspaceGuard } from '../../guards/workspace/guard.ts';
-import { quote } from '../../base/text/cut.ts';
 import type { ToolContext } from '../../sdk/context.ts';
 import type { RiskRating } from '../../sdk/define-tool.ts';
 import { ToolError, Type } from '../../sdk/index.ts';
@@ -60,4 +60,30 @@ export async function readSource(
   const place = await workspace.find(given, 'read');
   workspace.requireContentShown(place);
   return { name: place.relative, bytes: await withFile(place, (file) => readWhole(file, place.relative, limit)) };
+}
+
+/** From the ending that `file-type` gives to the one that services know. */
+type Formats = Readonly<Record<string, string>>;
+
+export const IMAGES: Formats = { png: 'png', apng: 'png', jpg: 'jpeg', gif: 'gif', webp: 'webp' };
+export const RECORDINGS: Formats = {
+  flac: 'flac',
+  mp3: 'mp3',
+  mp4: 'mp4',
+  m4a: 'm4a',
+  mpg: 'mpeg',
+  ogg: 'ogg',
+  oga: 'ogg',
+  opus: 'ogg',
+  wav: 'wav',
+  webm: 'webm',
+};
+
+/** By its bytes, so that no other kind of file is sent out under a false name. */
+export async function formatOf({ name, bytes }: Source, formats: Formats): Promise<{ ext: string; mime: string }> {
+  const kind = await (await import('file-type')).fileTypeFromBuffer(bytes).catch(() => undefined);
+  const ext = kind && formats[kind.ext];
+  if (kind && ext) return { ext, mime: kind.mime };
+  const known = [...new Set(Object.values(formats))].join(', ');
+  throw new ToolError(`${quote(name)} is ${kind?.mime ?? 'of no known format'}. Convert it to one of these: ${known}.`);
 }

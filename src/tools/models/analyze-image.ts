@@ -2,9 +2,8 @@ import { FOR_ANY_PROVIDER, fitImage } from '../../providers/images.ts';
 import { quote } from '../../base/text/cut.ts';
 import { defineTool, type Tool, ToolError, Type } from '../../sdk/index.ts';
 import type { ToolParts } from '../parts.ts';
-import { readSource, riskOfSource, sourceField } from '../media/source.ts';
+import { formatOf, IMAGES, readSource, riskOfSource, sourceField } from '../media/source.ts';
 import type { Message, ModelClient } from './client.ts';
-import { formatOf, IMAGES } from './formats.ts';
 import { Prompt, roleOf, take, withNotes } from './roles.ts';
 
 const USUAL_PROMPT = 'Describe this image, and give any text in it.';

@@ -1,8 +1,7 @@
 import { defineTool, type Tool, Type } from '../../sdk/index.ts';
 import type { ToolParts } from '../parts.ts';
-import { readSource, riskOfSource, sourceField } from '../media/source.ts';
+import { formatOf, readSource, RECORDINGS, riskOfSource, sourceField } from '../media/source.ts';
 import type { ModelClient } from './client.ts';
-import { formatOf, RECORDINGS } from './formats.ts';
 import { roleOf } from './roles.ts';
 
 export function transcribe(parts: ToolParts, client: ModelClient): Tool {

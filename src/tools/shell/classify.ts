@@ -1,6 +1,6 @@
 import { type Command, forEachChild, parse, type Redirect, type SyntaxNode } from 'unbash';
 import { isUnderGit, judge, UNDER_GIT } from './command.ts';
-import { assigning, type Finding, type Located, NOT_PLAIN, UNREADABLE } from './finding.ts';
+import { assigning, type Finding, type Located, NOT_PLAIN, UNREADABLE } from './rating.ts';
 import type { Lists } from './lists.ts';
 import { RUNS_INPUT } from './wrappers.ts';
 import { type Argument, argumentOf } from './words.ts';

@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import { type Finding, NOT_PLAIN, UNREADABLE } from './finding.ts';
+import { type Finding, NOT_PLAIN, UNREADABLE } from './rating.ts';
 import type { Lists } from './lists.ts';
 import { sedFindings } from './sed.ts';
 import { rowsFor } from './table.ts';

@@ -1,4 +1,4 @@
-import type { Finding } from './finding.ts';
+import type { Finding } from './rating.ts';
 import type { Argument } from './words.ts';
 
 // A script is taken apart by what is known to be harmless. Its `w` writes and its `e` runs a command.

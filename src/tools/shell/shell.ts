@@ -7,9 +7,8 @@ import { quote } from '../../base/text/cut.ts';
 import type { RiskRating } from '../../sdk/define-tool.ts';
 import { defineTool, type Preview, type Tool, ToolError, Type } from '../../sdk/index.ts';
 import { shownPath } from '../files/diff.ts';
-import type { Located } from './finding.ts';
+import { describeConcern, type Located, rate, type Rating } from './rating.ts';
 import { compileLists } from './lists.ts';
-import { describeConcern, type Rating, rate } from './rating.ts';
 import {
   BEYOND_EXTENSIONS,
   describeConfinement,

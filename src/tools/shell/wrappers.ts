@@ -1,4 +1,4 @@
-import { assigning, type Finding, NOT_PLAIN, UNREADABLE } from './finding.ts';
+import { assigning, type Finding, NOT_PLAIN, UNREADABLE } from './rating.ts';
 import { type Argument, isComputed } from './words.ts';
 
 /** What a command does itself, and what it has run for it. */

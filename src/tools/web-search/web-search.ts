@@ -1,7 +1,6 @@
 import { head } from '../../base/text/cut.ts';
 import { defineTool, type Tool, ToolError, Type } from '../../sdk/index.ts';
 import { brave, type Hit, searxng } from './engines.ts';
-import { loadPlainText } from './plain-text.ts';
 import type { SearchSettings } from './settings.ts';
 
 const UNSET = 'no search service is configured. Set search.searxng.url or search.brave.api_key.';
@@ -42,4 +41,18 @@ export function webSearch(settings: SearchSettings): Tool {
       return [...entries, ...cut].join('\n\n');
     },
   });
+}
+
+/**
+ * Only the tags that snippets have, since one about code may well say `vector<int>` or `a < b`. `sup` and `sub` stay,
+ * because 10<sup>6</sup> is not 106.
+ */
+const INLINE_TAG = /<\/?(?:a|b|i|u|em|strong|mark|span|code|small|font|cite|wbr)(?:\s+[\w-]+=[^<>]*)?\/?>/gi;
+const BREAKING_TAG = /<\/?(?:br|p|div|li|ul|ol|h[1-6]|img)(?:\s+[\w-]+=[^<>]*)?\s?\/?>/gi;
+
+/** Gives a function that makes one line of plain text out of a search engine's title or snippet. */
+async function loadPlainText(): Promise<(markup: string) => string> {
+  const { decodeHTMLStrict } = await import('entities/decode');
+  return (markup) =>
+    decodeHTMLStrict(markup.replace(INLINE_TAG, '').replace(BREAKING_TAG, ' ')).replace(/\s+/g, ' ').trim();
 }

@@ -1,0 +1,55 @@
+import { type ReactNode, useEffect, useEffectEvent } from 'react';
+import { Tell } from '../ui/dialog.tsx';
+
+const TYPING = 'input:not([type=checkbox]), textarea, select';
+
+/** Handlers by `KeyboardEvent.key`. They are off in text fields, under a dialog and with a modifier. */
+export function useShortcuts(handlers: Record<string, ((event: KeyboardEvent) => void) | undefined>): void {
+  const onKey = useEffectEvent((event: KeyboardEvent) => {
+    const { key, target } = event;
+    if (event.ctrlKey || event.metaKey || event.altKey || (event.shiftKey && key !== '?') || event.isComposing) return;
+    if ((target instanceof Element && target.matches(TYPING)) || document.querySelector('dialog[open]')) return;
+    const handler = handlers[key];
+    if (handler === undefined) return;
+    event.preventDefault();
+    handler(event);
+  });
+  useEffect(() => {
+    const listener = (event: KeyboardEvent): void => onKey(event);
+    addEventListener('keydown', listener);
+    return () => removeEventListener('keydown', listener);
+  }, []);
+}
+
+const SHORTCUTS = {
+  J: 'Next request',
+  K: 'Previous request',
+  A: 'Approve',
+  D: 'Deny, with a reason',
+  E: 'Edit the arguments',
+  R: 'Approve and remember',
+  V: 'Confirm that you have read an edit by someone else',
+  X: 'Tick this request',
+  B: 'Decide the ticked requests together',
+  C: 'Clear decided requests from the list',
+  'Ctrl Enter': 'Confirm an edit, a denial or a grant',
+  Esc: 'Close a dialog',
+  '?': 'Show this list',
+};
+
+export function ShortcutsDialog({ onClose }: { onClose: () => void }): ReactNode {
+  return (
+    <Tell title="Keyboard shortcuts" onClose={onClose}>
+      <dl className="shortcuts">
+        {Object.entries(SHORTCUTS).map(([key, meaning]) => (
+          <div key={key}>
+            <dt>
+              <kbd>{key}</kbd>
+            </dt>
+            <dd>{meaning}</dd>
+          </div>
+        ))}
+      </dl>
+    </Tell>
+  );
+}
