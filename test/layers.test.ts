@@ -25,10 +25,26 @@ const SRC = join(import.meta.dirname, '../src');
 const partOf = (file: string) => file.split(/[\\/]/)[0];
 const rowOf = (file: string) => ROWS.findIndex((row) => row.includes(partOf(file)));
 const files = readdirSync(SRC, { recursive: true, encoding: 'utf8' }).filter((file) => /\.tsx?$/.test(file));
-const imports = files.flatMap((file) => {
-  const source = readFileSync(join(SRC, file), 'utf8').replace(/^(?:import|export) type [^;]*;/gm, '');
-  return [...source.matchAll(/(?:from |import\()'([^']+)'/g)].map(([, specifier]) => ({ file, specifier }));
-});
+const read = (file: string) => readFileSync(join(SRC, file), 'utf8');
+const importsOf = (file: string, source: string) =>
+  [...source.matchAll(/(?:from |^import |import\()'([^']+)'/gm)].map(([, specifier]) => ({ file, specifier }));
+const imports = files.flatMap((file) => importsOf(file, read(file).replace(/^(?:import|export) type [^;]*;/gm, '')));
+const importsWithTypes = files.flatMap((file) => importsOf(file, read(file)));
+
+/** Returns at least one circle, written as `a -> b -> a`, for each group of files that import one another. */
+function circlesIn(edges: typeof imports): string[] {
+  const circles: string[] = [];
+  const visited = new Set<string>();
+  function visit(file: string, path: string[]): void {
+    if (path.includes(file)) circles.push([...path.slice(path.indexOf(file)), file].join(' -> '));
+    if (visited.has(file)) return;
+    visited.add(file);
+    for (const { specifier } of edges.filter((each) => each.file === file && each.specifier.startsWith('.')))
+      visit(join(dirname(file), specifier), [...path, file]);
+  }
+  for (const { file } of edges) visit(file, []);
+  return circles;
+}
 
 test('imports point down the layers', () => {
   expect(files.filter((file) => rowOf(file) === -1)).toEqual([]);
@@ -38,6 +54,25 @@ test('imports point down the layers', () => {
     .filter(({ file, target }) => partOf(file) !== partOf(target));
   expect(across.length).toBeGreaterThan(100);
   expect(across.filter(({ file, target }) => rowOf(target) <= rowOf(file))).toEqual([]);
+});
+
+test('a circle of imports is reported with its files', () => {
+  const edges = [
+    ...importsOf('a.ts', "import { b } from './b.ts'; import { c } from './c.ts';"),
+    ...importsOf('b.ts', "import './c.ts';"),
+  ];
+  expect(circlesIn(edges)).toEqual([]);
+  expect(circlesIn([...edges, ...importsOf('c.ts', "await import('./b.ts');")])).toEqual(['b.ts -> c.ts -> b.ts']);
+});
+
+test('no value imports form a circle', () => {
+  expect(circlesIn(imports)).toEqual([]);
+});
+
+test('no imports within the tools form a circle, even imports of types', () => {
+  const own = importsWithTypes.filter(({ file }) => partOf(file) === 'tools');
+  expect(own.length).toBeGreaterThan(100);
+  expect(circlesIn(own)).toEqual([]);
 });
 
 test('the contract needs nothing but TypeBox, so that a browser can load it', () => {

@@ -3,12 +3,17 @@ import { readdir } from 'node:fs/promises';
 import { join, posix, relative, resolve, sep } from 'node:path';
 import { unescape as percentDecoded } from 'node:querystring';
 import { pace } from '../../base/timing/pace.ts';
-import type { WorkspacePath } from '../../sdk/context.ts';
+import type { Access, Workspace, WorkspacePath } from '../../sdk/context.ts';
 import { isToolError, ToolError } from '../../sdk/tool-error.ts';
 import { inFolder } from './anchor.ts';
-import type { WorkspaceGuard } from './guard.ts';
 import { firstDifference, inWords, kindOfDifference, likeness, spelledOut } from './likeness.ts';
 import { isWithin, statOf } from './paths.ts';
+
+/** The part of the workspace guard that a search for look-alike names uses. */
+interface PathResolver extends Workspace {
+  readonly rules: { root: string };
+  resolveEntry(path: string, access: Access): Promise<WorkspacePath>;
+}
 
 /**
  * The path that a model seems to mean. It is only ever told, and never used in the place of the one that was typed: an
@@ -42,7 +47,7 @@ const KEYS = {
 
 /** Nothing if the path exists as it is typed. No hidden name is ever among them. */
 export async function lookAlikesOf(
-  workspace: WorkspaceGuard,
+  workspace: PathResolver,
   typed: string,
   how: keyof typeof KEYS,
   listings: Listings = new Map(),
@@ -142,7 +147,7 @@ export function explainLookAlikes(typed: string, alike: readonly LookAlike[]): s
   return [`${JSON.stringify(typed)} does not exist.`, slashes, told.join(' Or: ')].filter(Boolean).join(' ');
 }
 
-export async function requireNoLookAlike(workspace: WorkspaceGuard, typed: string): Promise<void> {
+export async function requireNoLookAlike(workspace: PathResolver, typed: string): Promise<void> {
   const alike = await lookAlikesOf(workspace, typed, 'loosely');
   if (alike.length > 0 || hasStrayBackslash(workspace.root, typed))
     throw new ToolError(explainLookAlikes(typed, alike));
@@ -150,7 +155,7 @@ export async function requireNoLookAlike(workspace: WorkspaceGuard, typed: strin
 
 /** Refuses a new path that a reader, macOS or Windows could not tell from one that is there. */
 export async function requireNoTwin(
-  workspace: WorkspaceGuard,
+  workspace: PathResolver,
   typed: string,
   leaving?: WorkspacePath,
   listings?: Listings,
