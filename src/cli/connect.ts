@@ -15,7 +15,7 @@ export interface ConnectFlags extends Flags, JsonFlag {
 /** Which of the local keys to use. A call is made as an agent, so that the admin may then decide it. */
 export type Side = 'agent' | 'admin';
 
-export interface Connection {
+export interface ServerConnection {
   url: string;
   client: Client;
   /** For a command that stays, and should outlast a restart of the server. */
@@ -51,7 +51,7 @@ export async function connect(
   flags: ConnectFlags,
   side: Side,
   given = flags.key || process.env.TOOLBOOTH_KEY,
-): Promise<Connection> {
+): Promise<ServerConnection> {
   const server = flags.server || process.env.TOOLBOOTH_URL;
   const stated = given?.trim();
   if (stated && !/^[!-~]+$/.test(stated))
@@ -78,7 +78,7 @@ export function addressOf(text: string, flag: string): string {
   throw new CommandError('usage', `${flag} must start with http:// or https://, and hold no password.`);
 }
 
-function open(url: string, key: string | undefined, send: typeof fetch = fetch): Connection {
+function open(url: string, key: string | undefined, send: typeof fetch = fetch): ServerConnection {
   const checked: typeof fetch = async (...request) => {
     const response = await send(...request);
     // The server's own words speak of headers, and a person here has flags.

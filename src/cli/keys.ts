@@ -33,11 +33,11 @@ export function showKeys(role: string | undefined, flags: LocalFlags): void {
     process.stdout.write(role === undefined ? `${owner}  ${key ?? `set by ${source}`}\n` : `${key}\n`);
 }
 
-export interface ListFlags extends ConnectFlags {
+export interface KeyListFlags extends ConnectFlags {
   revoked?: boolean;
 }
 
-export async function listKeys(flags: ListFlags): Promise<void> {
+export async function listKeys(flags: KeyListFlags): Promise<void> {
   const [out, { client }] = [new Output(flags), await connect(flags, 'admin')];
   const { items: keys } = await gather({ limit: Number.POSITIVE_INFINITY }, async (range) => {
     const page = await client.keys({ ...range, active: !flags.revoked });

@@ -1,6 +1,6 @@
 const LARGEST_PAGE = 1000;
 
-export interface Page<Item> {
+export interface ListPage<Item> {
   items: Item[];
   next: string | null;
 }
@@ -8,9 +8,9 @@ export interface Page<Item> {
 /** Up to `limit` items, from as many pages as that takes. */
 export async function gather<Item>(
   { limit, after }: { limit: number; after?: string | undefined },
-  read: (range: { limit: number; after: string | undefined }) => Promise<Page<Item>>,
-): Promise<Page<Item>> {
-  const all: Page<Item> = { items: [], next: null };
+  read: (range: { limit: number; after: string | undefined }) => Promise<ListPage<Item>>,
+): Promise<ListPage<Item>> {
+  const all: ListPage<Item> = { items: [], next: null };
   do {
     const page = await read({ limit: Math.min(LARGEST_PAGE, limit - all.items.length), after: all.next ?? after });
     all.items.push(...page.items);

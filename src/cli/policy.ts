@@ -7,7 +7,7 @@ import { type ConnectFlags, connect } from './connect.ts';
 import { CommandError, exitAs } from './exit.ts';
 import { field, table } from './terminal/layout.ts';
 import { Output } from './terminal/output.ts';
-import { dim, type Line } from './terminal/text.ts';
+import { dim, type StyledLine } from './terminal/text.ts';
 import { coloured, counted, figure } from './terminal/words.ts';
 import { type CallFlags, requestOf } from './tools/arguments.ts';
 
@@ -49,7 +49,7 @@ export async function replayDraft(file: string, flags: ReplayFlags): Promise<voi
   out.show(replay, () => describeReplay(replay, out.columns));
 }
 
-function describeReplay({ checked, changed, changes, calls }: Replay, columns: number): Line[] {
+function describeReplay({ checked, changed, changes, calls }: Replay, columns: number): StyledLine[] {
   const verdict = [`${figure(changed)} of ${counted(checked, 'call')} would be decided differently.`];
   if (changed === 0) return [verdict];
   const [tool, was, now] = [{ title: 'TOOL', least: 12 }, { title: 'WAS' }, { title: 'DRAFT' }];

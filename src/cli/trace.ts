@@ -3,7 +3,7 @@ import type { Trace } from '../contract/stats.ts';
 import { type ConnectFlags, connect } from './connect.ts';
 import { field, linesOf, quoted, table } from './terminal/layout.ts';
 import { Output } from './terminal/output.ts';
-import { bold, dim, type Line, type Span, styled } from './terminal/text.ts';
+import { bold, dim, type StyledLine, type StyledSpan, styled } from './terminal/text.ts';
 import { coloured, duration } from './terminal/words.ts';
 
 interface Bar {
@@ -35,13 +35,13 @@ function barsOf(trace: Trace, indent = ''): Bar[] {
   ];
 }
 
-function waterfall(trace: Trace, columns: number): Line[] {
+function waterfall(trace: Trace, columns: number): StyledLine[] {
   const [bars, origin, now] = [barsOf(trace), Date.parse(trace.started_at), Date.now()];
   const startOf = (bar: Bar): number => Math.max(0, Date.parse(bar.started_at) - origin);
   const endOf = (bar: Bar): number => (bar.duration_ms === null ? now - origin : startOf(bar) + bar.duration_ms);
   const whole = bars.reduce((latest, bar) => Math.max(latest, endOf(bar)), 1);
   const width = Math.max(10, Math.min(60, Math.floor(columns * 0.45)));
-  const draw = (bar: Bar): Span => {
+  const draw = (bar: Bar): StyledSpan => {
     const from = Math.min(width - 1, Math.floor((startOf(bar) / whole) * width));
     const length = Math.max(1, Math.round((endOf(bar) / whole) * width) - from);
     return coloured(bar.like, ' '.repeat(from) + bar.glyph.repeat(length));
@@ -54,7 +54,7 @@ function waterfall(trace: Trace, columns: number): Line[] {
   );
 }
 
-function summary(call: Call, columns: number): Line[] {
+function summary(call: Call, columns: number): StyledLine[] {
   const code = call.error_code === null ? '' : ` (${call.error_code})`;
   return [
     [styled('cyan', '● '), bold(call.tool_name), '  ', coloured(call.status, call.status + code)],

@@ -4,7 +4,7 @@ import { useSyncExternalStore } from 'react';
 export const serverUrl: string = new URL('..', location.href).href;
 
 /** `#/page/part?query` */
-export interface Route {
+export interface PageRoute {
   page: string;
   part: string;
   query: URLSearchParams;
@@ -15,7 +15,7 @@ export function onHashChange(listener: () => void): () => void {
   return () => removeEventListener('hashchange', listener);
 }
 
-export function useRoute(): Route {
+export function useRoute(): PageRoute {
   const hash = useSyncExternalStore(onHashChange, () => location.hash);
   const [, page = '', part = '', query = ''] = /^#\/([^/?]*)\/?([^?]*)\??(.*)/.exec(hash) ?? [];
   return { page, part, query: new URLSearchParams(query) };

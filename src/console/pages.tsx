@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
 import type { Inbox } from '../contract/approval.ts';
 import { hasRole, type Identity, type Role } from '../contract/principal.ts';
-import type { Route } from './address.ts';
+import type { PageRoute } from './address.ts';
 import { AdminPage } from './admin/admin-page.tsx';
 import { AuditPage } from './audit/audit-page.tsx';
 import { CallPage } from './calls/call-page.tsx';
@@ -14,7 +14,7 @@ import { ToolPage } from './tools/tool-page.tsx';
 import type { IconName } from './ui/icon.tsx';
 import { Page } from './ui/page.tsx';
 import { Empty } from './ui/states.tsx';
-import type { Load } from './ui/use-load.ts';
+import type { LoadState } from './ui/use-load.ts';
 
 export interface Section {
   page: string;
@@ -38,7 +38,7 @@ export function sectionsFor(me: Identity): Section[] {
   );
 }
 
-export function pageAt({ page, part, query }: Route, me: Identity, inbox: Load<Inbox | undefined>): ReactNode {
+export function pageAt({ page, part, query }: PageRoute, me: Identity, inbox: LoadState<Inbox | undefined>): ReactNode {
   // An approver has no list of calls, but may read any one of them.
   if (page === 'calls' && part) return <CallPage key={part} id={part} />;
   if (page === 'arena' && hasRole(me, 'agent')) return <ArenaPage />;

@@ -21,7 +21,7 @@ export interface Desk {
 }
 
 /** The call after this person's vote, or what happened in its place. */
-export type Answer = Envelope | 'passed' | 'quit';
+export type PromptOutcome = Envelope | 'passed' | 'quit';
 
 function whyBarred(me: Identity, { principal, votes, revision, requirements }: Approval): string | undefined {
   if (!hasRole(me, 'approver')) return `"${me.name}" is not an approver.`;
@@ -32,7 +32,7 @@ function whyBarred(me: Identity, { principal, votes, revision, requirements }: A
 }
 
 /** Shows a request and takes a vote on that very revision. It gives up as soon as someone else has decided. */
-export async function ask(desk: Desk, approval: Approval): Promise<Answer> {
+export async function ask(desk: Desk, approval: Approval): Promise<PromptOutcome> {
   const { client, me, out } = desk;
   out.print([[], ...cardOf(approval, out.columns)]);
   const barred = whyBarred(me, approval);
@@ -64,7 +64,7 @@ async function vote(
   { client, me, keyboard }: Desk,
   approval: Approval,
   signal: AbortSignal,
-): Promise<Answer | undefined> {
+): Promise<PromptOutcome | undefined> {
   const { id, revision, risk } = approval;
   // An admin is in no group, but may deny.
   const mayApprove = approval.requirements.some((each) => counts(me, each));

@@ -2,12 +2,12 @@ import type { Approval } from '../../contract/approval.ts';
 import type { ShownPreview } from '../../contract/preview.ts';
 import { describeRequirement } from '../../policy/tally.ts';
 import { field, linesOf, quoted, untabbed } from '../terminal/layout.ts';
-import { bold, dim, type Line, type Span, type Style, styled } from '../terminal/text.ts';
+import { bold, dim, type StyledLine, type StyledSpan, type Style, styled } from '../terminal/text.ts';
 import { coloured, duration } from '../terminal/words.ts';
 
 const DIFF: Record<string, Style> = { '+': 'green', '-': 'red', '@': 'cyan' };
 
-function previewLines({ text, kind, marks = [] }: ShownPreview): Line[] {
+function previewLines({ text, kind, marks = [] }: ShownPreview): StyledLine[] {
   let offset = 0;
   return text
     .replace(/\n$/, '')
@@ -15,7 +15,7 @@ function previewLines({ text, kind, marks = [] }: ShownPreview): Line[] {
     .map((line) => {
       const [base, style] = [offset, kind === 'diff' ? DIFF[line[0] ?? ''] : undefined];
       offset += line.length + 1;
-      const spans: Span[] = [];
+      const spans: StyledSpan[] = [];
       let at = 0;
       for (const { start, end } of marks.filter((mark) => mark.end > base && mark.start < base + line.length)) {
         const from = Math.max(at, start - base);
@@ -30,9 +30,9 @@ function previewLines({ text, kind, marks = [] }: ShownPreview): Line[] {
 }
 
 /** Everything that a decision rests on, with nothing cut. The preview comes last, next to the question. */
-export function cardOf(approval: Approval, columns: number): Line[] {
+export function cardOf(approval: Approval, columns: number): StyledLine[] {
   const { preview, revision, status } = approval;
-  const row = (name: string, ...value: Line): Line[] => field(name, value, columns);
+  const row = (name: string, ...value: StyledLine): StyledLine[] => field(name, value, columns);
   const left = Date.parse(approval.expires_at) - Date.now();
   const risky = new Set(preview?.marks?.map(({ start, end }) => preview.text.slice(start, end)));
   const needs = approval.requirements.filter(({ quorum, approvers }) => quorum > 1 || approvers.length > 0);

@@ -8,13 +8,13 @@ import { exitAs } from '../exit.ts';
 import { gather } from '../pages.ts';
 import { table } from '../terminal/layout.ts';
 import { Output } from '../terminal/output.ts';
-import { dim, fitted, type Line } from '../terminal/text.ts';
+import { dim, fitted, type StyledLine } from '../terminal/text.ts';
 import { coloured, roughly } from '../terminal/words.ts';
 import { objectFrom } from '../tools/arguments.ts';
 import { outcomeLines } from '../tools/outcome.ts';
 import { cardOf, fateOf } from './card.ts';
 
-export interface ListFlags extends ConnectFlags {
+export interface ApprovalListFlags extends ConnectFlags {
   status?: string;
   limit: number;
   after?: string;
@@ -40,7 +40,7 @@ const HEAD = [
   { title: 'BY', least: 8 },
 ];
 
-function listing(approvals: readonly Approval[], columns: number): Line[] {
+function listing(approvals: readonly Approval[], columns: number): StyledLine[] {
   const rows = approvals.map((each) => [
     each.id,
     roughly(Date.now() - Date.parse(each.created_at)),
@@ -64,7 +64,7 @@ function listing(approvals: readonly Approval[], columns: number): Line[] {
   ];
 }
 
-export async function listApprovals(flags: ListFlags): Promise<void> {
+export async function listApprovals(flags: ApprovalListFlags): Promise<void> {
   const status = choice('--status', flags.status ?? 'pending', APPROVAL_STATUSES);
   const [out, { client }] = [new Output(flags), await connect(flags, 'admin')];
   const { items: approvals, next } = await gather(flags, async (range) => {

@@ -1,5 +1,5 @@
 import type { AuditEvent } from '../../contract/audit.ts';
-import { dim, fitted, type Line, type Span, widthOf } from '../terminal/text.ts';
+import { dim, fitted, type StyledLine, type StyledSpan, widthOf } from '../terminal/text.ts';
 import { coloured, duration } from '../terminal/words.ts';
 
 function detailOf({ event_type: type, ...event }: AuditEvent): string {
@@ -11,10 +11,10 @@ function detailOf({ event_type: type, ...event }: AuditEvent): string {
 }
 
 /** On a terminal it keeps to one row, with the local time. A pipe gets the whole time and the call's id too. */
-export function eventLine(event: AuditEvent, columns: number): Line {
+export function eventLine(event: AuditEvent, columns: number): StyledLine {
   const { position, timestamp, event_type: type, call_id: id, tool_name: tool, actor, principal } = event;
   const isNarrow = Number.isFinite(columns);
-  const cell = (text: string | null, width: number): Span[] => {
+  const cell = (text: string | null, width: number): StyledSpan[] => {
     const shown = isNarrow ? fitted(text ?? '-', width) : (text ?? '-');
     return [shown, ' '.repeat(Math.max(0, width - widthOf([shown])) + 1)];
   };

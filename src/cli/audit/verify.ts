@@ -6,7 +6,7 @@ import type { Verification } from '../../contract/proof.ts';
 import { type ConnectFlags, connect } from '../connect.ts';
 import { CommandError, EXIT } from '../exit.ts';
 import { Output } from '../terminal/output.ts';
-import { type Line, styled } from '../terminal/text.ts';
+import { type StyledLine, styled } from '../terminal/text.ts';
 import { counted, figure, megabytes, progressBar, roughly } from '../terminal/words.ts';
 import { feed, readCheckpoint } from './evidence.ts';
 import { bodyOf } from './read.ts';
@@ -98,7 +98,7 @@ const FIRST_FAULTS = [
   ['The event is changed', 'If a program has reformatted the file, verify the original: its very bytes are hashed.'],
 ] as const;
 
-function describe(result: Verification, hasCheckpoint: boolean, whoseKey: string): Line[] {
+function describe(result: Verification, hasCheckpoint: boolean, whoseKey: string): StyledLine[] {
   const { ok, signed, events, first_position: first, last_position: last, first_bad_position: bad, problem } = result;
   if (!ok) {
     const hint = events > 0 ? undefined : FIRST_FAULTS.find(([sign]) => problem?.startsWith(sign))?.[1];

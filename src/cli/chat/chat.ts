@@ -11,7 +11,7 @@ import { Output } from '../terminal/output.ts';
 import { bold, dim, fitted, styled } from '../terminal/text.ts';
 import { counted } from '../terminal/words.ts';
 import { briefOutcome } from '../tools/outcome.ts';
-import { settle, type Waiting } from './held.ts';
+import { settle, type HeldCallContext } from './held.ts';
 import { type Endpoint, endpointOf, nextReply } from './model.ts';
 
 export interface ChatFlags extends ConnectFlags {
@@ -24,7 +24,7 @@ export interface ChatFlags extends ConnectFlags {
   wait?: number;
 }
 
-interface Conversation extends Waiting {
+interface Conversation extends HeldCallContext {
   endpoint: Endpoint;
   model: string;
   tools: object[];

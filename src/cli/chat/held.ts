@@ -5,7 +5,7 @@ import { ask, type Desk } from '../approvals/ask.ts';
 import type { Output } from '../terminal/output.ts';
 import { dim } from '../terminal/text.ts';
 
-export interface Waiting {
+export interface HeldCallContext {
   agent: Client;
   /** Absent if nobody here can decide. */
   desk: Desk | undefined;
@@ -20,7 +20,7 @@ function heldIn({ id, status, children }: Trace): string[] {
 }
 
 /** Asks for each approval that the turn needs, until it is done, the time is up or the person quits. */
-export async function settle({ agent, desk, out, seconds }: Waiting, first: Turn): Promise<Turn> {
+export async function settle({ agent, desk, out, seconds }: HeldCallContext, first: Turn): Promise<Turn> {
   const [offered, end] = [new Set<string>(), performance.now() + seconds * 1000];
   let turn = first;
   while (!turn.done) {

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import type { ApproveFlags, DenyFlags, ListFlags } from '../approvals/decide.ts';
+import type { ApproveFlags, DenyFlags, ApprovalListFlags } from '../approvals/decide.ts';
 import type { ConnectFlags } from '../connect.ts';
 import { command, connected, group, seconds, wholeNumber } from './shape.ts';
 
@@ -17,7 +17,7 @@ export function addApprovalCommands(program: Command): void {
     .option('--status <status>', 'pending, approved, denied, expired or cancelled (default: pending)')
     .option('--limit <count>', 'how many', wholeNumber(1), 100)
     .option('--after <id>', 'go on from this one')
-    .action(async (flags: ListFlags) => (await load()).listApprovals(flags));
+    .action(async (flags: ApprovalListFlags) => (await load()).listApprovals(flags));
 
   connected(command(approvals, 'show <id>', 'show one request in full', 'approvals show ID')).action(
     async (id: string, flags: ConnectFlags) => (await load()).showApproval(id, flags),

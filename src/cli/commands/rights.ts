@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { ConnectFlags } from '../connect.ts';
-import type { CreateFlags, ListFlags } from '../keys.ts';
+import type { CreateFlags, KeyListFlags } from '../keys.ts';
 import type { ReplayFlags } from '../policy.ts';
 import type { LocalFlags } from '../settings.ts';
 import type { CallFlags } from '../tools/arguments.ts';
@@ -40,7 +40,7 @@ export function addRightsCommands(program: Command): void {
 
   connected(command(keys, 'list', 'list the keys that were made with "create"', 'keys list'))
     .option('--revoked', 'list the revoked ones instead')
-    .action(async (flags: ListFlags) => (await load()).listKeys(flags));
+    .action(async (flags: KeyListFlags) => (await load()).listKeys(flags));
 
   connected(
     command(

@@ -1,7 +1,7 @@
 import { Argument, type Command } from 'commander';
 import type { ChatFlags } from '../chat/chat.ts';
 import type { ArenaFlags } from '../tools/arena.ts';
-import type { FormatName, ListFlags, SchemaFlags } from '../tools/catalog.ts';
+import type { FormatName, ToolListFlags, SchemaFlags } from '../tools/catalog.ts';
 import type { RunFlags } from '../tools/run.ts';
 import { command, connected, seconds, wholeNumber } from './shape.ts';
 
@@ -23,7 +23,9 @@ function filtering(target: Command): Command {
 export function addToolCommands(program: Command): void {
   filtering(
     command(program, 'tools [words...]', 'list the tools, or search them', 'tools', 'tools read a file --json'),
-  ).action(async (words: string[], flags: ListFlags) => (await import('../tools/catalog.ts')).listTools(words, flags));
+  ).action(async (words: string[], flags: ToolListFlags) =>
+    (await import('../tools/catalog.ts')).listTools(words, flags),
+  );
 
   filtering(command(program, 'schemas', "print the tools' schemas for a model", 'schemas anthropic --category data'))
     .addArgument(new Argument('[format]', 'whose shape').choices(FORMATS).default('openai'))

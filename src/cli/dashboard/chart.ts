@@ -1,5 +1,5 @@
 import type { Stats } from '../../contract/stats.ts';
-import { dim, type Line, styled } from '../terminal/text.ts';
+import { dim, type StyledLine, styled } from '../terminal/text.ts';
 import { duration, figure, roughly } from '../terminal/words.ts';
 
 /** From the bottom of a bar. The glyphs differ, so that it reads without colour too. */
@@ -25,7 +25,7 @@ export function chartOf(
   now: number,
   columns: number,
   height: number,
-): Line[] {
+): StyledLine[] {
   const [start, room] = [Date.parse(since), Math.max(10, columns - 10)];
   const steps = Math.max(1, Math.ceil((now - start) / 1000 / step));
   const stepsInBar = Math.ceil(steps / room);

@@ -1,7 +1,7 @@
 import type { Inbox } from '../../contract/approval.ts';
 import type { Stats } from '../../contract/stats.ts';
 import { table } from '../terminal/layout.ts';
-import { bold, dim, type Line, type Span, styled, widthOf } from '../terminal/text.ts';
+import { bold, dim, type StyledLine, type StyledSpan, styled, widthOf } from '../terminal/text.ts';
 import { counted, duration, figure, roughly } from '../terminal/words.ts';
 import { chartOf } from './chart.ts';
 
@@ -22,7 +22,7 @@ const HEAD = [
 /** Rounded down, so that one failure in a thousand is not 100%. */
 const percent = (rate: number | null): string => (rate === null ? '-' : `${Math.floor(rate * 100 + 1e-9)}%`);
 
-function meter(rate: number | null): Span {
+function meter(rate: number | null): StyledSpan {
   if (rate === null) return '';
   return styled(
     rate >= 0.95 ? 'green' : rate >= 0.8 ? 'yellow' : 'red',
@@ -30,8 +30,8 @@ function meter(rate: number | null): Span {
   );
 }
 
-function headline({ stats, inbox }: Snapshot): Line[] {
-  const tiles: [string, Span][] = [
+function headline({ stats, inbox }: Snapshot): StyledLine[] {
+  const tiles: [string, StyledSpan][] = [
     ['Calls', bold(figure(stats.calls))],
     ['Success', bold(percent(stats.success_rate))],
     ['Latency p95', bold(duration(stats.latency_ms.p95))],
@@ -39,12 +39,12 @@ function headline({ stats, inbox }: Snapshot): Line[] {
     ['Waiting', styled(inbox.pending > 0 ? 'yellow' : 'bold', figure(inbox.pending))],
     ['Unknown', styled(inbox.unknown > 0 ? 'red' : 'bold', figure(inbox.unknown))],
   ];
-  const cell = (span: Span, at: number): Line =>
+  const cell = (span: StyledSpan, at: number): StyledLine =>
     at === tiles.length - 1 ? [span] : [span, ' '.repeat(Math.max(1, 13 - widthOf([span])))];
   return [tiles.flatMap(([name], at) => cell(dim(name), at)), tiles.flatMap(([, value], at) => cell(value, at))];
 }
 
-export function viewOf(snapshot: Snapshot, url: string, columns: number, height: number): Line[] {
+export function viewOf(snapshot: Snapshot, url: string, columns: number, height: number): StyledLine[] {
   const { stats, period, at } = snapshot;
   const top = [
     [bold('Toolbooth'), dim(`  ${url}  the last ${roughly(period * 1000)}`)],

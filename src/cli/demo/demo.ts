@@ -2,7 +2,7 @@ import { EXIT } from '../exit.ts';
 import type { LocalFlags } from '../settings.ts';
 import { hanging } from '../terminal/layout.ts';
 import { Output } from '../terminal/output.ts';
-import { bold, dim, fitted, type Line, styled } from '../terminal/text.ts';
+import { bold, dim, fitted, type StyledLine, styled } from '../terminal/text.ts';
 import { coloured, duration } from '../terminal/words.ts';
 import { withThrowaway } from '../throwaway.ts';
 import { flagsFor } from '../tools/help.ts';
@@ -22,7 +22,7 @@ const MARGIN = ' '.repeat(NAME_WIDTH + 4);
 function linesOfTrial(
   { tool_name: name, outcome, reason, call, approved, arguments: args }: Trial,
   columns: number,
-): Line[] {
+): StyledLine[] {
   if (outcome === 'skipped')
     return hanging(dim(`  - ${name.padEnd(NAME_WIDTH)}`), MARGIN, [dim(`Skipped. ${reason}`)], columns);
   const room = columns - MARGIN.length;

@@ -10,7 +10,7 @@ import { EXIT } from '../exit.ts';
 import { type LocalFlags, localConfig } from '../settings.ts';
 import { hanging } from '../terminal/layout.ts';
 import { Output } from '../terminal/output.ts';
-import { bold, type Line, styled } from '../terminal/text.ts';
+import { bold, type StyledLine, styled } from '../terminal/text.ts';
 import { coloured, counted } from '../terminal/words.ts';
 import { type Finding, fault, fine } from './finding.ts';
 import { checkServices } from './services.ts';
@@ -52,9 +52,12 @@ async function examineAll(flags: LocalFlags): Promise<Finding[]> {
 
 const MARKS = { ok: '✓', warning: '!', fault: '✗' };
 
-function linesOfFinding({ name, status, detail, fix }: Finding, width: number, columns: number): Line[] {
+function linesOfFinding({ name, status, detail, fix }: Finding, width: number, columns: number): StyledLine[] {
   const margin = ' '.repeat(width + 2);
-  const said: Line[] = [...detail.split('\n').map((line) => [line]), ...(fix ? [[styled('cyan', 'Fix: '), fix]] : [])];
+  const said: StyledLine[] = [
+    ...detail.split('\n').map((line) => [line]),
+    ...(fix ? [[styled('cyan', 'Fix: '), fix]] : []),
+  ];
   return said.flatMap((line, at) =>
     hanging(at === 0 ? coloured(status, `${MARKS[status]} ${name.padEnd(width)}`) : margin, margin, line, columns),
   );

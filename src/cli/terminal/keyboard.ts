@@ -2,7 +2,7 @@ import { EventEmitter, once } from 'node:events';
 import { createInterface } from 'node:readline/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Screen } from './screen.ts';
-import type { Line } from './text.ts';
+import type { StyledLine } from './text.ts';
 
 /** About the time in which a person notices that the screen has changed. */
 const QUIET_MS = 500;
@@ -39,7 +39,7 @@ export class Keyboard {
   }
 
   /** The question appears once the keyboard is quiet, so that a key which was meant for something else cannot answer. */
-  async choose(question: Line, keys: string, signal?: AbortSignal): Promise<string | undefined> {
+  async choose(question: StyledLine, keys: string, signal?: AbortSignal): Promise<string | undefined> {
     for (let before = -1; before !== this.#typed; await sleep(QUIET_MS)) before = this.#typed;
     if (signal?.aborted) return undefined;
     this.#screen.write(`${this.#screen.render(question)} `);
@@ -49,7 +49,7 @@ export class Keyboard {
   }
 
   /** Undefined at Ctrl-D, or if `signal` aborts. */
-  async line(prompt: Line, signal?: AbortSignal): Promise<string | undefined> {
+  async line(prompt: StyledLine, signal?: AbortSignal): Promise<string | undefined> {
     const reader = createInterface({ input: process.stdin, output: process.stdout, history: this.#history });
     const answer = await Promise.race([
       reader.question(this.#screen.render(prompt), { signal }).catch(() => undefined),

@@ -1,32 +1,32 @@
-import { dim, fitted, type Line, rowsOf, type Span, widthOf } from './text.ts';
+import { dim, fitted, type StyledLine, rowsOf, type StyledSpan, widthOf } from './text.ts';
 
 const LEAST_ROOM = 8;
 
 /** Wraps `line` beside `lead`, and its further rows beside `hang`, which is as wide. */
-export function hanging(lead: Span, hang: Span, line: Line, columns: number): Line[] {
+export function hanging(lead: StyledSpan, hang: StyledSpan, line: StyledLine, columns: number): StyledLine[] {
   const room = Math.max(LEAST_ROOM, columns - widthOf([lead]));
   return rowsOf(line, room).map((row, at) => [at === 0 ? lead : hang, ...row]);
 }
 
-export function field(name: string, value: Line, columns: number): Line[] {
+export function field(name: string, value: StyledLine, columns: number): StyledLine[] {
   const lead = `  ${name.padEnd(10)} `;
   return hanging(dim(lead), ' '.repeat(lead.length), value, columns);
 }
 
 export const untabbed = (text: string): string => text.replaceAll('\t', '    ');
 
-export function linesOf(text: string): Line[] {
+export function linesOf(text: string): StyledLine[] {
   return untabbed(text.replace(/\n$/, ''))
     .split('\n')
     .map((line) => [line]);
 }
 
 /** Someone else's lines, whole, behind a bar that none of ours has. A row that only continues a line has a dotted one. */
-export function quoted(lines: readonly Line[], columns: number): Line[] {
+export function quoted(lines: readonly StyledLine[], columns: number): StyledLine[] {
   return lines.flatMap((line) => hanging(dim('  │ '), dim('  ┆ '), line, columns));
 }
 
-export interface Column {
+export interface TerminalColumn {
   title: string;
   /** On a terminal it may be cut to this width. */
   least?: number;
@@ -35,7 +35,7 @@ export interface Column {
 
 const GAP = '  ';
 
-export function table(head: readonly Column[], rows: readonly Line[], columns: number): Line[] {
+export function table(head: readonly TerminalColumn[], rows: readonly StyledLine[], columns: number): StyledLine[] {
   const all = [head.map(({ title }) => dim(title)), ...rows];
   const sized = head.map((column, at) => ({
     ...column,

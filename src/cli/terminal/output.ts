@@ -1,5 +1,5 @@
 import { Screen } from './screen.ts';
-import type { Line } from './text.ts';
+import type { StyledLine } from './text.ts';
 
 export interface JsonFlag {
   json?: boolean;
@@ -27,7 +27,7 @@ export class Output {
   }
 
   /** One result: `value` with --json, and otherwise its lines. */
-  show(value: unknown, lines: () => readonly Line[]): void {
+  show(value: unknown, lines: () => readonly StyledLine[]): void {
     if (this.isJson) this.json(value);
     else this.print(lines());
   }
@@ -38,12 +38,12 @@ export class Output {
   }
 
   /** Left out with --json. */
-  print(lines: readonly Line[]): void {
+  print(lines: readonly StyledLine[]): void {
     this.stderr.progress();
     if (!this.isJson) this.stdout.print(lines);
   }
 
-  tell(...lines: Line[]): void {
+  tell(...lines: StyledLine[]): void {
     this.stderr.progress();
     this.stderr.print(lines);
   }

@@ -1,6 +1,6 @@
 import { styleText } from 'node:util';
 import { hanging } from './layout.ts';
-import { dim, fitted, type Line, rowsOf, styled, styleOf, textOf, widthOf } from './text.ts';
+import { dim, fitted, type StyledLine, rowsOf, styled, styleOf, textOf, widthOf } from './text.ts';
 
 const CLEAR_LINE = '\r\x1b[K';
 
@@ -24,7 +24,7 @@ export class Screen {
     return this.isTerminal ? this.#stream.columns || 80 : Number.POSITIVE_INFINITY;
   }
 
-  render(line: Line): string {
+  render(line: StyledLine): string {
     const painted = line.map((span) => {
       const [text, style] = [textOf(span), styleOf(span)];
       return this.#hasColour && style ? styleText(style, text, { validateStream: false }) : text;
@@ -33,7 +33,7 @@ export class Screen {
   }
 
   /** A line that is too long goes on indented, so that no part of it can pass for a line of its own. */
-  print(lines: readonly Line[]): void {
+  print(lines: readonly StyledLine[]): void {
     const rows = lines.flatMap((line) =>
       this.isTerminal && widthOf(line) > this.columns
         ? rowsOf(line, this.columns - 4).map((row, at) => (at === 0 ? row : ['    ', ...row]))

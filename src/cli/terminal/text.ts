@@ -3,21 +3,21 @@ import { visible } from '../../contract/visible.ts';
 export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan' | 'magenta' | 'inverse';
 
 /** Text is kept apart from its style until it is printed, so nothing in it can pass for an escape sequence. */
-export type Span = string | { text: string; style: Style | undefined };
-export type Line = readonly Span[];
+export type StyledSpan = string | { text: string; style: Style | undefined };
+export type StyledLine = readonly StyledSpan[];
 
-export const styled = (style: Style | undefined, text: string): Span => ({ text, style });
-export const dim = (text: string): Span => styled('dim', text);
-export const bold = (text: string): Span => styled('bold', text);
+export const styled = (style: Style | undefined, text: string): StyledSpan => ({ text, style });
+export const dim = (text: string): StyledSpan => styled('dim', text);
+export const bold = (text: string): StyledSpan => styled('bold', text);
 
 /** As it will be printed: on one line, with nothing that a terminal would obey. */
-export function textOf(span: Span): string {
+export function textOf(span: StyledSpan): string {
   return visible(typeof span === 'string' ? span : span.text)
     .replaceAll('\n', '<U+000A>')
     .replaceAll('\t', '<U+0009>');
 }
 
-export function styleOf(span: Span): Style | undefined {
+export function styleOf(span: StyledSpan): Style | undefined {
   return typeof span === 'string' ? undefined : span.style;
 }
 
@@ -26,16 +26,16 @@ export function styleOf(span: Span): Style | undefined {
 const NARROW = /[ -\u10ff\u1e00-\u22ff\u2500-\u25fc\u2713\u2717]/;
 const cellsOf = (character: string): number => (NARROW.test(character) ? 1 : 2);
 
-export function widthOf(line: Line): number {
+export function widthOf(line: StyledLine): number {
   let width = 0;
   for (const span of line) for (const character of textOf(span)) width += cellsOf(character);
   return width;
 }
 
 /** Splits a line into rows of at most `width` cells, after a space where it can. Nothing is dropped. */
-export function rowsOf(line: Line, width: number): Line[] {
+export function rowsOf(line: StyledLine, width: number): StyledLine[] {
   if (!Number.isFinite(width)) return [line];
-  let row: Span[] = [];
+  let row: StyledSpan[] = [];
   const rows = [row];
   let used = 0;
   for (const span of line) {
@@ -57,7 +57,7 @@ export function rowsOf(line: Line, width: number): Line[] {
 }
 
 /** Ends in an ellipsis if it had to be cut. */
-export function fitted(span: Span, width: number): Span {
+export function fitted(span: StyledSpan, width: number): StyledSpan {
   if (widthOf([span]) <= width) return span;
   let [text, used] = ['', 1];
   for (const character of textOf(span)) {

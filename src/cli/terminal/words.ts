@@ -1,4 +1,4 @@
-import { type Span, type Style, styled } from './text.ts';
+import { type StyledSpan, type Style, styled } from './text.ts';
 
 const STYLES: ReadonlyMap<string, Style> = new Map(
   (
@@ -12,7 +12,7 @@ const STYLES: ReadonlyMap<string, Style> = new Map(
 );
 
 /** A risk, a status, a decision or a type of event, in its colour. `text` may stand in for the word. */
-export function coloured(word: string, text = word): Span {
+export function coloured(word: string, text = word): StyledSpan {
   return styled(STYLES.get(word), text);
 }
 

@@ -5,7 +5,7 @@ import { connect } from '../connect.ts';
 import { CommandError, EXIT, exitAs } from '../exit.ts';
 import { table } from '../terminal/layout.ts';
 import { Output } from '../terminal/output.ts';
-import { dim, type Line } from '../terminal/text.ts';
+import { dim, type StyledLine } from '../terminal/text.ts';
 import { coloured, duration } from '../terminal/words.ts';
 import { allArguments, type CallFlags } from './arguments.ts';
 
@@ -49,7 +49,7 @@ const HEAD = [
   { title: 'OUTPUT', least: 8 },
 ];
 
-function standings(contestants: readonly Contestant[], columns: number): Line[] {
+function standings(contestants: readonly Contestant[], columns: number): StyledLine[] {
   const timeOf = ({ call, median_ms: ms }: Contestant): number =>
     call?.success && ms !== null ? Math.max(ms, 0.001) : Number.MAX_VALUE;
   const ranked = contestants.toSorted((one, other) => timeOf(one) - timeOf(other));
@@ -65,7 +65,7 @@ function standings(contestants: readonly Contestant[], columns: number): Line[] 
   return table(HEAD, rows, columns);
 }
 
-function remarksOn({ tool_name: name, ignored, note, call }: Contestant): Line[] {
+function remarksOn({ tool_name: name, ignored, note, call }: Contestant): StyledLine[] {
   const remarks = [
     ignored.length > 0 && `It does not take ${ignored.join(' or ')}.`,
     note,

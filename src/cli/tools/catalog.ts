@@ -8,22 +8,22 @@ import { coloured, counted } from '../terminal/words.ts';
 
 export type FormatName = keyof Schemas;
 
-export interface ListFlags extends ConnectFlags, ToolFilter {}
+export interface ToolListFlags extends ConnectFlags, ToolFilter {}
 
-export interface SchemaFlags extends ListFlags {
+export interface SchemaFlags extends ToolListFlags {
   tools?: string;
   strict?: boolean;
   hierarchical?: boolean;
 }
 
 /** What reading the catalog may do. It cannot call a tool, so it is safe on a server that keeps no record. */
-type Reader = Pick<Client, 'tools' | 'getTool' | 'schemas'>;
+type CatalogClient = Pick<Client, 'tools' | 'getTool' | 'schemas'>;
 
 /** Asks the server, or with none running, a throwaway one on the local configuration. */
 export async function fromCatalog<Result>(
   flags: ConnectFlags,
   out: Output,
-  read: (catalog: Reader) => Promise<Result>,
+  read: (catalog: CatalogClient) => Promise<Result>,
 ): Promise<Result> {
   try {
     return await read((await connect(flags, 'agent')).client);
@@ -38,7 +38,7 @@ export async function fromCatalog<Result>(
 
 const HEAD = [{ title: 'TOOL' }, { title: 'RISK' }, { title: 'DESCRIPTION', least: 12 }];
 
-export async function listTools(words: readonly string[], flags: ListFlags): Promise<void> {
+export async function listTools(words: readonly string[], flags: ToolListFlags): Promise<void> {
   const [out, { category, tag }, q] = [new Output(flags), flags, words.join(' ') || undefined];
   const list = await fromCatalog(flags, out, (catalog) => catalog.tools({ category, tag, q }));
   if (out.isJson) return out.json(list);

@@ -1,7 +1,7 @@
 import type { ToolDetail } from '../../contract/catalog.ts';
 import type { JsonObject } from '../../contract/fields.ts';
 import { hanging, linesOf } from '../terminal/layout.ts';
-import { bold, dim, type Line } from '../terminal/text.ts';
+import { bold, dim, type StyledLine } from '../terminal/text.ts';
 import { coloured } from '../terminal/words.ts';
 import { flagOf, type Parameter } from './arguments.ts';
 
@@ -39,13 +39,13 @@ function notesOf(parameter: Parameter): string {
 }
 
 /** Broken where a shell would join it again, so that it can be copied. */
-function commandLines(parts: readonly string[], columns: number): Line[] {
+function commandLines(parts: readonly string[], columns: number): StyledLine[] {
   const whole = parts.join(' ');
   return whole.length <= columns ? [[whole]] : linesOf(parts.join(' \\\n    '));
 }
 
 /** `taken` are the flags of `run` itself. */
-export function helpOf(tool: ToolDetail, taken: readonly string[], columns: number): Line[] {
+export function helpOf(tool: ToolDetail, taken: readonly string[], columns: number): StyledLine[] {
   const terms = tool.parameters.map((parameter) => termOf(parameter, taken));
   const width = Math.max(0, ...terms.map((term) => term.length)) + 4;
   const required = tool.parameters.filter((each) => each.required);

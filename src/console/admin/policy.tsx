@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
 import { parseObject } from '../form/json-text.ts';
 import { useSession } from '../session/session.ts';
-import { Verdict } from '../tools/verdict.tsx';
+import { PolicyVerdict } from '../tools/verdict.tsx';
 import { Field, type Filled, Form } from '../ui/fields.tsx';
 import { Card } from '../ui/page.tsx';
 import { Problem } from '../ui/states.tsx';
@@ -37,7 +37,7 @@ function CheckCard(): ReactNode {
         </div>
       </Form>
       <Problem text={problem} />
-      {value && <Verdict check={value} />}
+      {value && <PolicyVerdict check={value} />}
     </Card>
   );
 }

@@ -2,10 +2,10 @@ import type { ReactNode } from 'react';
 import type { Stats } from '../../contract/stats.ts';
 import { Table } from '../ui/table.tsx';
 
-export type Step = Stats['series'][number] & { title: string };
+export type ChartStep = Stats['series'][number] & { title: string };
 
 /** Every step of the period. The server leaves out those that had no calls. */
-export function stepsOf({ since, step_seconds: seconds, series }: Stats, now: number): Step[] {
+export function stepsOf({ since, step_seconds: seconds, series }: Stats, now: number): ChartStep[] {
   const known = new Map(series.map((step) => [Date.parse(step.at), step]));
   const [first, last] = [Date.parse(since), Math.max(now, ...known.keys())];
   const day = { month: 'short', day: 'numeric' } as const;
@@ -30,12 +30,12 @@ export function stepsOf({ since, step_seconds: seconds, series }: Stats, now: nu
 export interface Series {
   title: string;
   look: string;
-  amountIn: (step: Step) => number;
+  amountIn: (step: ChartStep) => number;
 }
 
 interface Props {
   label: string;
-  steps: readonly Step[];
+  steps: readonly ChartStep[];
   series: readonly Series[];
   format: (value: number) => string;
   /** Ascending. The axis ends at a round number of the largest that fits. */
@@ -53,13 +53,13 @@ function ceilingOf(most: number, units: readonly number[]): number {
 
 /** Widths are percentages, so the chart fits any screen and its text keeps its size. */
 export function BarChart({ label, steps, series, format, units = [1] }: Props): ReactNode {
-  const sumOf = (step: Step, upTo = series.length): number =>
+  const sumOf = (step: ChartStep, upTo = series.length): number =>
     series.slice(0, upTo).reduce((sum, { amountIn }) => sum + amountIn(step), 0);
   const ceiling = ceilingOf(Math.max(...steps.map((step) => sumOf(step))), units);
   const y = (value: number): number => TOP + HEIGHT * (1 - value / ceiling);
   const ticks = [0, ceiling / 2, ceiling];
   const width = 100 / steps.length;
-  const told = (step: Step): string =>
+  const told = (step: ChartStep): string =>
     [step.title, ...series.map(({ title, amountIn }) => `${title}: ${format(amountIn(step))}`)].join('\n');
   return (
     <>
@@ -107,7 +107,9 @@ export function BarChart({ label, steps, series, format, units = [1] }: Props): 
           rows={steps.filter((step) => sumOf(step) > 0)}
           columns={{
             From: (step) => step.title,
-            ...Object.fromEntries(series.map(({ title, amountIn }) => [title, (step: Step) => format(amountIn(step))])),
+            ...Object.fromEntries(
+              series.map(({ title, amountIn }) => [title, (step: ChartStep) => format(amountIn(step))]),
+            ),
           }}
         />
       </details>

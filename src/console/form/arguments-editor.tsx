@@ -6,11 +6,11 @@ import { visible } from '../../contract/visible.ts';
 import { Field } from '../ui/fields.tsx';
 import { Problem } from '../ui/states.tsx';
 import { Text } from '../ui/text.tsx';
-import { type Entry, entriesOf, valuesOf } from './entries.ts';
+import { type FormEntry, entriesOf, valuesOf } from './entries.ts';
 import { editableJson, parseObject } from './json-text.ts';
 
 /** A field for each argument, or all of them as JSON. */
-export type Draft = Entry[] | string;
+export type Draft = FormEntry[] | string;
 
 export const argumentsOf = (draft: Draft): JsonObject =>
   typeof draft === 'string' ? parseObject(draft, 'Arguments') : valuesOf(draft);
@@ -19,7 +19,7 @@ const VERBATIM = { spellCheck: false, autoCapitalize: 'off', autoCorrect: 'off',
 
 const rowsFor = (text: string): number => Math.min(16, text.split('\n', 16).length);
 
-function EntryField({ entry, onType }: { entry: Entry; onType: (typed: string) => void }): ReactNode {
+function EntryField({ entry, onType }: { entry: FormEntry; onType: (typed: string) => void }): ReactNode {
   const { name, kind, typed, isRequired, choices = [], isSecret, description, fallback } = entry;
   const control = { value: typed, onChange: (event: { target: { value: string } }) => onType(event.target.value) };
   const shown = (value: unknown): string => visible(typeof value === 'string' ? value : JSON.stringify(value));

@@ -4,7 +4,7 @@ import { visible } from '../../contract/visible.ts';
 import { editableJson, parseExactly } from './json-text.ts';
 
 /** One argument in a form. */
-export interface Entry {
+export interface FormEntry {
   name: string;
   kind: 'text' | 'number' | 'choice' | 'json';
   /** As typed. For any kind but `text` it is JSON. */
@@ -18,7 +18,7 @@ export interface Entry {
 }
 
 /** Falls back on JSON for a value that the entry's own control would change or hide. */
-function holding(entry: Entry, value: unknown): Entry {
+function holding(entry: FormEntry, value: unknown): FormEntry {
   if (value === undefined) return entry;
   const { kind, choices, isRequired } = entry;
   if (kind === 'text' && typeof value === 'string' && visible(value) === value && (isRequired || value !== ''))
@@ -27,14 +27,14 @@ function holding(entry: Entry, value: unknown): Entry {
   return { ...entry, kind: fits ? kind : 'json', typed: editableJson(value) };
 }
 
-function blank(name: string, type: unknown, isRequired: boolean, listed?: readonly unknown[] | null): Entry {
+function blank(name: string, type: unknown, isRequired: boolean, listed?: readonly unknown[] | null): FormEntry {
   const choices = listed ?? (type === 'boolean' ? [true, false] : undefined);
   const plain = type === 'string' ? 'text' : type === 'number' || type === 'integer' ? 'number' : 'json';
   return { name, kind: choices ? 'choice' : plain, typed: '', isRequired, choices };
 }
 
 /** One entry for each of the tool's parameters, if there is a tool, and one for each other value. */
-export function entriesOf(values: JsonObject, tool?: ToolDetail): Entry[] {
+export function entriesOf(values: JsonObject, tool?: ToolDetail): FormEntry[] {
   const left = new Map(Object.entries(values));
   const properties = tool?.json_schema.properties;
   const declared = (tool?.parameters ?? []).map(({ name, required, description, ...parameter }) => {
@@ -49,7 +49,7 @@ export function entriesOf(values: JsonObject, tool?: ToolDetail): Entry[] {
   return [...declared, ...[...left].map(([name, value]) => holding(blank(name, typeof value, true), value))];
 }
 
-export function valuesOf(entries: readonly Entry[]): JsonObject {
+export function valuesOf(entries: readonly FormEntry[]): JsonObject {
   return Object.fromEntries(
     entries.flatMap(({ name, kind, typed, isRequired }): [string, unknown][] => {
       if (kind === 'text') return typed === '' && !isRequired ? [] : [[name, typed]];

@@ -5,7 +5,7 @@ import { entriesOf } from '../form/entries.ts';
 import { Ask } from '../ui/dialog.tsx';
 import { Field } from '../ui/fields.tsx';
 import { Text } from '../ui/text.tsx';
-import type { Vote } from './use-vote.ts';
+import type { CastVote } from './use-vote.ts';
 
 /**
  * `seen` is the request as it was when the dialog opened. The dialog stays open whatever happens to it, or the rest of
@@ -13,7 +13,7 @@ import type { Vote } from './use-vote.ts';
  */
 interface Props {
   seen: Approval;
-  vote: Vote;
+  vote: CastVote;
   onClose: () => void;
 }
 

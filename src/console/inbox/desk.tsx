@@ -11,7 +11,7 @@ import { ShortcutsDialog, useShortcuts } from './shortcuts.tsx';
 import { isPending } from './standing.ts';
 import type { Queue } from './use-queue.ts';
 import { useSelection } from './use-selection.ts';
-import { useVote, type Vote } from './use-vote.ts';
+import { useVote, type CastVote } from './use-vote.ts';
 
 interface Props {
   queue: Queue<Approval>;
@@ -29,7 +29,7 @@ export function Desk({ queue, items, pending, heading, problem }: Props): ReactN
   const [isHelping, setHelping] = useState(false);
   const [last, setLast] = useState<{ id: string; text: string; isRun: boolean }>();
   const vote = useVote(queue.update);
-  const voteAndGoOn: Vote = async (seen, choice, ballot) => {
+  const voteAndGoOn: CastVote = async (seen, choice, ballot) => {
     const text = await vote(seen, choice, ballot);
     setLast({ id: seen.id, text: `${seen.tool_name}: ${text}.`, isRun: text === 'Approved' });
     selection.leave(seen.id);

@@ -5,14 +5,14 @@ import { useSession } from '../session/session.ts';
 import { count } from '../ui/format.ts';
 import { Tabs } from '../ui/page.tsx';
 import { Loading, Problem } from '../ui/states.tsx';
-import type { Load } from '../ui/use-load.ts';
+import type { LoadState } from '../ui/use-load.ts';
 import { Desk } from './desk.tsx';
 import { isPending } from './standing.ts';
 import { UnknownCalls } from './unknown-calls.tsx';
 import { useQueue } from './use-queue.ts';
 
 interface Props {
-  inbox: Load<Inbox | undefined>;
+  inbox: LoadState<Inbox | undefined>;
 }
 
 function Requests({ inbox, heading }: Props & { heading: ReactNode }): ReactNode {

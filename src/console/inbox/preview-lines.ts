@@ -1,6 +1,6 @@
 import type { ShownPreview } from '../../contract/preview.ts';
 
-export interface Line {
+export interface PreviewLine {
   text: string;
   /** Where it starts in the preview's text. */
   start: number;
@@ -9,7 +9,7 @@ export interface Line {
   number?: number | undefined;
 }
 
-type Role = Line['role'];
+type Role = PreviewLine['role'];
 
 function diffRoles(lines: readonly string[]): Role[] {
   // Later lines that start the same way are content, such as an SQL comment that is removed.
@@ -42,7 +42,7 @@ function rolesOf(kind: ShownPreview['kind'], lines: readonly string[]): Role[] {
 }
 
 /** Every line of the preview. A role only ever changes a line's colour. */
-export function linesOf({ text: whole, kind }: ShownPreview): Line[] {
+export function linesOf({ text: whole, kind }: ShownPreview): PreviewLine[] {
   const texts = whole.replace(/\n$/, '').split('\n');
   const roles = rolesOf(kind, texts);
   let end = 0;

@@ -2,7 +2,7 @@ import { Fragment, memo, type ReactNode } from 'react';
 import type { PreviewKind, ShownPreview } from '../../contract/preview.ts';
 import { visible } from '../../contract/visible.ts';
 import { plural } from '../ui/format.ts';
-import { type Line, linesOf } from './preview-lines.ts';
+import { type PreviewLine, linesOf } from './preview-lines.ts';
 
 const TITLES: Readonly<Record<PreviewKind, string>> = {
   diff: 'Changes',
@@ -23,7 +23,7 @@ function stressed(text: string, words: RegExp | undefined): ReactNode {
   return text.split(words).map((piece, at) => (at % 2 === 1 ? <b key={at}>{piece}</b> : visible(piece)));
 }
 
-function contentOf({ text, start, role }: Line, { kind, marks = [] }: ShownPreview): ReactNode {
+function contentOf({ text, start, role }: PreviewLine, { kind, marks = [] }: ShownPreview): ReactNode {
   const words = role === 'header' ? HEADER_NAME : kind === 'sql' && role === 'plain' ? SQL_WORDS : undefined;
   const cuts = marks
     .filter((mark) => mark.end > start && mark.start < start + text.length)
@@ -37,7 +37,7 @@ function contentOf({ text, start, role }: Line, { kind, marks = [] }: ShownPrevi
 /** All of it, wrapped. The count of lines gives away anything that blank ones push out of sight. */
 export const Preview = memo(function Preview({ preview }: { preview: ShownPreview }): ReactNode {
   const lines = linesOf(preview);
-  const total = (role: Line['role']): number => lines.filter((line) => line.role === role).length;
+  const total = (role: PreviewLine['role']): number => lines.filter((line) => line.role === role).length;
   return (
     <figure className={`preview kind-${preview.kind ?? 'text'}`}>
       <figcaption>

@@ -11,7 +11,7 @@ import { DenyDialog, EditDialog, RememberDialog } from './ballots.tsx';
 import { RequestBody } from './request-body.tsx';
 import { type Bars, barsOf, isPending, presentVotes } from './standing.ts';
 import { useShortcuts } from './shortcuts.tsx';
-import type { Vote } from './use-vote.ts';
+import type { CastVote } from './use-vote.ts';
 
 type Deed = keyof Bars;
 
@@ -24,7 +24,7 @@ const BUTTONS = [
 ] as const;
 
 /** Give it the request's id as its `key`, so that nothing carries over to the next one. */
-export function RequestView({ approval, vote }: { approval: Approval; vote: Vote }): ReactNode {
+export function RequestView({ approval, vote }: { approval: Approval; vote: CastVote }): ReactNode {
   const { me } = useSession();
   const [read, setRead] = useState(approval.revision);
   const [asking, setAsking] = useState<{ deed: keyof typeof DIALOGS; seen: Approval }>();

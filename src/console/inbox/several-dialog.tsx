@@ -11,12 +11,12 @@ import { Values } from '../ui/values.tsx';
 import { Preview } from './preview.tsx';
 import { Badges } from './request-body.tsx';
 import { barsOf, type Choice } from './standing.ts';
-import type { Vote } from './use-vote.ts';
+import type { CastVote } from './use-vote.ts';
 
 interface Props {
   /** As they were when the dialog opened. */
   seen: readonly Approval[];
-  vote: Vote;
+  vote: CastVote;
   onClose: (hasVoted: boolean) => void;
 }
 

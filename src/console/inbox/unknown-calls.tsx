@@ -8,13 +8,19 @@ import { Mark } from '../ui/badge.tsx';
 import { Card } from '../ui/page.tsx';
 import { Empty, Loaded } from '../ui/states.tsx';
 import { Text, Time } from '../ui/text.tsx';
-import type { Load } from '../ui/use-load.ts';
+import type { LoadState } from '../ui/use-load.ts';
 import { Facts, Values } from '../ui/values.tsx';
 import { useQueue } from './use-queue.ts';
 
 const isUnknown = (call: Call): boolean => call.status === 'unknown';
 
-export function UnknownCalls({ inbox, heading }: { inbox: Load<Inbox | undefined>; heading: ReactNode }): ReactNode {
+export function UnknownCalls({
+  inbox,
+  heading,
+}: {
+  inbox: LoadState<Inbox | undefined>;
+  heading: ReactNode;
+}): ReactNode {
   const { client } = useSession();
   const [resolving, setResolving] = useState<Call>();
   const { items, problem, update, showMore } = useQueue<Call>(

@@ -2,7 +2,7 @@ import { useEffect, useEffectEvent, useRef, useState } from 'react';
 import type { Inbox } from '../../contract/approval.ts';
 import { explain } from '../ui/format.ts';
 
-export interface Source<Item> {
+export interface QueueSource<Item> {
   /** A page of those that are open. It ends early if they are large. */
   list: (range: { limit: number; after?: string }) => Promise<{ items: Item[]; next: string | null }>;
   get: (id: string) => Promise<Item>;
@@ -24,7 +24,7 @@ export interface Queue<Item> {
 const WINDOW = 50;
 const MAX_ITEMS = 1000;
 
-async function firstOf<Item>({ list }: Source<Item>, limit: number): Promise<Item[]> {
+async function firstOf<Item>({ list }: QueueSource<Item>, limit: number): Promise<Item[]> {
   let page = await list({ limit });
   const { items } = page;
   while (page.next !== null && items.length < limit) {
@@ -35,7 +35,10 @@ async function firstOf<Item>({ list }: Source<Item>, limit: number): Promise<Ite
 }
 
 /** A live window on a list, in which each item keeps its place. A new one goes last, and one that closes stays. */
-export function useQueue<Item extends { id: string }>(source: Source<Item>, inbox: Inbox | undefined): Queue<Item> {
+export function useQueue<Item extends { id: string }>(
+  source: QueueSource<Item>,
+  inbox: Inbox | undefined,
+): Queue<Item> {
   const [items, setItems] = useState<readonly Item[]>();
   const [problem, setProblem] = useState<string>();
   const [view, setView] = useState({ limit: WINDOW });

@@ -4,7 +4,7 @@ import { useSession } from '../session/session.ts';
 import { useNarrow } from '../ui/use-narrow.ts';
 import { barsOf, isPending } from './standing.ts';
 
-export interface Selection {
+export interface InboxSelection {
   selected: Approval | undefined;
   /** On a narrow screen, the selected request is shown only once it has been opened. */
   shown: Approval | undefined;
@@ -20,7 +20,7 @@ export interface Selection {
 }
 
 /** After the first load, only the person changes it. */
-export function useSelection(items: readonly Approval[]): Selection {
+export function useSelection(items: readonly Approval[]): InboxSelection {
   const { me } = useSession();
   const isNarrow = useNarrow();
   const [{ id, isOpen, left }, setPlace] = useState<{ id?: string | undefined; isOpen: boolean; left?: string }>({

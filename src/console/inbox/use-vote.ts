@@ -4,9 +4,9 @@ import { useSession } from '../session/session.ts';
 import { type Choice, endingOf, isPending } from './standing.ts';
 
 /** Gives what the vote did, in a few words. `seen` is the request as it was on the screen. */
-export type Vote = (seen: Approval, choice: Choice, ballot?: Omit<Ballot, 'revision'>) => Promise<string>;
+export type CastVote = (seen: Approval, choice: Choice, ballot?: Omit<Ballot, 'revision'>) => Promise<string>;
 
-export function useVote(update: (approval: Approval) => void): Vote {
+export function useVote(update: (approval: Approval) => void): CastVote {
   const { client, me } = useSession();
 
   async function reread(id: string): Promise<Approval | undefined> {

@@ -3,7 +3,7 @@ import { type Client, createClient, RequestError } from '../../client/index.ts';
 import { transportOf } from '../../client/transport.ts';
 import { onHashChange, serverUrl } from '../address.ts';
 import { explain } from '../ui/format.ts';
-import type { Session } from './session.ts';
+import type { ConsoleSession } from './session.ts';
 
 // Two servers may be mounted under one origin, and neither should get the other's key.
 const NAME = `toolbooth key ${serverUrl}`;
@@ -56,7 +56,7 @@ async function redeem(code: string): Promise<string> {
 }
 
 interface State {
-  session?: Session;
+  session?: ConsoleSession;
   isStarting?: boolean;
   problem?: string;
 }

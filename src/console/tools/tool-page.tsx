@@ -17,7 +17,7 @@ import { Text } from '../ui/text.tsx';
 import { useAction } from '../ui/use-action.ts';
 import { useLoad } from '../ui/use-load.ts';
 import { Facts, Values } from '../ui/values.tsx';
-import { Verdict } from './verdict.tsx';
+import { PolicyVerdict } from './verdict.tsx';
 
 const POLL_MS = 1000;
 
@@ -56,7 +56,7 @@ function Trial({ tool }: { tool: ToolDetail }): ReactNode {
   const mayRun = hasRole(me, 'agent');
   const { run, isBusy, value, problem } = useAction(async (isReal: boolean) => {
     const call = { name: tool.name, arguments: argumentsOf(draft) };
-    return isReal ? <Run first={await client.execute(call)} /> : <Verdict check={await client.check(call)} />;
+    return isReal ? <Run first={await client.execute(call)} /> : <PolicyVerdict check={await client.check(call)} />;
   });
   return (
     <div className="columns">

@@ -5,7 +5,7 @@ import { Mark } from '../ui/badge.tsx';
 import { Text } from '../ui/text.tsx';
 import { Facts } from '../ui/values.tsx';
 
-export function Verdict({ check }: { check: PolicyCheck }): ReactNode {
+export function PolicyVerdict({ check }: { check: PolicyCheck }): ReactNode {
   return (
     <div className="stack" role="status">
       <Facts

@@ -6,9 +6,9 @@ import { capital } from './format.ts';
 import { Icon, type IconName } from './icon.tsx';
 
 export type Tone = 'good' | 'warn' | 'bad' | 'info' | 'plain';
-export type Word = CallStatus | ApprovalStatus | Risk | PolicyCheck['decision'];
+export type BadgeWord = CallStatus | ApprovalStatus | Risk | PolicyCheck['decision'];
 
-export const LOOKS: Readonly<Record<Word, readonly [Tone, IconName]>> = {
+export const LOOKS: Readonly<Record<BadgeWord, readonly [Tone, IconName]>> = {
   pending: ['warn', 'clock'],
   queued: ['info', 'clock'],
   running: ['info', 'play'],
@@ -38,7 +38,7 @@ export function Badge({ tone, icon, children }: { tone: Tone; icon?: IconName; c
 }
 
 /** A status, a risk or a decision. */
-export function Mark({ word }: { word: Word }): ReactNode {
+export function Mark({ word }: { word: BadgeWord }): ReactNode {
   const [tone, icon] = LOOKS[word];
   return (
     <Badge tone={tone} icon={icon}>

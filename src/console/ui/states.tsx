@@ -2,7 +2,7 @@ import type { ReactNode } from 'react';
 import type { Tone } from './badge.tsx';
 import { Icon, type IconName } from './icon.tsx';
 import { Text } from './text.tsx';
-import type { Load } from './use-load.ts';
+import type { LoadState } from './use-load.ts';
 
 export function Loading(): ReactNode {
   return (
@@ -49,7 +49,7 @@ export function Problem({ text, onRetry }: { text: string | undefined; onRetry?:
 }
 
 interface LoadedProps<Value> {
-  load: Load<Value>;
+  load: LoadState<Value>;
   children: (value: Value) => ReactNode;
 }
 

@@ -2,7 +2,7 @@ import { useEffect, useEffectEvent, useState } from 'react';
 import { pause } from '../../client/transport.ts';
 import { explain } from './format.ts';
 
-export interface Load<Value> {
+export interface LoadState<Value> {
   /** The last that was loaded, even if a later try has failed. */
   value?: Value | undefined;
   problem?: string | undefined;
@@ -15,7 +15,7 @@ export function useLoad<Value>(
   subject: string,
   everyMs?: number,
   isFinal?: (value: Value) => boolean,
-): Load<Value> {
+): LoadState<Value> {
   const [state, setState] = useState<{ subject: string; value?: Value | undefined; problem?: string }>({ subject });
   const [round, setRound] = useState(0);
 

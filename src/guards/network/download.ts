@@ -4,10 +4,10 @@ import { legacyHookDecode, normalizeEncoding } from '@exodus/bytes/encoding.js';
 import { head } from '../../base/text/cut.ts';
 import type { ToolContext } from '../../sdk/context.ts';
 import { ToolError } from '../../sdk/tool-error.ts';
-import { isReading, type NetworkGuard, type Outbound, type Reply, TooLarge } from './guard.ts';
+import { isReading, type NetworkGuard, type Outbound, type NetworkResponse, TooLarge } from './guard.ts';
 
 /** A response, read to its end or to `network.response_bytes`. */
-export interface Download extends Omit<Reply, 'body' | 'follow'> {
+export interface Download extends Omit<NetworkResponse, 'body' | 'follow'> {
   bytes: Buffer;
   /** Such as `text/html`, or empty. */
   type: string;
@@ -54,7 +54,7 @@ export async function download(
   }
 }
 
-async function read({ url, status, statusText, headers, body }: Reply): Promise<Download> {
+async function read({ url, status, statusText, headers, body }: NetworkResponse): Promise<Download> {
   const chunks: Uint8Array[] = [];
   let tooLarge: ToolError | undefined;
   try {

@@ -19,7 +19,7 @@ export interface Outbound extends FetchOptions {
 }
 
 /** The body is not yet read. */
-export interface Reply {
+export interface NetworkResponse {
   url: URL;
   status: number;
   statusText: string;
@@ -27,7 +27,7 @@ export interface Reply {
   /** Decompressed. It throws `TooLarge` after the last byte that is allowed. */
   body: AsyncGenerator<Uint8Array>;
   /** Goes on to an address as if this reply had been an HTTP redirect to it. A request with effects has no such way. */
-  follow: ((location: string) => Promise<Reply>) | undefined;
+  follow: ((location: string) => Promise<NetworkResponse>) | undefined;
 }
 
 export class TooLarge extends ToolError {}
@@ -67,7 +67,7 @@ export class NetworkGuard {
   }
 
   /** Sends once. Every failure is a `ToolError`, which is `unknown` if a request with effects may have arrived. */
-  async send(given: string | URL, request: Outbound): Promise<Reply> {
+  async send(given: string | URL, request: Outbound): Promise<NetworkResponse> {
     const { fetch, guardedAgent } = await import('./connection.ts');
     let url = readUrl(given);
     const { method = 'GET', body } = request;
@@ -82,14 +82,14 @@ export class NetworkGuard {
       throw failureOf(error, url, request.signal, mayHaveArrived);
     };
     let hops = 0;
-    const follow = (location: string): Promise<Reply> => {
+    const follow = (location: string): Promise<NetworkResponse> => {
       const next = this.#follow(url, location, hops++, request);
       if (next.origin !== url.origin)
         for (const [name] of Array.from(headers)) if (!HARMLESS.test(name)) headers.delete(name);
       url = next;
       return ask();
     };
-    const ask = async (): Promise<Reply> => {
+    const ask = async (): Promise<NetworkResponse> => {
       const init = { method: method.toUpperCase(), headers: [...headers], body, dispatcher, signal: request.signal };
       const response = await fetch(url, { ...init, redirect: 'manual' }).catch(fail);
       const { status, statusText } = response;

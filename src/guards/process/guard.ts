@@ -17,7 +17,7 @@ import type { Checkout } from './git/checkouts.ts';
 import { suspectsOf } from './git/outer.ts';
 import { GitScreen, masksOf, type Screened } from './git/screen.ts';
 import type { GitJob } from './git/scripts.ts';
-import { Brood, describeLeftovers, type Ending } from './leftovers.ts';
+import { Brood, describeLeftovers, type ProcessExit } from './leftovers.ts';
 import { SystemView } from './mounts.ts';
 import { findProgram, nodeRuntime, pythonRuntime, touchesWorkspace, trustedPath } from './programs.ts';
 import { Protector } from './protection.ts';
@@ -205,7 +205,7 @@ export class ProcessGuard {
       withheld: this.#inherited,
     };
     let guarded: ReturnType<Protector['begin']> | undefined;
-    let ending: Ending;
+    let ending: ProcessExit;
     let excess: string | undefined;
     let undone: string;
     try {

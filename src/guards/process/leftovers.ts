@@ -5,7 +5,7 @@ import { quote } from '../../base/text/cut.ts';
 import { type Launch, runChild } from './child.ts';
 import { groupUnder, pidsIn, read } from './usage.ts';
 
-export interface Ending {
+export interface ProcessExit {
   /** Undefined if the command never started. */
   code: number | undefined;
   /** The command lines of the processes that outlasted the command, and were killed. */
@@ -52,7 +52,7 @@ export class Brood {
   /** The option of `prlimit` that sets the mark. */
   readonly limit: string = `--locks=${this.#mark}:`;
 
-  async run(launch: Launch, signal: AbortSignal): Promise<Ending> {
+  async run(launch: Launch, signal: AbortSignal): Promise<ProcessExit> {
     let left: string[] = [];
     const onExit = async (first: number): Promise<void> => {
       if (!signal.aborted) left = await stillRunning(() => this.#members(first));

@@ -8,7 +8,7 @@ import { openExactly } from '../workspace/anchor.ts';
 import { type Channel, type Launch, runChild } from './child.ts';
 import { coverCrowd } from './crowd.ts';
 import { OUTPUT } from './git/scripts.ts';
-import { type Ending, stillRunning } from './leftovers.ts';
+import { type ProcessExit, stillRunning } from './leftovers.ts';
 import { type Graft, type Passing, type SystemView, surroundingMounts, workspaceMounts } from './mounts.ts';
 import type { Protection } from './protection.ts';
 import { bytesOf, type Mask, type RawPath, toRaw } from './scan.ts';
@@ -55,7 +55,7 @@ export class Bubblewrap {
   }
 
   /** Ends once every process in the sandbox is gone. `onStart` gets the id of the first. */
-  async run(launch: Launch, confinement: Confinement, signal: AbortSignal): Promise<Ending> {
+  async run(launch: Launch, confinement: Confinement, signal: AbortSignal): Promise<ProcessExit> {
     const first = 3 + launch.extra.length;
     const passed: (Channel | number)[] = [];
     const add = (each: Channel | number): string => String(first + 2 + passed.push(each));

@@ -33,13 +33,13 @@ export function anyGlobMatcher(globs: readonly string[]): (path: string) => bool
 }
 
 /** `exempt` is the operator's own exception, which also stands against what a file turns out to hold. */
-export type Standing = 'denied' | 'exempt' | undefined;
+export type DenyStatus = 'denied' | 'exempt' | undefined;
 
 /**
  * Makes a test of one entry, by its path from the workspace's root. It does not look at the folders above. The
  * operator's globs are tried before the usual ones, and in each list an exception wins.
  */
-export function compileDenyList(globs: readonly string[]): (relative: string) => Standing {
+export function compileDenyList(globs: readonly string[]): (relative: string) => DenyStatus {
   const [own, usual] = [matchersOf(globs), matchersOf(USUAL_SECRETS)];
   return (relative) => {
     const path = folded(relative);

@@ -5,7 +5,7 @@ import { quote } from '../../base/text/cut.ts';
 import type { Access, Workspace, WorkspacePath } from '../../sdk/context.ts';
 import { ToolError } from '../../sdk/tool-error.ts';
 import { ContentJudge, type CredentialTest, credentialTestFor, MAX_JUDGED_BYTES } from './credentials.ts';
-import { compileDenyList, type Standing } from './deny.ts';
+import { compileDenyList, type DenyStatus } from './deny.ts';
 import { explainFileError } from './errors.ts';
 import { gitPartOf, MASKERS } from './git-folder.ts';
 import { lookAlikesOf, requireNoLookAlike, requireNoTwin } from './look-alikes.ts';
@@ -37,7 +37,7 @@ const FROZEN = 'something that the server loads, or is marked read-only, so no t
 export class WorkspaceGuard implements Workspace {
   readonly root: string;
   readonly rules: WorkspaceRules;
-  readonly #standingOf: (relative: string) => Standing;
+  readonly #standingOf: (relative: string) => DenyStatus;
   readonly #judge = new ContentJudge();
   readonly #endings: readonly string[] | undefined;
   /** These four hold folded paths from the root. The last has the folders and links on the way to the others. */

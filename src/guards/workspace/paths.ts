@@ -41,7 +41,7 @@ export function lineage(path: string): string[] {
   return parent === path || parent === '.' ? [path] : [...lineage(parent), path];
 }
 
-export interface Route {
+export interface LinkRoute {
   /** Each link on the way. */
   links: string[];
   /** Where the way ends, whether or not anything is there. */
@@ -51,7 +51,7 @@ export interface Route {
 const MAX_LINKS = 40;
 
 /** Follows an absolute path as the system would, and notes the links, any of which could redirect it. */
-export function routeOf(path: string): Route {
+export function routeOf(path: string): LinkRoute {
   const links: string[] = [];
   let end = parse(path).root;
   const steps = path.slice(end.length).split(sep);

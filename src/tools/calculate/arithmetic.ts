@@ -1,11 +1,11 @@
 import { ToolError } from '../../sdk/index.ts';
 import { bitLength, magnitude, nearestFloat } from './exact.ts';
 import { power } from './power.ts';
-import { hasMinusSign, requireInRange, requireRoomFor, toFloat, type Value } from './value.ts';
+import { hasMinusSign, requireInRange, requireRoomFor, toFloat, type Numeric } from './value.ts';
 
 export type Operator = '+' | '-' | '*' | '/' | '//' | '%' | '**';
 
-export function operate(operator: Operator, left: Value, right: Value): Value {
+export function operate(operator: Operator, left: Numeric, right: Numeric): Numeric {
   if (operator === '**') return power(left, right);
   if ((operator === '/' || operator === '//' || operator === '%') && Number(right) === 0) {
     throw new ToolError('division by zero; check the divisor');
@@ -15,7 +15,7 @@ export function operate(operator: Operator, left: Value, right: Value): Value {
     : operateOnFloats(operator, toFloat(left), toFloat(right));
 }
 
-function operateOnIntegers(operator: Exclude<Operator, '**'>, left: bigint, right: bigint): Value {
+function operateOnIntegers(operator: Exclude<Operator, '**'>, left: bigint, right: bigint): Numeric {
   const oppositeSigns = left < 0n !== right < 0n;
   switch (operator) {
     case '+':
@@ -74,7 +74,7 @@ function floatFloorDivision(left: number, right: number): number {
 }
 
 /** Carries the rounding error of float additions, as Python has since 3.12, so that ten times 0.1 sums to 1.0. */
-export function sum(items: readonly Value[], start: Value): Value {
+export function sum(items: readonly Numeric[], start: Numeric): Numeric {
   let total = start;
   let lost = 0;
   for (const item of items) {

@@ -1,20 +1,20 @@
 import { ToolError } from '../../sdk/index.ts';
 import { operate } from './arithmetic.ts';
-import { type Argument, CONSTANTS, FUNCTIONS } from './functions.ts';
+import { type MathArgument, CONSTANTS, FUNCTIONS } from './functions.ts';
 import { MAX_EXPRESSION_LENGTH } from './limits.ts';
-import { type Budget, createBudget } from './modular-power.ts';
-import { type Node, parse } from './parse.ts';
+import { type PowerBudget, createBudget } from './modular-power.ts';
+import { type MathNode, parse } from './parse.ts';
 import { COMMA_ADVICE, errorAt } from './tokenize.ts';
-import { requireInRange, type Value } from './value.ts';
+import { requireInRange, type Numeric } from './value.ts';
 
 const MAX_QUOTE_LENGTH = 60;
 
 interface Evaluation {
   expression: string;
-  budget: Budget;
+  budget: PowerBudget;
 }
 
-export function evaluate(expression: string): Value {
+export function evaluate(expression: string): Numeric {
   // The schema says so too, but the bound on time must hold for a caller that skips validation.
   if (expression.length > MAX_EXPRESSION_LENGTH) {
     throw new ToolError(`the expression is longer than ${MAX_EXPRESSION_LENGTH} characters; work it out in parts`);
@@ -22,7 +22,7 @@ export function evaluate(expression: string): Value {
   return valueOf(parse(expression), { expression, budget: createBudget() });
 }
 
-function valueOf(node: Node, evaluation: Evaluation): Value {
+function valueOf(node: MathNode, evaluation: Evaluation): Numeric {
   switch (node.kind) {
     case 'number':
       return node.value;
@@ -51,11 +51,11 @@ function valueOf(node: Node, evaluation: Evaluation): Value {
   }
 }
 
-function call(node: Node & { kind: 'call' }, evaluation: Evaluation): Value {
+function call(node: MathNode & { kind: 'call' }, evaluation: Evaluation): Numeric {
   const target = FUNCTIONS.get(node.name);
   if (!target) throw errorAt(node.start, misusedName(node.name));
   const args = node.args.map(
-    (arg): Argument =>
+    (arg): MathArgument =>
       arg.kind === 'list' ? arg.items.map((item) => valueOf(item, evaluation)) : valueOf(arg, evaluation),
   );
   return computeAt(node, evaluation, () => {
@@ -66,7 +66,7 @@ function call(node: Node & { kind: 'call' }, evaluation: Evaluation): Value {
 }
 
 /** Operands are evaluated beforehand, so that an error is placed once, at the innermost node. */
-function computeAt(node: Node, evaluation: Evaluation, compute: () => Value): Value {
+function computeAt(node: MathNode, evaluation: Evaluation, compute: () => Numeric): Numeric {
   try {
     return requireInRange(compute());
   } catch (error) {
@@ -74,14 +74,14 @@ function computeAt(node: Node, evaluation: Evaluation, compute: () => Value): Va
   }
 }
 
-function errorIn(node: Node, { expression }: Evaluation, problem: string): ToolError {
+function errorIn(node: MathNode, { expression }: Evaluation, problem: string): ToolError {
   const text = expression.slice(node.start, node.end);
   const half = MAX_QUOTE_LENGTH / 2;
   const quote = text.length > MAX_QUOTE_LENGTH ? `${text.slice(0, half)}…${text.slice(-half)}` : text;
   return errorAt(node.start, `"${quote}": ${problem}`);
 }
 
-function commaHint(node: Node, { expression }: Evaluation): string {
+function commaHint(node: MathNode, { expression }: Evaluation): string {
   return /\d,\d{3}(?!\d)/.test(expression.slice(node.start, node.end)) ? `; ${COMMA_ADVICE}` : '';
 }
 

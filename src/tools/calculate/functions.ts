@@ -3,17 +3,17 @@ import { sum } from './arithmetic.ts';
 import { magnitude, nearestFloat, nearestInteger, toBinary } from './exact.ts';
 import { MAX_INTEGER_DIGITS } from './limits.ts';
 import { logarithm, naturalLog } from './logarithm.ts';
-import { type Budget, modularPower } from './modular-power.ts';
+import { type PowerBudget, modularPower } from './modular-power.ts';
 import { power } from './power.ts';
-import { hasMinusSign, toFloat, type Value } from './value.ts';
+import { hasMinusSign, toFloat, type Numeric } from './value.ts';
 
-export type Argument = Value | Value[];
+export type MathArgument = Numeric | Numeric[];
 
 export interface MathFunction {
   /** The ways to call it, shown when `apply` returns nothing. */
   usage: string;
   /** Returns nothing if the number or kind of the arguments is wrong. */
-  apply(args: Argument[], budget: Budget): Value | undefined;
+  apply(args: MathArgument[], budget: PowerBudget): Numeric | undefined;
 }
 
 // Maps, so that `constructor` and `__proto__` are as unknown as any other name.
@@ -43,19 +43,19 @@ export const FUNCTIONS: ReadonlyMap<string, MathFunction> = new Map([
   unary('degrees', (x) => toFloat(x) * (180 / Math.PI)),
 ]);
 
-function isValue(arg: Argument | undefined): arg is Value {
+function isValue(arg: MathArgument | undefined): arg is Numeric {
   return typeof arg === 'bigint' || typeof arg === 'number';
 }
 
-function unary(name: string, compute: (x: Value) => Value): [string, MathFunction] {
+function unary(name: string, compute: (x: Numeric) => Numeric): [string, MathFunction] {
   return [
     name,
     { usage: `${name}(x)`, apply: ([x, extra]) => (isValue(x) && extra === undefined ? compute(x) : undefined) },
   ];
 }
 
-function extreme(name: string, beats: (item: Value, best: Value) => boolean): [string, MathFunction] {
-  function apply(args: Argument[]): Value | undefined {
+function extreme(name: string, beats: (item: Numeric, best: Numeric) => boolean): [string, MathFunction] {
+  function apply(args: MathArgument[]): Numeric | undefined {
     const items = args.length === 1 ? args[0] : args;
     if (!Array.isArray(items) || items.length === 0 || !items.every(isValue)) return undefined;
     return items.reduce((best, item) => (beats(item, best) ? item : best));
@@ -63,29 +63,29 @@ function extreme(name: string, beats: (item: Value, best: Value) => boolean): [s
   return [name, { usage: `${name}(a, b, ...) or ${name}([a, ...])`, apply }];
 }
 
-function round([x, places, extra]: Argument[]): Value | undefined {
+function round([x, places, extra]: MathArgument[]): Numeric | undefined {
   if (!isValue(x) || extra !== undefined) return undefined;
   if (places === undefined) return roundToInteger(x);
   return typeof places === 'bigint' ? roundToPlaces(x, places) : undefined;
 }
 
-function sumList([items, start = 0n, extra]: Argument[]): Value | undefined {
+function sumList([items, start = 0n, extra]: MathArgument[]): Numeric | undefined {
   return Array.isArray(items) && isValue(start) && extra === undefined ? sum(items, start) : undefined;
 }
 
-function pow([base, exponent, modulus, extra]: Argument[], budget: Budget): Value | undefined {
+function pow([base, exponent, modulus, extra]: MathArgument[], budget: PowerBudget): Numeric | undefined {
   if (!isValue(base) || !isValue(exponent) || extra !== undefined) return undefined;
   if (modulus === undefined) return power(base, exponent);
   if (typeof base !== 'bigint' || typeof exponent !== 'bigint' || typeof modulus !== 'bigint') return undefined;
   return modularPower(base, exponent, modulus, budget);
 }
 
-function squareRoot(x: Value): number {
+function squareRoot(x: Numeric): number {
   if (x < 0) throw new ToolError('the square root of a negative number is complex; use a number that is 0 or more');
   return Math.sqrt(toFloat(x));
 }
 
-function log([x, base, extra]: Argument[]): Value | undefined {
+function log([x, base, extra]: MathArgument[]): Numeric | undefined {
   if (!isValue(x) || Array.isArray(base) || extra !== undefined) return undefined;
   if (base === undefined) return logarithm(naturalLog, x);
   if (Number(base) === 1) throw new ToolError('there is no logarithm to base 1; use another base');
@@ -95,13 +95,13 @@ function log([x, base, extra]: Argument[]): Value | undefined {
 // Rounding to more places than this changes no float, and to as many before the point leaves zero of any.
 const FLOAT_PLACES = 324n;
 
-function roundToInteger(value: Value): bigint {
+function roundToInteger(value: Numeric): bigint {
   if (typeof value === 'bigint') return value;
   const { mantissa, exponent } = toBinary(value);
   return (value < 0 ? -1n : 1n) * nearestInteger(mantissa, 1n, exponent);
 }
 
-function roundToPlaces(value: Value, places: bigint): Value {
+function roundToPlaces(value: Numeric, places: bigint): Numeric {
   if (typeof value === 'number') return (hasMinusSign(value) ? -1 : 1) * roundMagnitude(value, places);
   if (places >= 0n) return value;
   if (-places > MAX_INTEGER_DIGITS) {

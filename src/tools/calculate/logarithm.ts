@@ -1,6 +1,6 @@
 import { ToolError } from '../../sdk/index.ts';
 import { bitLength, magnitude, nearestFloat, toBinary } from './exact.ts';
-import type { Value } from './value.ts';
+import type { Numeric } from './value.ts';
 
 // Next to 1 the first 53 bits cancel. That leaves 53 for the result and as many again to round it by.
 const WORKING_BITS = 160n;
@@ -8,7 +8,7 @@ const ONE = 1n << WORKING_BITS;
 const LOG_OF_TWO = fixedPointLog(2n, 1n);
 
 /** Extends `ofFloat` to integers too large for a float, in the same steps as Python, so that the last digit agrees. */
-export function logarithm(ofFloat: (x: number) => number, x: Value): number {
+export function logarithm(ofFloat: (x: number) => number, x: Numeric): number {
   if (x <= 0) throw new ToolError('outside the domain of a logarithm; use a number above 0');
   if (typeof x === 'number' || Number.isFinite(Number(x))) return ofFloat(Number(x));
   const bits = bitLength(x);

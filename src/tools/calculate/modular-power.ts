@@ -4,7 +4,7 @@ import { bitLength, magnitude } from './exact.ts';
 import { MAX_MODULAR_POWER_BITS } from './limits.ts';
 
 /** One per expression, since a limit on each call would still let a hundred calls through. */
-export interface Budget {
+export interface PowerBudget {
   remaining: number;
 }
 
@@ -15,11 +15,11 @@ function cost(steps: number, modulusBits: number): number {
   return steps * (modulusBits + OVERHEAD_BITS) ** 2;
 }
 
-export function createBudget(): Budget {
+export function createBudget(): PowerBudget {
   return { remaining: cost(MAX_MODULAR_POWER_BITS, MAX_MODULAR_POWER_BITS) };
 }
 
-export function modularPower(base: bigint, exponent: bigint, modulus: bigint, budget: Budget): bigint {
+export function modularPower(base: bigint, exponent: bigint, modulus: bigint, budget: PowerBudget): bigint {
   if (modulus === 0n) throw new ToolError('division by zero; the modulus must not be 0');
   const size = magnitude(modulus);
   // An inverse takes more steps than its modulus has bits in the worst case, but they are far cheaper ones.

@@ -1,26 +1,26 @@
 import type { ToolError } from '../../sdk/index.ts';
 import type { Operator } from './arithmetic.ts';
 import { MAX_NESTING_DEPTH } from './limits.ts';
-import { COMMA_ADVICE, errorAt, type Span, type Token, tokenize } from './tokenize.ts';
-import type { Value } from './value.ts';
+import { COMMA_ADVICE, errorAt, type SourceRange, type MathToken, tokenize } from './tokenize.ts';
+import type { Numeric } from './value.ts';
 
-export type Node = Span &
+export type MathNode = SourceRange &
   (
-    | { kind: 'number'; value: Value }
+    | { kind: 'number'; value: Numeric }
     | { kind: 'constant'; name: string }
-    | { kind: 'sign'; negative: boolean; operand: Node }
-    | { kind: 'operation'; operator: Operator; left: Node; right: Node }
-    | { kind: 'call'; name: string; args: Node[] }
-    | { kind: 'list'; items: Node[] }
+    | { kind: 'sign'; negative: boolean; operand: MathNode }
+    | { kind: 'operation'; operator: Operator; left: MathNode; right: MathNode }
+    | { kind: 'call'; name: string; args: MathNode[] }
+    | { kind: 'list'; items: MathNode[] }
   );
 
-export function parse(expression: string): Node {
+export function parse(expression: string): MathNode {
   return new Parser(expression).whole();
 }
 
 class Parser {
-  readonly #tokens: Token[];
-  readonly #end: Token;
+  readonly #tokens: MathToken[];
+  readonly #end: MathToken;
   #index = 0;
   #depth = 0;
 
@@ -29,21 +29,21 @@ class Parser {
     this.#end = { kind: 'end', text: '', start: expression.length, end: expression.length };
   }
 
-  whole(): Node {
+  whole(): MathNode {
     const node = this.#sum();
     if (this.#peek().kind !== 'end') throw unexpectedAfterValue(this.#peek(), 'an operator');
     return node;
   }
 
-  #sum(): Node {
+  #sum(): MathNode {
     return this.#chain(['+', '-'], () => this.#product());
   }
 
-  #product(): Node {
+  #product(): MathNode {
     return this.#chain(['*', '/', '//', '%'], () => this.#signed());
   }
 
-  #chain(operators: readonly Operator[], operand: () => Node): Node {
+  #chain(operators: readonly Operator[], operand: () => MathNode): MathNode {
     let left = operand();
     for (;;) {
       const operator = operators.find((text) => this.#accept(text));
@@ -54,13 +54,13 @@ class Parser {
   }
 
   // Every cycle in the grammar passes through here, so one counter bounds them all.
-  #signed(): Node {
+  #signed(): MathNode {
     const { start, text } = this.#peek();
     if (this.#depth > MAX_NESTING_DEPTH) {
       throw errorAt(start, `nested more than ${MAX_NESTING_DEPTH} deep; work out the inner parts separately`);
     }
     this.#depth += 1;
-    let node: Node;
+    let node: MathNode;
     if (this.#accept('-') || this.#accept('+')) {
       const operand = this.#signed();
       node = { kind: 'sign', negative: text === '-', operand, start, end: operand.end };
@@ -72,14 +72,14 @@ class Parser {
   }
 
   // `**` binds tighter than a sign on its left and looser than one on its right: `-2**-2` is `-(2**(-2))`.
-  #power(): Node {
+  #power(): MathNode {
     const left = this.#atom();
     if (!this.#accept('**')) return left;
     const right = this.#signed();
     return { kind: 'operation', operator: '**', left, right, start: left.start, end: right.end };
   }
 
-  #atom(): Node {
+  #atom(): MathNode {
     const token = this.#peek();
     const { start, text } = token;
     this.#index += 1;
@@ -98,8 +98,8 @@ class Parser {
     throw errorAt(start, `expected a number, a name or "(" but found ${describe(token)}`);
   }
 
-  #itemsUntil(closer: string): { items: Node[]; hasComma: boolean; end: number } {
-    const items: Node[] = [];
+  #itemsUntil(closer: string): { items: MathNode[]; hasComma: boolean; end: number } {
+    const items: MathNode[] = [];
     let hasComma = false;
     while (this.#peek().text !== closer) {
       items.push(this.#sum());
@@ -111,7 +111,7 @@ class Parser {
     return { items, hasComma, end: last.end };
   }
 
-  #peek(): Token {
+  #peek(): MathToken {
     return this.#tokens[this.#index] ?? this.#end;
   }
 
@@ -122,11 +122,11 @@ class Parser {
   }
 }
 
-function describe(token: Token): string {
+function describe(token: MathToken): string {
   return token.kind === 'end' ? 'the end of the expression' : `"${token.text}"`;
 }
 
-function unexpectedAfterValue(token: Token, expected: string): ToolError {
+function unexpectedAfterValue(token: MathToken, expected: string): ToolError {
   if (token.text === ',') return errorAt(token.start, `unexpected ","; ${COMMA_ADVICE}`);
   const unbalanced = token.kind === 'end' || token.text === ')' || token.text === ']';
   const advice = unbalanced ? 'check that the brackets match' : 'use * to multiply';

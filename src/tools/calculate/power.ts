@@ -1,13 +1,13 @@
 import { ToolError } from '../../sdk/index.ts';
 import { type Binary, bitLength, magnitude, nearestFloat, toBinary } from './exact.ts';
-import { hasMinusSign, requireRoomFor, toFloat, type Value } from './value.ts';
+import { hasMinusSign, requireRoomFor, toFloat, type Numeric } from './value.ts';
 
 // An exponent that leaves a float in range is below 2**63, so truncation spoils at most about 64 of these bits.
 const WORKING_BITS = 256;
 // Safely past both ends of the floats, 2**1024 and 2**-1074.
 const OUT_OF_RANGE_BITS = 1100;
 
-export function power(base: Value, exponent: Value): Value {
+export function power(base: Numeric, exponent: Numeric): Numeric {
   return typeof base === 'bigint' && typeof exponent === 'bigint' && exponent >= 0n
     ? integerPower(base, exponent)
     : floatPower(toFloat(base), toFloat(exponent));

@@ -1,12 +1,15 @@
 import { ToolError } from '../../sdk/index.ts';
-import type { Value } from './value.ts';
+import type { Numeric } from './value.ts';
 
-export interface Span {
+export interface SourceRange {
   start: number;
   end: number;
 }
 
-export type Token = Span & { text: string } & ({ kind: 'number'; value: Value } | { kind: 'name' | 'symbol' | 'end' });
+export type MathToken = SourceRange & { text: string } & (
+    | { kind: 'number'; value: Numeric }
+    | { kind: 'name' | 'symbol' | 'end' }
+  );
 
 const DIGITS = String.raw`\d(?:_?\d)*`;
 const PREFIXED = String.raw`0x(?:_?[\da-f])+|0o(?:_?[0-7])+|0b(?:_?[01])+`;
@@ -39,12 +42,12 @@ export function errorAt(start: number, problem: string): ToolError {
   return new ToolError(`at character ${start + 1}: ${problem}`);
 }
 
-export function tokenize(expression: string): Token[] {
+export function tokenize(expression: string): MathToken[] {
   // Python reads `max(1,000)` as `max(1, 0)`, which nobody means.
   const comma = /(?<=\d),0\d\d(?!\d)/.exec(expression);
   if (comma) throw errorAt(comma.index, `unexpected ","; ${COMMA_ADVICE}`);
 
-  return Array.from(expression.matchAll(TOKEN), (match): Token => {
+  return Array.from(expression.matchAll(TOKEN), (match): MathToken => {
     const [text] = match;
     const start = match.index;
     const place = { text, start, end: start + text.length };
@@ -59,7 +62,7 @@ export function tokenize(expression: string): Token[] {
   });
 }
 
-function readNumber(text: string, start: number): Value {
+function readNumber(text: string, start: number): Numeric {
   const plain = text.replaceAll('_', '');
   if (/^0+[1-9]\d*$/.test(plain)) throw errorAt(start, `"${text}" has a leading zero; remove it, or use 0o for octal`);
   if (/^(?:0[xob]|\d+$)/i.test(plain)) return BigInt(plain);

@@ -2,7 +2,7 @@ import { ToolError } from '../../sdk/index.ts';
 import { MAX_INTEGER_DIGITS } from './limits.ts';
 
 /** A `bigint` is Python's `int`, and a `number` is its `float`. */
-export type Value = bigint | number;
+export type Numeric = bigint | number;
 
 const INTEGER_CEILING = 10n ** BigInt(MAX_INTEGER_DIGITS);
 const INTEGER_FLOOR = -INTEGER_CEILING;
@@ -19,7 +19,7 @@ export function requireRoomFor(bits: number): void {
   if (bits > MAX_INTEGER_BITS) throw integerTooLarge();
 }
 
-export function requireInRange(value: Value): Value {
+export function requireInRange(value: Numeric): Numeric {
   if (typeof value === 'bigint') {
     if (value >= INTEGER_CEILING || value <= INTEGER_FLOOR) throw integerTooLarge();
   } else if (!Number.isFinite(value)) {
@@ -28,7 +28,7 @@ export function requireInRange(value: Value): Value {
   return value;
 }
 
-export function toFloat(value: Value): number {
+export function toFloat(value: Numeric): number {
   const float = Number(value);
   if (!Number.isFinite(float)) {
     throw new ToolError('the integer overflows a float, which ends near 1.8e308; stay in integers or use logarithms');

@@ -31,7 +31,7 @@ const ANNOTATION = new RegExp(
   'gm',
 );
 
-export interface Annotation {
+export interface MacroAnnotation {
   name: string;
   at: number;
 }
@@ -40,8 +40,8 @@ export interface Annotation {
  * A parser of C or C++ runs no preprocessor, and loses the definition that such a macro stands in. This gives the source
  * with spaces in their place, and where each was.
  */
-export function withoutAnnotations(source: string): { text: string; removed: Annotation[] } {
-  const removed: Annotation[] = [];
+export function withoutAnnotations(source: string): { text: string; removed: MacroAnnotation[] } {
+  const removed: MacroAnnotation[] = [];
   const text = source.replace(ANNOTATION, (whole: string, macro: string | undefined, at: number) => {
     if (macro === undefined) return whole;
     removed.push({ name: macro.replace(/\(.*/, ''), at });

@@ -11,9 +11,9 @@ import type { WorkerPool } from '../../base/workers.ts';
 import { LeftOut } from '../grep/left-out.ts';
 import { surveyLeftOut } from '../grep/listing.ts';
 import { mayShow, Ripgrep } from '../grep/ripgrep.ts';
-import type { Scope } from '../grep/scope.ts';
+import type { SearchScope } from '../grep/scope.ts';
 import { type Grammar, grammarOf, isOtherLanguage, LANGUAGES } from './languages.ts';
-import type { Outline } from './outline.ts';
+import type { FileOutline } from './outline.ts';
 import type parseFiles from './worker.ts';
 
 export interface IndexParts {
@@ -37,7 +37,7 @@ const [BATCH_FILES, BATCH_BYTES] = [32, 256 * 1024];
 /** Outlines of source files. Each is parsed in a worker, and kept until its file changes or room runs out. */
 export class CodeIndex {
   readonly #parts: IndexParts;
-  readonly #cache: LRUCache<string, { stamp: string; outline: Outline }>;
+  readonly #cache: LRUCache<string, { stamp: string; outline: FileOutline }>;
 
   constructor(parts: IndexParts) {
     this.#parts = parts;
@@ -52,7 +52,11 @@ export class CodeIndex {
    * Shows `visit` every source file in the scope, in any order, and it says whether the file had a result. The call's
    * metadata gets the hit rate and what was left out.
    */
-  async visit(scope: Scope, ctx: ToolContext, visit: (file: string, outline: Outline) => boolean): Promise<void> {
+  async visit(
+    scope: SearchScope,
+    ctx: ToolContext,
+    visit: (file: string, outline: FileOutline) => boolean,
+  ): Promise<void> {
     const { signal, metadata, principal } = ctx;
     const { workers, files, workspace } = this.#parts;
     const giveWay = pace(signal);
@@ -106,7 +110,7 @@ export class CodeIndex {
     leftOut.report(metadata);
   }
 
-  async #list({ start }: Scope, ripgrep: Ripgrep): Promise<Set<string>> {
+  async #list({ start }: SearchScope, ripgrep: Ripgrep): Promise<Set<string>> {
     if (!start.isFolder) {
       this.#parts.workspace.requireContentShown(start);
       if (grammarOf(start.relative) !== undefined) return new Set([start.relative]);

@@ -1,7 +1,7 @@
 import type { Node, Query } from 'web-tree-sitter';
-import type { Annotation } from './annotations.ts';
+import type { MacroAnnotation } from './annotations.ts';
 import { definitionsOf, type Found } from './definitions.ts';
-import { type Mention, type Outline, packMentions, type Use } from './outline.ts';
+import { type Mention, type FileOutline, packMentions, type Use } from './outline.ts';
 
 const NAMES = [
   ['identifier', 'type_identifier', 'field_identifier', 'namespace_identifier', 'package_identifier'],
@@ -13,7 +13,7 @@ const NAMES = [
 const PARTS = new Set(['name', 'value', 'owner', 'sign']);
 
 /** Reads a syntax tree with a query from `queries.ts`. `removed` has the names that the parser was not shown. */
-export function outlineOf(source: string, root: Node, query: Query, removed: readonly Annotation[]): Outline {
+export function outlineOf(source: string, root: Node, query: Query, removed: readonly MacroAnnotation[]): FileOutline {
   const found: Found[] = [];
   const [imports, raws]: [Node[], Node[]] = [[], []];
   for (const { captures } of query.matches(root)) {

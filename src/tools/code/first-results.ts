@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../contract/fields.ts';
 import { CLOSE, Excerpt, OPEN } from '../grep/excerpt.ts';
-import type { Outline } from './outline.ts';
+import type { FileOutline } from './outline.ts';
 
 /** Keeps the results that sort first by file and line, in bounded memory, whatever order the files come in. */
 export class FirstResults<Item extends { line: number; column: number }> {
@@ -13,7 +13,7 @@ export class FirstResults<Item extends { line: number; column: number }> {
   }
 
   /** Gives whether there was anything to add. */
-  add(file: string, { source }: Outline, items: readonly Item[]): boolean {
+  add(file: string, { source }: FileOutline, items: readonly Item[]): boolean {
     if (items.length === 0) return false;
     this.#total += items.length;
     // Each file has a result, so no more files than the limit can be needed.

@@ -21,7 +21,7 @@ export interface Mention {
 }
 
 /** What the index keeps of one file. */
-export interface Outline {
+export interface FileOutline {
   source: string;
   definitions: Definition[];
   /** Every name with its mentions, as one string, which crosses threads and sits in memory far more cheaply than a map. */
@@ -49,7 +49,7 @@ export function packMentions(mentions: ReadonlyMap<string, readonly Mention[]>):
   return `${rows.join('')}\n`;
 }
 
-export function mentionsOf({ mentions }: Outline, name: string): Mention[] {
+export function mentionsOf({ mentions }: FileOutline, name: string): Mention[] {
   const at = mentions.indexOf(`\n${name}\t`);
   if (at === -1) return [];
   const codes = mentions.slice(at + name.length + 2, mentions.indexOf('\n', at + 1)).split(',');

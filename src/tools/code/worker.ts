@@ -6,7 +6,7 @@ import { PACKAGE_ROOT } from '../../base/package.ts';
 import { withoutAnnotations } from './annotations.ts';
 import { outlineOf } from './extract.ts';
 import type { Grammar } from './languages.ts';
-import type { Outline } from './outline.ts';
+import type { FileOutline } from './outline.ts';
 import { QUERIES } from './queries.ts';
 
 export interface ParseTask {
@@ -32,8 +32,8 @@ async function readerOf(grammar: Grammar): Promise<{ parser: Parser; query: Quer
 }
 
 /** Gives null for a file that could not be read or parsed. */
-export default async function parseFiles({ files, maxBytes }: ParseTask): Promise<(Outline | null)[]> {
-  const outlines: (Outline | null)[] = [];
+export default async function parseFiles({ files, maxBytes }: ParseTask): Promise<(FileOutline | null)[]> {
+  const outlines: (FileOutline | null)[] = [];
   for (const { absolute, grammar } of files) {
     const bytes = readExactly(absolute, maxBytes);
     const source = bytes ? legacyHookDecode(bytes, 'utf-8') : '';

@@ -4,7 +4,7 @@ import type { WorkspacePath } from '../../sdk/context.ts';
 import { defineTool, type Preview, type Tool, ToolError, Type } from '../../sdk/index.ts';
 import { type FileFamily, FilePath, inFamily } from './family.ts';
 import { requireUnchanged } from './snapshot.ts';
-import { describeTree, type Entry, fingerprintOf, kindOf, treeAt } from './tree.ts';
+import { describeTree, type TreeEntry, fingerprintOf, kindOf, treeAt } from './tree.ts';
 import { removeTree } from './tree-changes.ts';
 
 export function deletePath(family: FileFamily): Tool {
@@ -14,7 +14,7 @@ export function deletePath(family: FileFamily): Tool {
     if (place.relative === '.') throw new ToolError('The workspace itself cannot be deleted. Name something in it.');
     return place;
   }
-  async function doomed(place: WorkspacePath, recursive: boolean, signal: AbortSignal): Promise<Entry[]> {
+  async function doomed(place: WorkspacePath, recursive: boolean, signal: AbortSignal): Promise<TreeEntry[]> {
     const tree = await treeAt(family, place, 'write', signal);
     if (recursive || tree.length === 1) return tree;
     throw new ToolError(

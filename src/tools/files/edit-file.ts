@@ -8,7 +8,7 @@ import type { ToolContext, WorkspacePath } from '../../sdk/context.ts';
 import { defineTool, type Preview, type Tool, ToolError, Type } from '../../sdk/index.ts';
 import { diffOf, hardLinkNotes, unseenChanges, withNotes } from './changes.ts';
 import { shownPath } from './diff.ts';
-import { applyEdit, type Edit, inItsLine, matchesOf, whyAmbiguous, withLineEnds } from './edits.ts';
+import { applyEdit, type TextEdit, inItsLine, matchesOf, whyAmbiguous, withLineEnds } from './edits.ts';
 import { Encoding, formNamed } from './encoding.ts';
 import { type FileFamily, FilePath, inFamily, riskOfChanging } from './family.ts';
 import { requireNoMaskForSecret } from './masks.ts';
@@ -21,7 +21,7 @@ import { requireText } from './text-stream.ts';
 const MAX_EDITS = 500;
 
 interface Request {
-  edits?: readonly Edit[] | undefined;
+  edits?: readonly TextEdit[] | undefined;
   encoding?: string | undefined;
   to_line_ends?: 'lf' | 'crlf' | undefined;
   to_encoding?: string | undefined;

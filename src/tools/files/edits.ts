@@ -6,7 +6,7 @@ import { assemble, type Piece, type TextFile } from './text-file.ts';
 
 const CONTEXT = 80;
 
-export interface Edit {
+export interface TextEdit {
   old_text: string;
   new_text: string;
   replace_all?: boolean | undefined;
@@ -19,7 +19,7 @@ export interface Matches {
 }
 
 /** Where an edit applies. Any line end matches any other, unless `old_text` has a CR and is in the file as it stands. */
-export function matchesOf(text: string, { old_text: old, replace_all: all = false }: Edit): Matches {
+export function matchesOf(text: string, { old_text: old, replace_all: all = false }: TextEdit): Matches {
   const isLiteral = old.includes('\r') && text.includes(old);
   const isExact = isLiteral || !/[\r\n]/.test(old);
   const [within, sought] = isExact ? [text, old] : [withLf(text), withLf(old)];
@@ -64,7 +64,7 @@ export function whyAmbiguous(text: string, spans: readonly Span[]): string {
 
 export async function applyEdit(
   file: TextFile,
-  { new_text: given }: Edit,
+  { new_text: given }: TextEdit,
   { spans, isLiteral }: Matches,
   maxCharacters: number,
   giveWay: () => Promise<void>,

@@ -15,14 +15,14 @@ export const BAD = '\ufffd';
 export const MARK = '\ufeff';
 
 /** How a text is stored as bytes. */
-export interface Form {
+export interface StorageForm {
   /** The standard name, in lower case. */
   encoding: string;
   hasMark: boolean;
 }
 
 /** Models write Python's spellings, of which the standard lacks a few. As there, `utf-16` and `utf-8-sig` have a mark. */
-export function formNamed(label = 'utf-8'): Form {
+export function formNamed(label = 'utf-8'): StorageForm {
   const respelt = label
     .replaceAll('_', '-')
     .replace(/(?<=latin)-|(?<=16)-(?=[lb]e)|-(?:sig|bom)$/gi, '')
@@ -35,12 +35,12 @@ export function formNamed(label = 'utf-8'): Form {
 }
 
 /** The form of a file that starts with these bytes. A byte-order mark beats the label. */
-export function formOf(start: Uint8Array, label: string | undefined): Form {
+export function formOf(start: Uint8Array, label: string | undefined): StorageForm {
   const marked = getBOMEncoding(start);
   return { encoding: marked ?? formNamed(label).encoding, hasMark: marked !== null };
 }
 
-export function nameOfForm({ encoding, hasMark }: Form): string {
+export function nameOfForm({ encoding, hasMark }: StorageForm): string {
   return `${encoding.replace(/^utf.*/, (name) => name.toUpperCase())}${hasMark ? ' with a byte-order mark' : ''}`;
 }
 

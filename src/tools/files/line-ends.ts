@@ -4,15 +4,15 @@ const BARE_LF = /(?<!\r)\n/g;
 const NAMES: Record<string, string> = { '\n': 'LF', '\r\n': 'CRLF', '\r': 'CR', '\r\r\n': 'CR CR LF' };
 
 /** A line of a text. A text's last line has no end, and is empty if the text ends with one. */
-export interface Line {
+export interface FileLine {
   start: number;
   body: string;
   end: string;
 }
 
 /** `offset` is where the text starts in a larger one. */
-export function linesOf(text: string, offset = 0): Line[] {
-  const lines: Line[] = [];
+export function linesOf(text: string, offset = 0): FileLine[] {
+  const lines: FileLine[] = [];
   let at = 0;
   for (const { index, 0: end } of text.matchAll(LINE_END)) {
     lines.push({ start: offset + at, body: text.slice(at, index), end });

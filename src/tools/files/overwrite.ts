@@ -8,7 +8,7 @@ import type { ToolContext, WorkspacePath } from '../../sdk/context.ts';
 import { ToolError } from '../../sdk/index.ts';
 import { diffOf, hardLinkNotes, unseenChanges, withNotes } from './changes.ts';
 import { marked, shownPath, unifiedDiff } from './diff.ts';
-import { decode, type Form, formNamed, isWide, MARK } from './encoding.ts';
+import { decode, type StorageForm, formNamed, isWide, MARK } from './encoding.ts';
 import type { FileFamily } from './family.ts';
 import { endFinder, endsIn, linesOf, withEnd } from './line-ends.ts';
 import { requireNoMaskForSecret, requireNoReadingAids } from './masks.ts';
@@ -130,7 +130,7 @@ export function bytesOfNew(content: string, label: string | undefined): Buffer {
 }
 
 /** The file's own form, unless the label names another encoding. The label `utf-16` fits either byte order. */
-function formToWrite({ encoding, hasMark }: Form, label: string | undefined): Form {
+function formToWrite({ encoding, hasMark }: StorageForm, label: string | undefined): StorageForm {
   if (label === undefined || (hasMark && isWide(encoding) && label.endsWith('16'))) return { encoding, hasMark };
   const named = formNamed(label);
   const keepsMark = hasMark && (named.encoding === encoding || isWide(named.encoding));

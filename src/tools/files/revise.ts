@@ -2,7 +2,7 @@ import { diffArrays } from 'diff';
 import type { Span } from '../../base/text/spans.ts';
 import { ToolError } from '../../sdk/index.ts';
 import { BAD } from './encoding.ts';
-import { type Line, linesOf } from './line-ends.ts';
+import { type FileLine, linesOf } from './line-ends.ts';
 import { hasBadBytes, type Piece, type TextFile } from './text-file.ts';
 
 /** The bound is not a time, because a run must pair lines exactly as its preview did. */
@@ -10,8 +10,8 @@ const MAX_CHANGED_LINES = 1000;
 
 /** Old lines, and the new ones that take their place. */
 interface Hunk {
-  removed: Line[];
-  added: Line[];
+  removed: FileLine[];
+  added: FileLine[];
   isSame: boolean;
 }
 
@@ -51,8 +51,8 @@ export function revise(file: TextFile, [from, to]: Span, given: string, firstEnd
   return pieces;
 }
 
-function hunksOf(old: Line[], fresh: Line[]): Hunk[] {
-  const bodies = (lines: Line[]): string[] => lines.map(({ body }) => body);
+function hunksOf(old: FileLine[], fresh: FileLine[]): Hunk[] {
+  const bodies = (lines: FileLine[]): string[] => lines.map(({ body }) => body);
   const changes = diffArrays(bodies(old), bodies(fresh), { maxEditLength: MAX_CHANGED_LINES });
   if (changes === undefined) return [{ removed: old, added: fresh, isSame: false }];
   const hunks: Hunk[] = [];
@@ -68,14 +68,14 @@ function hunksOf(old: Line[], fresh: Line[]): Hunk[] {
 }
 
 /** For each new line that the file already had, that line. */
-function originsOf(hunks: readonly Hunk[]): Map<Line, Line> {
-  const spare = new Map<string, Line[]>();
+function originsOf(hunks: readonly Hunk[]): Map<FileLine, FileLine> {
+  const spare = new Map<string, FileLine[]>();
   for (const line of hunks.flatMap(({ removed, isSame }) => (isSame ? [] : removed)).reverse()) {
     const alike = spare.get(line.body);
     if (alike === undefined) spare.set(line.body, [line]);
     else alike.push(line);
   }
-  const origins = new Map<Line, Line>();
+  const origins = new Map<FileLine, FileLine>();
   for (const { removed, added, isSame } of hunks) {
     for (const [at, line] of added.entries()) {
       const origin = isSame ? removed[at] : spare.get(line.body)?.pop();
@@ -86,8 +86,8 @@ function originsOf(hunks: readonly Hunk[]): Map<Line, Line> {
 }
 
 /** The bytes that the marks for bad bytes in changed lines stand for, in order. */
-function badBytesFor(gone: readonly Line[], fresh: readonly Line[]): Span[] {
-  const marksIn = (lines: readonly Line[]): Span[] =>
+function badBytesFor(gone: readonly FileLine[], fresh: readonly FileLine[]): Span[] {
+  const marksIn = (lines: readonly FileLine[]): Span[] =>
     lines.flatMap(({ start, body }) =>
       Array.from(body.matchAll(/\ufffd/g), ({ index }): Span => [start + index, start + index + 1]),
     );

@@ -1,9 +1,9 @@
 import type { Span } from '../../base/text/spans.ts';
 import { ToolError } from '../../sdk/index.ts';
-import { BAD, decode, encode, encodeLoosely, type Form, formOf, isWide, MARK } from './encoding.ts';
+import { BAD, decode, encode, encodeLoosely, type StorageForm, formOf, isWide, MARK } from './encoding.ts';
 
 /** A file's text as `read_file` gives it, with all that it takes to write the same bytes again. */
-export interface TextFile extends Form {
+export interface TextFile extends StorageForm {
   text: string;
   /**
    * The bytes after the mark, if encoding the text would not give them back. Either some are not valid, or the encoding
@@ -31,7 +31,7 @@ export function hasBadBytes({ text, irregular }: TextFile): boolean {
 }
 
 /** The same text in another form. */
-export function converted(file: TextFile, form: Form): TextFile {
+export function converted(file: TextFile, form: StorageForm): TextFile {
   if (form.encoding === file.encoding) return { ...file, ...form };
   if (!hasBadBytes(file)) return { ...form, text: file.text, irregular: undefined };
   throw new ToolError(

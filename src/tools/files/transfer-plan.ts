@@ -7,7 +7,7 @@ import { quote } from '../../base/text/cut.ts';
 import type { WorkspacePath } from '../../sdk/context.ts';
 import { ToolError } from '../../sdk/index.ts';
 import type { FileFamily } from './family.ts';
-import { type Entry, kindOf, treeAt } from './tree.ts';
+import { type TreeEntry, kindOf, treeAt } from './tree.ts';
 import type { Placement } from './tree-changes.ts';
 
 const MAX_NAMED = 10;
@@ -18,10 +18,10 @@ export interface Ends {
   to: WorkspacePath;
 }
 
-export interface Plan {
+export interface TransferPlan {
   placements: Placement[];
   /** What is in the way, and will be gone. */
-  replaced: Entry[];
+  replaced: TreeEntry[];
 }
 
 /** Where a move or a copy starts and ends. A move takes a link as it is, and a copy follows the one it is given. */
@@ -41,9 +41,13 @@ export async function endsOf(
 }
 
 /** Checks every entry at both ends, so that nothing changes unless all of it may. */
-export async function planTransfer(family: FileFamily, { verb, from, to }: Ends, signal: AbortSignal): Promise<Plan> {
+export async function planTransfer(
+  family: FileFamily,
+  { verb, from, to }: Ends,
+  signal: AbortSignal,
+): Promise<TransferPlan> {
   const { workspace } = family;
-  const plan: Plan = { placements: [], replaced: [] };
+  const plan: TransferPlan = { placements: [], replaced: [] };
   const isMerge = (await entryAt(to)) !== undefined;
   const listings: Listings = new Map();
   for (const entry of await treeAt(family, from, verb === 'move' ? 'write' : 'read', signal)) {
@@ -77,7 +81,7 @@ export async function planTransfer(family: FileFamily, { verb, from, to }: Ends,
 }
 
 /** Names the relative links that will lead somewhere else from their new place, as pnpm's do at another depth. */
-export async function strayLinkNotes({ from, to: top }: Ends, { placements }: Plan): Promise<string[]> {
+export async function strayLinkNotes({ from, to: top }: Ends, { placements }: TransferPlan): Promise<string[]> {
   const strays: string[] = [];
   for (const { place, stats, to } of placements) {
     if (!stats.isSymbolicLink()) continue;

@@ -9,7 +9,7 @@ import { defineTool, type Preview, type Tool, ToolError, Type } from '../../sdk/
 import { shownPath } from './diff.ts';
 import { type FileFamily, inFamily, riskOfChanging } from './family.ts';
 import { requireUnchanged } from './snapshot.ts';
-import { type Ends, endsOf, type Plan, planTransfer, strayLinkNotes } from './transfer-plan.ts';
+import { type Ends, endsOf, type TransferPlan, planTransfer, strayLinkNotes } from './transfer-plan.ts';
 import { describeTree, fingerprintOf } from './tree.ts';
 import { copyTree, removeTree } from './tree-changes.ts';
 
@@ -34,7 +34,7 @@ interface Transferred {
   notes?: string[];
 }
 
-async function notesOn(ends: Ends, plan: Plan): Promise<string[]> {
+async function notesOn(ends: Ends, plan: TransferPlan): Promise<string[]> {
   const linked = plan.replaced.filter(({ stats }) => stats.isFile() && stats.nlink > 1).length;
   const note = `This overwrites ${counted(linked, 'hard link')}, whose other names keep the old content.`;
   return [...(await strayLinkNotes(ends, plan)), ...(linked > 0 ? [note] : [])];
@@ -44,7 +44,7 @@ async function notesOn(ends: Ends, plan: Plan): Promise<string[]> {
 function transfer(
   family: FileFamily,
   verb: Ends['verb'],
-  change: (ends: Ends, plan: Plan, signal: AbortSignal) => Promise<void>,
+  change: (ends: Ends, plan: TransferPlan, signal: AbortSignal) => Promise<void>,
 ): Pick<Tool<Request, Transferred>, 'risk' | 'preview' | 'run' | 'present'> {
   async function locate({ source, destination, recursive }: Request): Promise<Ends> {
     const ends = await endsOf(family, verb, source, destination);
@@ -58,7 +58,11 @@ function transfer(
     await requireNoTwin(family.workspace, request.destination, verb === 'move' ? ends.from : undefined);
     return ends;
   }
-  const fingerprint = async ({ to }: Ends, { placements, replaced }: Plan, signal: AbortSignal): Promise<string> =>
+  const fingerprint = async (
+    { to }: Ends,
+    { placements, replaced }: TransferPlan,
+    signal: AbortSignal,
+  ): Promise<string> =>
     `${await fingerprintOf(placements, signal)} ${await fingerprintOf(replaced, signal)} ${to.relative}`;
 
   return {

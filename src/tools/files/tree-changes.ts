@@ -5,15 +5,15 @@ import type { WorkspacePath } from '../../sdk/context.ts';
 import { ToolError } from '../../sdk/index.ts';
 import { isToolError } from '../../sdk/tool-error.ts';
 import { draftBeside, replaceFile } from './replace.ts';
-import type { Entry } from './tree.ts';
+import type { TreeEntry } from './tree.ts';
 
 /** An entry, and where it is to go. */
-export interface Placement extends Entry {
+export interface Placement extends TreeEntry {
   to: WorkspacePath;
 }
 
 /** Removes these entries and no others, so a file that has appeared since stays, with its folder. */
-export function removeTree(tree: readonly Entry[], signal: AbortSignal): Promise<void> {
+export function removeTree(tree: readonly TreeEntry[], signal: AbortSignal): Promise<void> {
   return inTurn(tree.toReversed(), 'deleted', signal, ({ place, stats }) =>
     atPlace(place, (path) => (stats.isDirectory() ? rmdir(path) : unlink(path))),
   );

@@ -12,15 +12,15 @@ import { shownPath } from './diff.ts';
 import type { FileFamily } from './family.ts';
 import { digestOfFile } from './snapshot.ts';
 
-export interface Entry {
+export interface TreeEntry {
   place: WorkspacePath;
   /** Of the entry itself, not a link's target. */
   stats: Stats;
 }
 
-export type Kind = 'file' | 'directory' | 'symlink' | 'other';
+export type EntryKind = 'file' | 'directory' | 'symlink' | 'other';
 
-export function kindOf(stats: Stats): Kind {
+export function kindOf(stats: Stats): EntryKind {
   return stats.isFile() ? 'file' : stats.isDirectory() ? 'directory' : stats.isSymbolicLink() ? 'symlink' : 'other';
 }
 
@@ -45,12 +45,12 @@ export async function treeAt(
   top: WorkspacePath,
   access: Access,
   signal: AbortSignal,
-): Promise<Entry[]> {
+): Promise<TreeEntry[]> {
   const stats = await entryAt(top);
   if (stats === undefined) throw explainAbsence(top.relative);
   const giveWay = pace(signal);
-  const tree: Entry[] = [];
-  async function visit(entry: Entry): Promise<void> {
+  const tree: TreeEntry[] = [];
+  async function visit(entry: TreeEntry): Promise<void> {
     if (tree.push(entry) > files.tree_entries) {
       throw new ToolError(
         `${quote(top.relative)} holds more than ${files.tree_entries} entries (files.tree_entries). Take it in parts.`,
@@ -74,7 +74,7 @@ export async function treeAt(
 }
 
 /** A lone file is known by its content, and anything else by what the file system says of each entry. */
-export async function fingerprintOf(tree: readonly Entry[], signal: AbortSignal): Promise<string> {
+export async function fingerprintOf(tree: readonly TreeEntry[], signal: AbortSignal): Promise<string> {
   const [only, other] = tree;
   if (only?.stats.isFile() && other === undefined) {
     return digest([only.place.relative, await digestOfFile(only.place, signal)]);
@@ -89,7 +89,7 @@ export async function fingerprintOf(tree: readonly Entry[], signal: AbortSignal)
 const MAX_LISTED = 1000;
 
 /** For an approver. The totals cover what the list leaves out. */
-export function describeTree(tree: readonly Entry[]): string {
+export function describeTree(tree: readonly TreeEntry[]): string {
   const lines = tree.slice(0, MAX_LISTED).map(({ place, stats }) => {
     const note = {
       file: ` (${counted(stats.size, 'byte')})`,

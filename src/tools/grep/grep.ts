@@ -9,9 +9,9 @@ import { surveyLeftOut } from './listing.ts';
 import { type FileMatches, FirstMatches } from './matches.ts';
 import { calmSince, holdsThese, matchedInPlace } from './provenance.ts';
 import { Ripgrep } from './ripgrep.ts';
-import { type Asked, type Scope, scopeOf } from './scope.ts';
+import { type ScopeRequest, type SearchScope, scopeOf } from './scope.ts';
 
-export interface Query extends Asked {
+export interface Query extends ScopeRequest {
   pattern: string;
   isRegex: boolean;
   isCaseSensitive: boolean;
@@ -95,7 +95,7 @@ export async function grep(workspace: WorkspaceGuard, query: Query, ctx: ToolCon
 async function notAsText(
   workspace: WorkspaceGuard,
   ripgrep: Ripgrep,
-  { start, glob }: Scope,
+  { start, glob }: SearchScope,
   { pattern, isRegex }: Query,
 ): Promise<[Reason, string][]> {
   if (!start.isFolder && (await kindOfContent(workspace, start.relative)) === 'binary')

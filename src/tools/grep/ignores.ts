@@ -2,7 +2,7 @@ import { homedir } from 'node:os';
 import { basename, dirname, join, relative, sep } from 'node:path';
 import ignore, { type Ignore } from 'ignore';
 import { isWithin, lineage, routeOf } from '../../guards/workspace/paths.ts';
-import { type Repository, repositoryAt, textAt, trackedIn } from './repository.ts';
+import { type WorkTree, repositoryAt, textAt, trackedIn } from './repository.ts';
 
 /** One ignore file's rules. */
 interface Layer {
@@ -18,7 +18,7 @@ interface Layer {
 export interface Ignores {
   folder: string;
   layers: readonly Layer[];
-  repository: (Repository & { prefix: string }) | undefined;
+  repository: (WorkTree & { prefix: string }) | undefined;
   /** Git ignores the folder itself, so only what it tracks is left. */
   isSealed: boolean;
 }

@@ -3,7 +3,7 @@ import type { JsonObject } from '../../contract/fields.ts';
 import { pace } from '../../base/timing/pace.ts';
 import type { ToolContext } from '../../sdk/context.ts';
 import { type LeftOut, leftOutNotes, type Reason } from './left-out.ts';
-import type { Scope } from './scope.ts';
+import type { SearchScope } from './scope.ts';
 import { leadsToFolder, walk } from './walk.ts';
 
 /** A search's lines for the model. The notes go first, where a cut cannot take them. */
@@ -35,7 +35,7 @@ export interface Interest {
 /** For a search that found nothing: finds what it passed over, and counts the files that it did not. */
 export async function surveyLeftOut(
   workspace: WorkspaceGuard,
-  scope: Scope,
+  scope: SearchScope,
   { wants, reasonFor, wasTaken }: Interest,
   leftOut: LeftOut,
   { signal, metadata }: ToolContext,

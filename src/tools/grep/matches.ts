@@ -1,7 +1,7 @@
 import { StringDecoder } from 'node:string_decoder';
 import { Excerpt, LINE_CHARACTERS, startOfLine } from './excerpt.ts';
 
-export interface Line {
+export interface ResultLine {
   number: number;
   text: string;
   isMatch: boolean;
@@ -11,7 +11,7 @@ export interface Line {
 export interface FileMatches {
   file: string;
   /** With their context, in order. */
-  lines: Line[];
+  lines: ResultLine[];
   matches: number;
 }
 
@@ -133,7 +133,7 @@ export class FirstMatches {
     return end + 1;
   }
 
-  #keep(current: FileMatches, line: Line): void {
+  #keep(current: FileMatches, line: ResultLine): void {
     current.lines.push(line);
     current.matches += Number(line.isMatch);
     this.#matches += Number(line.isMatch);

@@ -4,7 +4,7 @@ import { readExactly } from '../../guards/workspace/anchor.ts';
 import { routeOf, settledBefore, statOf } from '../../guards/workspace/paths.ts';
 
 /** A git work tree. Its files are read directly, because running git in it would run what its settings name. */
-export interface Repository {
+export interface WorkTree {
   top: string;
   /** Holds its index. */
   gitFolder: string;
@@ -24,7 +24,7 @@ export function textAt(path: string): string {
 }
 
 /** The repository whose top is this folder. In a linked work tree or a submodule, `.git` is a file that points elsewhere. */
-export function repositoryAt(top: string): Repository | undefined {
+export function repositoryAt(top: string): WorkTree | undefined {
   const stats = statOf(join(top, '.git'));
   if (stats === undefined) return undefined;
   const pointer = stats.isFile() ? /^gitdir: (.+)/.exec(textAt(join(top, '.git')))?.[1] : undefined;
@@ -44,7 +44,7 @@ const indexes = new LRUCache<string, { stamp: string; tracked: Tracked }>({
   max: 200,
 });
 
-export async function trackedIn(repository: Repository, giveWay: () => Promise<void>): Promise<Tracked> {
+export async function trackedIn(repository: WorkTree, giveWay: () => Promise<void>): Promise<Tracked> {
   const path = join(repository.gitFolder, 'index');
   const [stamp, known] = [stampOf(path), indexes.get(path)];
   if (known !== undefined && known.stamp === stamp) return known.tracked;

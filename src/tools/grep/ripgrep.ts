@@ -8,7 +8,7 @@ import { pace } from '../../base/timing/pace.ts';
 import { ToolError, Type } from '../../sdk/index.ts';
 import { ruleMatcher } from './ignores.ts';
 import type { LeftOut } from './left-out.ts';
-import type { Scope } from './scope.ts';
+import type { SearchScope } from './scope.ts';
 import { trackedButIgnored } from './tracked.ts';
 
 export const SEARCH = { category: 'developer.search', risk: 'safe' } as const;
@@ -45,13 +45,13 @@ export class Ripgrep {
   /** The files that `overScope` took in because git tracks them, although a rule matches them. */
   readonly #tracked = new Set<string>();
   readonly #workspace: WorkspaceGuard;
-  readonly #scope: Scope;
+  readonly #scope: SearchScope;
   readonly #leftOut: LeftOut;
   readonly #signal: AbortSignal;
   /** Stands in for ripgrep where that cannot be told to read only some of the ignore files above the start. */
   readonly #isIgnored: ((absolute: string) => boolean) | undefined;
 
-  constructor(workspace: WorkspaceGuard, scope: Scope, leftOut: LeftOut, signal: AbortSignal) {
+  constructor(workspace: WorkspaceGuard, scope: SearchScope, leftOut: LeftOut, signal: AbortSignal) {
     this.#workspace = workspace;
     this.#scope = scope;
     this.#leftOut = leftOut;

@@ -18,7 +18,7 @@ export interface Start extends WorkspacePath {
 }
 
 /** The files that one search or listing covers. */
-export interface Scope {
+export interface SearchScope {
   /** The call's `path`, or the place further down that its glob names. */
   start: Start;
   /** Absent if nothing is left out as ignored. */
@@ -41,7 +41,7 @@ export async function startOf(workspace: WorkspaceGuard, path: string): Promise<
   return { ...place, isFolder: false };
 }
 
-export interface Asked {
+export interface ScopeRequest {
   path: string;
   glob?: string;
   includeIgnored: boolean;
@@ -51,7 +51,7 @@ export interface Asked {
 
 const prefixOf = (folder: string): string => (folder === '.' ? '' : `${folder}/`);
 
-export async function scopeOf(workspace: WorkspaceGuard, asked: Asked): Promise<Scope> {
+export async function scopeOf(workspace: WorkspaceGuard, asked: ScopeRequest): Promise<SearchScope> {
   const given = await startOf(workspace, asked.path);
   const glob = withSlashes(asked.glob ?? '*').replace(`${workspace.root}/`, '/');
   const [exact, anyCase] = [compileGlob(glob), compileGlob(glob.toLowerCase())];

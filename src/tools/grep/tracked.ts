@@ -2,7 +2,7 @@ import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import { GIT_RANK, type Ignores, inside, rankAgainst } from './ignores.ts';
-import { type Repository, repositoryAt, stampOf, type Tracked, trackedIn } from './repository.ts';
+import { type WorkTree, repositoryAt, stampOf, type Tracked, trackedIn } from './repository.ts';
 
 /** What was found under one folder, and what that rests on. */
 interface Survey {
@@ -11,7 +11,7 @@ interface Survey {
   rules: string;
   stamps: [path: string, stamp: string | undefined][];
   /** By each repository's top. */
-  indexes: Map<string, { repository: Repository; tracked: Tracked }>;
+  indexes: Map<string, { repository: WorkTree; tracked: Tracked }>;
 }
 
 /** A rule that takes more for ripgrep than for git: one with a choice such as `{js,map}`, or with odd space at its end. */

@@ -6,7 +6,7 @@ import { ToolError } from '../../sdk/index.ts';
 import { readFolder } from '../files/tree.ts';
 import { type Ignores, inside, standingOf } from './ignores.ts';
 import type { LeftOut } from './left-out.ts';
-import { type Scope, startOf } from './scope.ts';
+import { type SearchScope, startOf } from './scope.ts';
 
 export interface Seen {
   name: string;
@@ -24,7 +24,7 @@ export interface Seen {
  */
 export async function* walk(
   workspace: WorkspaceGuard,
-  { start, ignores: top }: Scope,
+  { start, ignores: top }: SearchScope,
   depth: number,
   leftOut: LeftOut,
   giveWay: () => Promise<void>,

@@ -15,7 +15,7 @@ export interface SizeLimit {
   setting: string;
 }
 
-export interface Source {
+export interface MediaFile {
   /** The URL as it was given, or the path from the workspace's root. */
   name: string;
   bytes: Buffer;
@@ -51,7 +51,7 @@ export async function readSource(
   given: string,
   limit: SizeLimit,
   ctx: ToolContext,
-): Promise<Source> {
+): Promise<MediaFile> {
   if (isUrl(given)) {
     const { bytes } = requireSuccess(await download(network, { url: given, seconds: DOWNLOAD_SECONDS }, ctx));
     requireWithin(limit, bytes.length, given);
@@ -80,7 +80,7 @@ export const RECORDINGS: Formats = {
 };
 
 /** By its bytes, so that no other kind of file is sent out under a false name. */
-export async function formatOf({ name, bytes }: Source, formats: Formats): Promise<{ ext: string; mime: string }> {
+export async function formatOf({ name, bytes }: MediaFile, formats: Formats): Promise<{ ext: string; mime: string }> {
   const kind = await (await import('file-type')).fileTypeFromBuffer(bytes).catch(() => undefined);
   const ext = kind && formats[kind.ext];
   if (kind && ext) return { ext, mime: kind.mime };

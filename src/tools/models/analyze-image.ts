@@ -3,7 +3,7 @@ import { quote } from '../../base/text/cut.ts';
 import { defineTool, type Tool, ToolError, Type } from '../../sdk/index.ts';
 import type { ToolParts } from '../parts.ts';
 import { formatOf, IMAGES, readSource, riskOfSource, sourceField } from '../media/source.ts';
-import type { Message, ModelClient } from './client.ts';
+import type { ChatMessage, ModelClient } from './client.ts';
 import { Prompt, roleOf, take, withNotes } from './roles.ts';
 
 const USUAL_PROMPT = 'Describe this image, and give any text in it.';
@@ -32,7 +32,7 @@ export function analyzeImage(parts: ToolParts, client: ModelClient): Tool {
         // Never the caller's URL, which the service would fetch outside the network guard.
         const urls = images.map(({ mimeType, data }) => ({ url: `data:${mimeType};base64,${data}` }));
         const note = change === undefined ? '' : `\n[The image ${change}.]`;
-        const content: Message['content'] = [
+        const content: ChatMessage['content'] = [
           { type: 'text', text: prompt + note },
           ...urls.map((url) => ({ type: 'image_url' as const, image_url: url })),
         ];

@@ -4,7 +4,7 @@ import { VERSION } from '../../base/package.ts';
 import { Shares } from '../../base/timing/shares.ts';
 import type { ToolContext } from '../../sdk/context.ts';
 import { ToolError } from '../../sdk/index.ts';
-import { type Answer, completionOf, type Reply, transcriptOf } from './replies.ts';
+import { type ModelResponse, completionOf, type Completion, transcriptOf } from './replies.ts';
 
 const MAX_ANSWER_BYTES = 8 * 1024 * 1024;
 
@@ -14,7 +14,7 @@ export interface Model {
   key: string | undefined;
 }
 
-export interface Message {
+export interface ChatMessage {
   role: 'system' | 'user';
   content: string | ({ type: 'text'; text: string } | { type: 'image_url'; image_url: { url: string } })[];
 }
@@ -25,7 +25,7 @@ export interface Recording {
   mime: string;
 }
 
-async function answerOf({ status, headers, body }: Response): Promise<Answer> {
+async function answerOf({ status, headers, body }: Response): Promise<ModelResponse> {
   const chunks: Uint8Array[] = [];
   let bytes = 0;
   for await (const chunk of body ?? []) {
@@ -58,7 +58,7 @@ export class ModelClient {
     return shares.use(principal.name, signal, work);
   }
 
-  async chat(model: Model, messages: Message[], signal: AbortSignal): Promise<Reply> {
+  async chat(model: Model, messages: ChatMessage[], signal: AbortSignal): Promise<Completion> {
     const body = JSON.stringify({ model: model.name, messages, stream: false });
     return completionOf(await this.#post(model, 'chat/completions', body, signal));
   }
@@ -76,7 +76,12 @@ export class ModelClient {
     await this.#agent?.destroy();
   }
 
-  async #post({ url: base, key }: Model, route: string, body: string | FormData, signal: AbortSignal): Promise<Answer> {
+  async #post(
+    { url: base, key }: Model,
+    route: string,
+    body: string | FormData,
+    signal: AbortSignal,
+  ): Promise<ModelResponse> {
     const { Agent, fetch } = await import('undici');
     // Node's own `fetch` gives up after five silent minutes, and a local model can take longer.
     this.#agent ??= new Agent({ headersTimeout: 0, bodyTimeout: 0 });

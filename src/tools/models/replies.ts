@@ -3,13 +3,13 @@ import { objectOf } from '../../base/values.ts';
 import { head, quote } from '../../base/text/cut.ts';
 import { ToolError } from '../../sdk/index.ts';
 
-export interface Answer {
+export interface ModelResponse {
   status: number;
   retryAfter: string | null;
   text: string;
 }
 
-export interface Reply {
+export interface Completion {
   text: string;
   /** The model stopped at its limit of tokens. */
   isCut: boolean;
@@ -28,7 +28,7 @@ function parsed(text: string): JsonObject | undefined {
   }
 }
 
-function adviceOn({ status, retryAfter }: Answer, error: unknown): string {
+function adviceOn({ status, retryAfter }: ModelResponse, error: unknown): string {
   if (objectOf(error).code === 'insufficient_quota')
     return 'Its quota is used up, so waiting will not help. Tell the user.';
   if (status === 429 || status >= 500)
@@ -36,7 +36,7 @@ function adviceOn({ status, retryAfter }: Answer, error: unknown): string {
   return status === 404 || (status >= 300 && status < 400) ? CHECK_SETTINGS : 'The same call would fail again.';
 }
 
-function bodyOf(answer: Answer): JsonObject {
+function bodyOf(answer: ModelResponse): JsonObject {
   const { status, text } = answer;
   // Its own words can hold a part of the key.
   if (status === 401)
@@ -51,13 +51,13 @@ function bodyOf(answer: Answer): JsonObject {
   return body ?? unexpected(answer);
 }
 
-function unexpected({ text }: Answer): never {
+function unexpected({ text }: ModelResponse): never {
   throw new ToolError(
     `The model service's answer is not that of an OpenAI-compatible API: ${quote(text)}. ${CHECK_SETTINGS}`,
   );
 }
 
-export function completionOf(answer: Answer): Reply {
+export function completionOf(answer: ModelResponse): Completion {
   const { choices } = bodyOf(answer);
   if (!Array.isArray(choices)) unexpected(answer);
   const { message, finish_reason: reason } = objectOf(choices[0]);
@@ -73,7 +73,7 @@ export function completionOf(answer: Answer): Reply {
   );
 }
 
-export function transcriptOf(answer: Answer): string {
+export function transcriptOf(answer: ModelResponse): string {
   const { text } = bodyOf(answer);
   return typeof text === 'string' ? text.trim() : unexpected(answer);
 }

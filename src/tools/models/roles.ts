@@ -2,10 +2,10 @@ import type { ToolContext } from '../../sdk/context.ts';
 import { ToolError, Type } from '../../sdk/index.ts';
 import type { ToolParts } from '../parts.ts';
 import type { Model } from './client.ts';
-import type { Reply } from './replies.ts';
+import type { Completion } from './replies.ts';
 
 /** What a tool needs of the model that does one kind of work. */
-export interface Role {
+export interface ModelRole {
   declared: { available: true | string; target: string; timeoutSeconds: number };
   /** The `model` argument, which admits only the configured names. */
   field: Type.TOptional<Type.TUnsafe<string>>;
@@ -14,7 +14,7 @@ export interface Role {
 
 export const Prompt = Type.String({ maxLength: 2000, description: 'What to look for, or how to answer.' });
 
-export function roleOf({ models, limits, workspace }: ToolParts, role: 'text' | 'vision' | 'transcription'): Role {
+export function roleOf({ models, limits, workspace }: ToolParts, role: 'text' | 'vision' | 'transcription'): ModelRole {
   const isApart = role === 'transcription' && models.transcription_url !== undefined;
   const [url, key] = isApart ? [models.transcription_url, models.transcription_api_key] : [models.url, models.api_key];
   const usual = models[role];
@@ -38,7 +38,7 @@ export function roleOf({ models, limits, workspace }: ToolParts, role: 'text' | 
 }
 
 /** A reply's text. If it is cut, the call says so. */
-export function take({ text, isCut }: Reply, { metadata }: ToolContext): string {
+export function take({ text, isCut }: Completion, { metadata }: ToolContext): string {
   if (isCut) Object.assign(metadata, { truncated: true, finish_reason: 'length' });
   return text;
 }

@@ -1,7 +1,7 @@
 import { quote } from '../../base/text/cut.ts';
 import { defineTool, type Tool, ToolError, Type } from '../../sdk/index.ts';
 import type { ToolParts } from '../parts.ts';
-import { readSource, riskOfSource, type Source, sourceField } from '../media/source.ts';
+import { readSource, riskOfSource, type MediaFile, sourceField } from '../media/source.ts';
 import { parsePdf, pdfLimit, textOfPages } from '../pdf/read.ts';
 import type { ModelClient } from './client.ts';
 import { Prompt, roleOf, withNotes } from './roles.ts';
@@ -61,7 +61,7 @@ export function summarizePdf(parts: ToolParts, client: ModelClient): Tool {
     examples: [{ arguments: { path: 'report.pdf', prompt: 'List the figures.' } }],
     async run({ path, max_pages: last, prompt, model: asked }, ctx) {
       const model = role.model(asked);
-      const load = (): Promise<Source> => readSource(parts, path, pdfLimit(files), ctx);
+      const load = (): Promise<MediaFile> => readSource(parts, path, pdfLimit(files), ctx);
       const pdf = await parsePdf(parts, load, { first: 1, last }, 'markdown', ctx.signal, ctx.principal.name);
       const pages = pdf.pages.filter(({ text }) => text !== '');
       if (pages.length === 0)

@@ -1,6 +1,6 @@
 import type { RunContext } from '../../sdk/context.ts';
 import { ToolError } from '../../sdk/index.ts';
-import type { Message, Model, ModelClient } from './client.ts';
+import type { ChatMessage, Model, ModelClient } from './client.ts';
 import { partsOf, weightOf } from './parts.ts';
 import { take } from './roles.ts';
 import type { ModelSettings } from './settings.ts';
@@ -30,7 +30,7 @@ export async function summaryOf(
   const request = prompt?.trim() || USUAL_REQUEST;
   let asked = 0;
   async function ask(task: string, content: string): Promise<string> {
-    const messages: Message[] = [
+    const messages: ChatMessage[] = [
       { role: 'system', content: task },
       { role: 'user', content },
     ];

@@ -2,10 +2,10 @@ import type { Drawing } from './drawing.ts';
 import { type Box, boxOf, holds, isNear, type Matrix, middleOf, moved, overlapOf, widthOf } from './geometry.ts';
 import { finderOf } from './glyphs.ts';
 import { reordered } from './text.ts';
-import type { Word } from './words.ts';
+import type { PdfWord } from './words.ts';
 
 /** What is used of an annotation of PDF.js. */
-export interface Annotation {
+export interface PdfAnnotation {
   id: string;
   subtype: string;
   rect: number[];
@@ -40,7 +40,7 @@ const oneLine = (text: string): string =>
     .replace(/\s+/g, ' ');
 
 /** What a field or a typed-on note shows, or nothing for any other annotation. */
-function valueOf(annotation: Annotation): string | undefined {
+function valueOf(annotation: PdfAnnotation): string | undefined {
   const { subtype, fieldType, fieldValue, options, textContent, actions } = annotation;
   if (subtype === 'FreeText') return annotation.hasAppearance ? undefined : annotation.contentsObj?.str;
   const values = [fieldValue ?? []].flat().filter(Boolean);
@@ -60,20 +60,20 @@ function valueOf(annotation: Annotation): string | undefined {
 }
 
 /** Whether the text and the lines in an annotation's appearance count as part of the page. */
-export const isDrawn = (annotation: Annotation): boolean =>
+export const isDrawn = (annotation: PdfAnnotation): boolean =>
   valueOf(annotation) === undefined && !['Highlight', 'Text', 'Link', 'FileAttachment'].includes(annotation.subtype);
 
-const seen = (annotations: readonly Annotation[]): Annotation[] =>
+const seen = (annotations: readonly PdfAnnotation[]): PdfAnnotation[] =>
   annotations.filter(({ annotationFlags = 0 }) => (annotationFlags & UNSEEN) === 0);
 
 /** Each field's value in brackets, on the line of the words beside it. One that has no printed label is given its name. */
-export function fieldsOf(annotations: readonly Annotation[], words: readonly Word[], turn: Matrix): Word[] {
+export function fieldsOf(annotations: readonly PdfAnnotation[], words: readonly PdfWord[], turn: Matrix): PdfWord[] {
   return seen(annotations).flatMap((annotation, at) => {
     const value = valueOf(annotation);
     if (!value) return [];
     const box = moved(boxOf(annotation.rect), turn);
     if (box.right - box.left < 1 || box.top - box.bottom < 1) return [];
-    const distance = (word: Word): number => Math.max(0, -overlapOf(word, box)) + (box.top - word.baseline) * 4;
+    const distance = (word: PdfWord): number => Math.max(0, -overlapOf(word, box)) + (box.top - word.baseline) * 4;
     const [beside] = words
       .filter(({ baseline, size }) => baseline > box.bottom - 0.3 * size && baseline + 0.3 * size < box.top)
       .sort((one, other) => distance(one) - distance(other));
@@ -105,7 +105,7 @@ export function fieldsOf(annotations: readonly Annotation[], words: readonly Wor
 const MOST_SHAPES = 600;
 
 /** The boxes of a printed or flattened form, which are only drawn, as the check boxes that they were. */
-export function drawnBoxesOf({ shapes, glyphs }: Drawing, annotations: readonly Annotation[]): Annotation[] {
+export function drawnBoxesOf({ shapes, glyphs }: Drawing, annotations: readonly PdfAnnotation[]): PdfAnnotation[] {
   if (shapes.length > MOST_SHAPES) return [];
   const find = finderOf(glyphs);
   const isIn = (inner: Box, outer: Box): boolean => holds(outer, middleOf(inner), (inner.top + inner.bottom) / 2);
@@ -157,7 +157,7 @@ export function drawnBoxesOf({ shapes, glyphs }: Drawing, annotations: readonly 
 }
 
 /** The comments of a page, which a viewer shows beside it. */
-export function commentsOf(annotations: readonly Annotation[]): string[] {
+export function commentsOf(annotations: readonly PdfAnnotation[]): string[] {
   return seen(annotations).flatMap(({ subtype, contentsObj, titleObj, overlaidText, file }) => {
     if (file) return `The attached file "${oneLine(file.filename)}" is not read.`;
     const comment = oneLine(contentsObj?.str ?? '');

@@ -1,6 +1,6 @@
-import type { Rule } from './drawing.ts';
+import type { RuledLine } from './drawing.ts';
 import { commonest, extentOf, isNear, least, middleOf, most, runsOf, shareOf, widthOf } from './geometry.ts';
-import { type Row, rowsOf, type Span } from './rows.ts';
+import { type SpanRow, rowsOf, type WordSpan } from './rows.ts';
 import { LEADER } from './tables.ts';
 import { readsLeftwards } from './text.ts';
 
@@ -12,10 +12,10 @@ const NARROWEST = 10;
 /** In ems. Anything taller is not one row of a table. */
 const TALLEST_ROW = 20;
 
-const isWide = (span: Span): boolean => widthOf(span) >= NARROWEST * span.size;
+const isWide = (span: WordSpan): boolean => widthOf(span) >= NARROWEST * span.size;
 
 /** Most lines of running text are wide, fill their column, and stop within a sentence. */
-function isProse(lines: readonly Span[]): boolean {
+function isProse(lines: readonly WordSpan[]): boolean {
   const widest = most(lines, widthOf);
   const full = lines.filter((line) => isWide(line) && widthOf(line) >= 0.7 * widest);
   return (
@@ -25,7 +25,7 @@ function isProse(lines: readonly Span[]): boolean {
 }
 
 /** The widest span of each baseline. */
-const linesIn = (spans: readonly Span[]): Span[] =>
+const linesIn = (spans: readonly WordSpan[]): WordSpan[] =>
   runsOf(
     spans.toSorted((one, other) => other.baseline - one.baseline),
     (above, next) => above.baseline - next.baseline > 0.4 * next.size,
@@ -40,16 +40,16 @@ interface Cut {
 }
 
 /** Where the drawing goes back up the page at `at`, to go on beside what it has just drawn. */
-function cutAt(spans: readonly Span[], at: number): Cut | undefined {
+function cutAt(spans: readonly WordSpan[], at: number): Cut | undefined {
   const [last, first] = [spans[at - 1], spans[at]];
   if (!last || !first || first.baseline - last.baseline < 1.5 * Math.min(first.size, last.size)) return undefined;
   const { size } = last;
   const isRightwards = middleOf(first) > middleOf(last);
   // Measured in the direction of the jump, so that one rule serves columns that are drawn from the right.
-  const near = (span: Span): number => (isRightwards ? span.left : -span.right);
-  const far = (span: Span): number => (isRightwards ? span.right : -span.left);
-  const runFrom = (start: number, step: number, belongs: (span: Span) => boolean): Span[] => {
-    const run: Span[] = [];
+  const near = (span: WordSpan): number => (isRightwards ? span.left : -span.right);
+  const far = (span: WordSpan): number => (isRightwards ? span.right : -span.left);
+  const runFrom = (start: number, step: number, belongs: (span: WordSpan) => boolean): WordSpan[] => {
+    const run: WordSpan[] = [];
     for (let span = spans[start]; span && belongs(span); span = spans[start + step * run.length]) run.push(span);
     return run;
   };
@@ -70,7 +70,10 @@ function cutAt(spans: readonly Span[], at: number): Cut | undefined {
 }
 
 /** What is above a cut, on its left, on its right and below it. */
-function partsOf(spans: readonly Span[], { gutter, top, bottom }: Cut): [Span[], Span[], Span[], Span[]] {
+function partsOf(
+  spans: readonly WordSpan[],
+  { gutter, top, bottom }: Cut,
+): [WordSpan[], WordSpan[], WordSpan[], WordSpan[]] {
   const parts: ReturnType<typeof partsOf> = [[], [], [], []];
   for (const span of spans)
     parts[span.baseline > top ? 0 : span.baseline < bottom ? 3 : middleOf(span) < gutter ? 1 : 2].push(span);
@@ -78,19 +81,20 @@ function partsOf(spans: readonly Span[], { gutter, top, bottom }: Cut): [Span[],
 }
 
 /** Whether the two sides of a cut are read one after the other, and are not the cells or the columns of one table. */
-function areColumns(spans: readonly Span[], cut: Cut, rules: readonly Rule[]): boolean {
+function areColumns(spans: readonly WordSpan[], cut: Cut, rules: readonly RuledLine[]): boolean {
   const { gutter, top, bottom, size } = cut;
   const [above, left, right, below] = partsOf(spans, cut);
   const tables = new Set(left.map(({ words }) => words[0]?.tag?.table));
   if (right.some(({ words: [word] }) => word?.tag && tables.has(word.tag.table))) return false;
-  const crosses = (thing: Span | Rule): boolean => thing.left < gutter - 3 * size && thing.right > gutter + 3 * size;
+  const crosses = (thing: WordSpan | RuledLine): boolean =>
+    thing.left < gutter - 3 * size && thing.right > gutter + 3 * size;
   if (shareOf([...left, ...right], crosses) > 0.1) return false;
   const heights = rules.flatMap((rule) =>
     rule.top < top && rule.top > bottom && crosses(rule) ? Math.round(rule.top) : [],
   );
   if (new Set(heights).size > 2) return false;
   // One row of a table has another above or below it, whose cells line up with its own.
-  const isRow = (neighbours: Span[]): boolean =>
+  const isRow = (neighbours: WordSpan[]): boolean =>
     !neighbours.some(crosses) &&
     neighbours.some((span) =>
       right.some((own) => isNear(own.left, span.left) || (!isWide(span) && isNear(middleOf(own), middleOf(span)))),
@@ -114,11 +118,11 @@ function areColumns(spans: readonly Span[], cut: Cut, rules: readonly Rule[]): b
 }
 
 /** Cells of running text are told from columns of it by the rules or the gaps that cross both sides at once. */
-function hasRowBreaks(run: readonly Row[], rules: readonly Rule[], gutter: number): boolean {
+function hasRowBreaks(run: readonly SpanRow[], rules: readonly RuledLine[], gutter: number): boolean {
   const heights = run.map(([span]) => span?.baseline ?? 0);
   const drops = heights.slice(1).map((height, at) => Math.round((heights[at] ?? 0) - height));
   const usual = commonest(drops.map((drop) => [drop, 1])) ?? 0;
-  const isWithin = ({ top }: Rule): boolean => top < (heights[0] ?? 0) && top > (heights.at(-1) ?? 0);
+  const isWithin = ({ top }: RuledLine): boolean => top < (heights[0] ?? 0) && top > (heights.at(-1) ?? 0);
   return (
     run.some(([span]) => span?.words[0]?.tag) ||
     drops.filter((drop) => drop > usual + 1).length > 1 ||
@@ -127,8 +131,8 @@ function hasRowBreaks(run: readonly Row[], rules: readonly Rule[], gutter: numbe
 }
 
 /** Parts the columns of prose that a page draws straight across, a line of each in turn. */
-function unwoven(rows: Row[], rules: readonly Rule[], columns: number = MOST_COLUMNS): Row[][] {
-  const parts: Row[][] = [[]];
+function unwoven(rows: SpanRow[], rules: readonly RuledLine[], columns: number = MOST_COLUMNS): SpanRow[][] {
+  const parts: SpanRow[][] = [[]];
   for (let start = 0, end = 1; start < rows.length; start = end, end++) {
     const [first, second] = rows[start] ?? [];
     if (first && second && columns > 1) {
@@ -136,7 +140,7 @@ function unwoven(rows: Row[], rules: readonly Rule[], columns: number = MOST_COL
       const gutter = Math.max(first.right, second.left - 2 * second.size);
       while (rows[end]?.every(({ left, right }) => right < second.left + 1 || left >= gutter)) end++;
       const run = rows.slice(start, end);
-      const side = (isLeft: boolean): Row[] =>
+      const side = (isLeft: boolean): SpanRow[] =>
         run.map((row) => row.filter(({ left }) => left < gutter === isLeft)).filter((row) => row.length > 0);
       const [left, right] = [side(true), side(false)];
       if (
@@ -157,7 +161,11 @@ function unwoven(rows: Row[], rules: readonly Rule[], columns: number = MOST_COL
  * The parts of a page in reading order, each as its rows from the top. The order of drawing only suggests where columns
  * are. Each span then goes by its place, so a value that is drawn last still lands beside its label.
  */
-export function inReadingOrder(spans: readonly Span[], rules: readonly Rule[], depth: number = MOST_CUTS): Row[][] {
+export function inReadingOrder(
+  spans: readonly WordSpan[],
+  rules: readonly RuledLine[],
+  depth: number = MOST_CUTS,
+): SpanRow[][] {
   const drawn = depth > 0 ? spans.filter(({ words }) => !words[0]?.isField) : [];
   const cut = drawn
     .flatMap((_, at) => cutAt(drawn, at) ?? [])

@@ -42,12 +42,12 @@ export interface Glyph extends Placed {
 }
 
 /** A line, or a box that is as thin as one. */
-export interface Rule extends Box {
+export interface RuledLine extends Box {
   operator: number;
 }
 
 /** Something that is painted, other than text. */
-export interface Patch extends Rule {
+export interface Patch extends RuledLine {
   isImage: boolean;
   isWhite: boolean;
   /** It is an opaque rectangle, which hides whatever was drawn there before. */
@@ -55,16 +55,16 @@ export interface Patch extends Rule {
 }
 
 /** A small path, which may be a box to tick or the tick in it. */
-export interface Shape extends Box {
+export interface SmallPath extends Box {
   isOutline: boolean;
   /** It is a line of a few straight strokes, some of which slant. */
   isTick: boolean;
 }
 
 export interface Drawing {
-  shapes: Shape[];
+  shapes: SmallPath[];
   glyphs: Glyph[];
-  rules: Rule[];
+  rules: RuledLine[];
   patches: Patch[];
 }
 

@@ -1,11 +1,11 @@
-import type { Rule } from './drawing.ts';
+import type { RuledLine } from './drawing.ts';
 import { extentOf, type Placed, runsOf, widthOf } from './geometry.ts';
 import { hasFigures } from './grid.ts';
-import { joined, type Row } from './rows.ts';
+import { joined, type SpanRow } from './rows.ts';
 import { LEADER, type Table, tableOf, WIDE_GAP } from './tables.ts';
 import { readsLeftwards } from './text.ts';
 
-export interface Line extends Placed {
+export interface PdfLine extends Placed {
   /** A row of cells, an entry of the contents or a line of code, whose end is no accident of wrapping. */
   keepsBreak: boolean;
   /** The line is a whole table, and its text has a line for each row. */
@@ -14,15 +14,15 @@ export interface Line extends Placed {
 
 /** A row by itself, or rows that may be a table, with the rules that are drawn around them. */
 export interface Block {
-  rows: Row[];
-  rules: readonly Rule[];
+  rows: SpanRow[];
+  rules: readonly RuledLine[];
 }
 
 /** A table that follows more long lines than this continues no other. */
 const MOST_BETWEEN = 2;
 const CONTINUED = '[The table continues. Its header is repeated here.]';
 
-function lineOf(row: Row, isBesideCode: boolean): Line {
+function lineOf(row: SpanRow, isBesideCode: boolean): PdfLine {
   const cells = runsOf(row, (before, next) => {
     const gap = next.left - before.right;
     return gap > WIDE_GAP * Math.max(before.size, next.size) || (gap < 0 && hasFigures([before]) && hasFigures([next]));
@@ -37,7 +37,7 @@ function lineOf(row: Row, isBesideCode: boolean): Line {
   return { text, left, right, baseline, size, isMonospace, keepsBreak };
 }
 
-function linesOfTable({ cells, header, isContinued }: Table, rows: readonly Row[]): Line[] {
+function linesOfTable({ cells, header, isContinued }: Table, rows: readonly SpanRow[]): PdfLine[] {
   const first = { ...lineOf(rows[0] ?? [], false), ...extentOf(rows.flat()), keepsBreak: true };
   const text = cells.map((row) => row.join('\t')).join('\n');
   const isCode =
@@ -55,7 +55,7 @@ function linesOfTable({ cells, header, isContinued }: Table, rows: readonly Row[
 export function linesOf(
   blocks: readonly Block[],
   before: Table | undefined,
-): { lines: Line[]; last: Table | undefined } {
+): { lines: PdfLine[]; last: Table | undefined } {
   let last: Table | undefined;
   let prose = 0;
   const lines = blocks.flatMap(({ rows, rules }, at) => {
@@ -66,7 +66,7 @@ export function linesOf(
       [last, prose] = [table, 0];
     if (table) return linesOfTable(table, rows);
     const around = [blocks[at - 1]?.rows.at(-1), ...rows, blocks[at + 1]?.rows[0]];
-    const isCode = (row: Row | undefined): boolean => row?.every(({ isMonospace }) => isMonospace) === true;
+    const isCode = (row: SpanRow | undefined): boolean => row?.every(({ isMonospace }) => isMonospace) === true;
     return rows.map((row, index) => lineOf(row, isCode(around[index]) || isCode(around[index + 2])));
   });
   return { lines, last };

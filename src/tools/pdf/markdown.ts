@@ -1,5 +1,5 @@
 import { commonest } from './geometry.ts';
-import type { Line } from './lines.ts';
+import type { PdfLine } from './lines.ts';
 import { joinLines, leadingOf, paragraphsOf, vocabularyOf } from './paragraphs.ts';
 import { BULLET } from './rows.ts';
 
@@ -17,7 +17,7 @@ function pipeTable([header = [], ...rows]: readonly string[][]): string {
 }
 
 /** The Markdown of each page. The commonest size in them all is the body, and each larger one is a level of heading. */
-export function markdownOf(pages: readonly Line[][]): string[] {
+export function markdownOf(pages: readonly PdfLine[][]): string[] {
   const body = commonest(pages.flat().map(({ size, text }) => [size, text.length])) ?? 0;
   const isLarge = ({ size }: { size: number }): boolean => size >= body * SMALLEST_HEADING;
   const [leading, words] = [leadingOf(pages), vocabularyOf(pages)];

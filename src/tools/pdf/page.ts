@@ -1,19 +1,19 @@
 import { setImmediate } from 'node:timers/promises';
 import { AnnotationType } from 'unpdf/pdfjs';
-import { type Annotation, commentsOf, drawnBoxesOf, fieldsOf, isDrawn } from './annotations.ts';
+import { type PdfAnnotation, commentsOf, drawnBoxesOf, fieldsOf, isDrawn } from './annotations.ts';
 import { inReadingOrder } from './columns.ts';
-import { drawingOf, type Font, type Glyph, type Rule } from './drawing.ts';
+import { drawingOf, type Font, type Glyph, type RuledLine } from './drawing.ts';
 import { boxOf, commonest, groupsOf, isNear, moved, overlapOf, runsOf, turning } from './geometry.ts';
 import { visibleGlyphs } from './glyphs.ts';
 import type { Pdf } from './library.ts';
 import type { Block } from './lines.ts';
-import { type Span, spanOf, spansOf } from './rows.ts';
+import { type WordSpan, spanOf, spansOf } from './rows.ts';
 import { blocksOf } from './tables.ts';
 import { type Tag, wordsOf } from './words.ts';
 
 type PdfPage = Awaited<ReturnType<Pdf['getPage']>>;
 
-export interface Page {
+export interface PageContent {
   blocks: Block[];
   /** What the page has that is not in its text. */
   notes: string[];
@@ -52,9 +52,9 @@ function tagsOf(root: Node | null): Map<number, Tag> {
 }
 
 /** Large text that lies across other text, as a watermark or a stamp does. */
-function stampsOf(spans: readonly Span[]): Span[] {
+function stampsOf(spans: readonly WordSpan[]): WordSpan[] {
   const body = commonest(spans.map(({ size, text }) => [size, text.length])) ?? 0;
-  const liesUnder = (span: Span, large: Span): boolean =>
+  const liesUnder = (span: WordSpan, large: WordSpan): boolean =>
     span.size < large.size / 1.8 &&
     isNear(span.baseline + 0.3 * span.size, large.baseline + 0.35 * large.size, 0.35 * large.size) &&
     span.words.some((word) => large.words.some((own) => overlapOf(word, own) > span.size));
@@ -62,9 +62,9 @@ function stampsOf(spans: readonly Span[]): Span[] {
 }
 
 /** Turned labels that rise from one line, as the headings of narrow columns do, stood upright at their feet. */
-function headingsOf(spans: readonly Span[], angle: number, upright: readonly Span[]): Map<Span, Span> {
+function headingsOf(spans: readonly WordSpan[], angle: number, upright: readonly WordSpan[]): Map<WordSpan, WordSpan> {
   const [cos, , sin] = turning(angle);
-  const stood = spans.map((span): [Span, Span] => {
+  const stood = spans.map((span): [WordSpan, WordSpan] => {
     const [along, across] = [sin > 0 ? span.left : span.right, span.baseline + 0.3 * span.size];
     const [x, baseline] = [along * cos - across * sin, along * sin + across * cos];
     const beside = upright.find((other) => isNear(other.baseline, baseline, 0.8 * span.size));
@@ -84,9 +84,9 @@ function headingsOf(spans: readonly Span[], angle: number, upright: readonly Spa
 /** The blocks that run the way most of the page does, and then any stamps and turned text. */
 function layOut(
   glyphs: readonly Glyph[],
-  drawn: readonly Rule[],
+  drawn: readonly RuledLine[],
   tags: Map<number, Tag>,
-  annotations: Annotation[],
+  annotations: PdfAnnotation[],
   rotation: number,
 ): Block[] {
   const weightOf = ([angle, { length }]: [number, Glyph[]]): number => (angle === rotation ? 3 * length : length);
@@ -94,9 +94,9 @@ function layOut(
   // A watermark can have more letters than the page that it lies across.
   const at = directions.findIndex(([angle]) => angle % 90 === 0);
   const [[angle, own] = [rotation, []]] = at < 0 ? [] : directions.splice(at, 1);
-  const rulesAt = (turn: number): Rule[] =>
+  const rulesAt = (turn: number): RuledLine[] =>
     turn % 90 === 0 ? drawn.map((rule) => ({ ...moved(rule, turning(turn)), operator: rule.operator })) : [];
-  const blocksIn = (spans: readonly Span[], rules: readonly Rule[]): Block[] =>
+  const blocksIn = (spans: readonly WordSpan[], rules: readonly RuledLine[]): Block[] =>
     inReadingOrder(spans, rules).flatMap((part) => blocksOf(part, rules).map((rows) => ({ rows, rules })));
 
   const rules = rulesAt(angle);
@@ -107,7 +107,8 @@ function layOut(
   const turned = directions.flatMap(([turn, others]) => {
     const lines = rulesAt(turn);
     const spans = spansOf(wordsOf(others, lines, tags));
-    const headings = turn !== (angle + 180) % 360 ? headingsOf(spans, turn - angle, upright) : new Map<Span, Span>();
+    const headings =
+      turn !== (angle + 180) % 360 ? headingsOf(spans, turn - angle, upright) : new Map<WordSpan, WordSpan>();
     for (const heading of headings.values()) body.push(heading);
     return blocksIn(
       spans.filter((span) => !headings.has(span)),
@@ -119,7 +120,7 @@ function layOut(
 }
 
 /** To list a page's annotations, PDF.js reads the page a second time for the text of its links. So a page with only links is not asked. */
-async function annotationsOf(pdf: Pdf, page: PdfPage): Promise<Annotation[]> {
+async function annotationsOf(pdf: Pdf, page: PdfPage): Promise<PdfAnnotation[]> {
   const types = new Set<number>(Object.values(AnnotationType).filter((type) => type !== AnnotationType.LINK));
   const others = new Set(Array.from({ length: pdf.numPages }, (_, index) => index));
   others.delete(page.pageNumber - 1);
@@ -128,7 +129,7 @@ async function annotationsOf(pdf: Pdf, page: PdfPage): Promise<Annotation[]> {
 }
 
 /** One damaged form field stops PDF.js from listing the operators of its page, but not from giving the page's strings. */
-async function roughPageOf(page: PdfPage): Promise<Page> {
+async function roughPageOf(page: PdfPage): Promise<PageContent> {
   const { items } = await page.getTextContent();
   const lines = items
     .map((item) => ('str' in item ? item.str + (item.hasEOL ? '\n' : '') : ''))
@@ -141,7 +142,7 @@ async function roughPageOf(page: PdfPage): Promise<Page> {
   };
 }
 
-export async function pageOf(pdf: Pdf, number: number, showsLayer: (layer: unknown) => boolean): Promise<Page> {
+export async function pageOf(pdf: Pdf, number: number, showsLayer: (layer: unknown) => boolean): Promise<PageContent> {
   const page = await pdf.getPage(number);
   const { fnArray: codes, argsArray: args } = await page.getOperatorList();
   const annotations = await annotationsOf(pdf, page).catch(() => undefined);

@@ -1,5 +1,5 @@
 import { commonest, isNear, runsOf } from './geometry.ts';
-import type { Line } from './lines.ts';
+import type { PdfLine } from './lines.ts';
 import { BULLET } from './rows.ts';
 import { readsLeftwards } from './text.ts';
 
@@ -11,11 +11,11 @@ const UNSPACED = /[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{sc=Thai}\uFF00-
 export const startsItem = (text: string): boolean => BULLET.test(text) || LIST_ITEM.test(text);
 
 /** In ems, to the nearest twentieth. It is negative at the top of a new column. */
-const dropOf = (above: Line, line: Line): number =>
+const dropOf = (above: PdfLine, line: PdfLine): number =>
   Math.round(((above.baseline - line.baseline) / line.size) * 20) / 20;
 
 /** The usual distance between two lines of a paragraph, in ems. */
-export function leadingOf(pages: readonly Line[][]): number {
+export function leadingOf(pages: readonly PdfLine[][]): number {
   const drops = pages.flatMap((lines) =>
     lines.flatMap((line, at): [number, number][] => {
       const above = lines[at - 1];
@@ -29,7 +29,7 @@ export function leadingOf(pages: readonly Line[][]): number {
 }
 
 /** Lines that are evenly spaced are still apart if one is indented, or leaves room for the next one's first word. */
-function splitBlock(block: Line[]): Line[][] {
+function splitBlock(block: PdfLine[]): PdfLine[][] {
   const left = block.reduce((least, line) => Math.min(least, line.left), Number.POSITIVE_INFINITY);
   const right = block.reduce((most, line) => Math.max(most, line.right), Number.NEGATIVE_INFINITY);
   return runsOf(block, (above, line) => {
@@ -45,7 +45,7 @@ function splitBlock(block: Line[]): Line[][] {
 }
 
 /** The lines of a page, by paragraph. `isLarge` tells a heading, whose lines may be centred. */
-export function paragraphsOf(lines: Line[], leading: number, isLarge: (line: Line) => boolean): Line[][] {
+export function paragraphsOf(lines: PdfLine[], leading: number, isLarge: (line: PdfLine) => boolean): PdfLine[][] {
   const blocks = runsOf(lines, (above, line) => {
     if (above.size !== line.size || above.keepsBreak !== line.keepsBreak || above.cells || line.cells) return true;
     const drop = dropOf(above, line);
@@ -63,7 +63,7 @@ export function paragraphsOf(lines: Line[], leading: number, isLarge: (line: Lin
 }
 
 /** The words that stand whole within a line, which show how one that is broken at the end of a line is spelt. */
-export function vocabularyOf(pages: readonly Line[][]): Set<string> {
+export function vocabularyOf(pages: readonly PdfLine[][]): Set<string> {
   const words = new Set<string>();
   for (const lines of pages)
     for (const [at, { text }] of lines.entries()) {
@@ -78,7 +78,7 @@ export function vocabularyOf(pages: readonly Line[][]): Set<string> {
 }
 
 /** Whether the hyphen at the end of a line is there only because a word was broken. A doubtful one is kept. */
-function isBreakHyphen(line: Line, next: string, page: readonly Line[], words: ReadonlySet<string>): boolean {
+function isBreakHyphen(line: PdfLine, next: string, page: readonly PdfLine[], words: ReadonlySet<string>): boolean {
   const start = /([\p{L}\d/-]*\p{L})[-‐]$/u.exec(line.text.slice(-40))?.[1]?.toLowerCase();
   const end = /^\p{Ll}[\p{L}-]*/u.exec(next)?.[0];
   if (start === undefined || end === undefined || words.has(`${start}-${end}`)) return false;
@@ -93,7 +93,7 @@ function isBreakHyphen(line: Line, next: string, page: readonly Line[], words: R
   return page.filter(({ right }) => isNear(right, line.right, 0.3)).length > 2;
 }
 
-export function joinLines(lines: readonly Line[], page: readonly Line[], words: ReadonlySet<string>): string {
+export function joinLines(lines: readonly PdfLine[], page: readonly PdfLine[], words: ReadonlySet<string>): string {
   const pieces = lines.map((line, at) => {
     const [{ text }, next] = [line, lines[at + 1]?.text];
     if (next === undefined) return text;

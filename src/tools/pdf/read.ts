@@ -3,7 +3,7 @@ import type { FileSettings } from '../../guards/workspace/settings.ts';
 import { quote } from '../../base/text/cut.ts';
 import { ToolError } from '../../sdk/index.ts';
 import type { WorkerPool } from '../../base/workers.ts';
-import { readWhole, type SizeLimit, type Source } from '../media/source.ts';
+import { readWhole, type SizeLimit, type MediaFile } from '../media/source.ts';
 import type extract from './worker.ts';
 import type { PdfFormat, PdfPage } from './worker.ts';
 
@@ -28,7 +28,7 @@ export async function isPdf(file: FileHandle, path: string): Promise<boolean> {
   return at === 0 || (at > 0 && /\.pdf$/i.test(path));
 }
 
-interface Reader {
+interface PdfReadParts {
   workers: WorkerPool;
   files: FileSettings;
 }
@@ -45,8 +45,8 @@ export function pdfLimit(files: FileSettings): SizeLimit {
 
 /** `load` is called only when the PDF's turn is near, since each can take `files.pdf_bytes` of memory. */
 export async function parsePdf(
-  { workers, files }: Reader,
-  load: () => Promise<Source>,
+  { workers, files }: PdfReadParts,
+  load: () => Promise<MediaFile>,
   { first = 1, last: asked = Number.POSITIVE_INFINITY }: PageRange,
   format: PdfFormat,
   signal: AbortSignal,
@@ -69,14 +69,14 @@ export async function parsePdf(
 }
 
 export async function readPdfPages(
-  reader: Reader,
+  reader: PdfReadParts,
   file: FileHandle,
   name: string,
   range: PageRange,
   signal: AbortSignal,
   principal: string,
 ): Promise<PdfPages> {
-  const load = async (): Promise<Source> => ({ name, bytes: await readWhole(file, name, pdfLimit(reader.files)) });
+  const load = async (): Promise<MediaFile> => ({ name, bytes: await readWhole(file, name, pdfLimit(reader.files)) });
   return parsePdf(reader, load, range, 'text', signal, principal);
 }
 

@@ -1,4 +1,4 @@
-import type { Rule } from './drawing.ts';
+import type { RuledLine } from './drawing.ts';
 import {
   byLeft,
   commonest,
@@ -13,15 +13,15 @@ import {
   widthOf,
 } from './geometry.ts';
 import { CELL_GAP, mainOf, textOf, WORD_GAP } from './text.ts';
-import type { Word } from './words.ts';
+import type { PdfWord } from './words.ts';
 
 /** Words with no wide gap between them, such as a line of a column or of a table's cell. */
-export interface Span extends Placed {
-  words: Word[];
+export interface WordSpan extends Placed {
+  words: PdfWord[];
 }
 
 /** The spans that stand side by side, from the left. */
-export type Row = Span[];
+export type SpanRow = WordSpan[];
 
 const BLANK = /^[_.…]+$/;
 const FIGURE = /^[[~(]*[-−–+]?(?:\p{Sc}|[A-Z]{3})? ?[-−–+(]?\d[\d.,'’ /:-]*(?:%|\p{Sc}|[A-Z]{2,3})?[\])~*\p{No}]*$/u;
@@ -31,7 +31,7 @@ const MARKER = /^(?:[*–-]|\(?(?:\d{1,3}|[a-z]|[ivx]+)[.)]|\[\d+\])$/;
 /** A number, an amount or a date. */
 export const isFigure = ({ text }: { text: string }): boolean => FIGURE.test(text);
 
-export function spanOf(words: Word[]): Span {
+export function spanOf(words: PdfWord[]): WordSpan {
   const size = words.every((word) => word.size === words[0]?.size)
     ? words[0]?.size
     : commonest(words.map((word) => [word.size, word.text.length]));
@@ -56,7 +56,7 @@ function isScript(one: Placed, other: Placed, widestGap = 0.35): boolean {
 }
 
 /** Words that are drawn one after another along a line. */
-export function spansOf(words: readonly Word[]): Span[] {
+export function spansOf(words: readonly PdfWord[]): WordSpan[] {
   let [main, right] = [words[0], words[0]?.right ?? 0];
   const runs = runsOf(words, (before, next) => {
     const base = main ?? before;
@@ -88,7 +88,7 @@ export function spansOf(words: readonly Word[]): Span[] {
 }
 
 /** Whether `word` adds nothing to `other`, which is printed in the same place to make bold type or a shadow. */
-function isEcho(word: Word, other: Word): boolean {
+function isEcho(word: PdfWord, other: PdfWord): boolean {
   const reach = Math.min(0.25 * word.size, 0.6 * widthOf(word));
   if (!isNear(word.size, other.size, 0.1 * word.size) || !isNear(word.baseline, other.baseline, 0.25 * word.size))
     return false;
@@ -99,7 +99,7 @@ function isEcho(word: Word, other: Word): boolean {
 }
 
 /** The cells of one line. Text that is printed over other text stays whole, so that the two are not shuffled together. */
-function cellsOf(spans: Span[], uprights: readonly Rule[]): Row {
+function cellsOf(spans: WordSpan[], uprights: readonly RuledLine[]): SpanRow {
   if (
     spans.length === 1 &&
     uprights.length === 0 &&
@@ -108,8 +108,8 @@ function cellsOf(spans: Span[], uprights: readonly Rule[]): Row {
     return spans;
   const owners = new Map(spans.flatMap((span) => span.words.map((word) => [word, span] as const)));
   const words = [...owners.keys()].sort(byLeft);
-  const dropped = new Set<Word>();
-  const clashes: [Word, Word][] = [];
+  const dropped = new Set<PdfWord>();
+  const clashes: [PdfWord, PdfWord][] = [];
   for (const [at, word] of spans.length > 1 ? words.entries() : [])
     for (const other of words.slice(Math.max(0, at - 12), at)) {
       const overlap = overlapOf(word, other);
@@ -120,7 +120,7 @@ function cellsOf(spans: Span[], uprights: readonly Rule[]): Row {
       else if (isDeep && !word.isField && !other.isField)
         clashes.push(word.order > other.order ? [word, other] : [other, word]);
     }
-  const lifted = new Map<Span, Span>();
+  const lifted = new Map<WordSpan, WordSpan>();
   for (const pair of clashes.filter((both) =>
     both.every((word) => !dropped.has(word) && /[\p{L}\d]/u.test(word.text)),
   )) {
@@ -130,7 +130,7 @@ function cellsOf(spans: Span[], uprights: readonly Rule[]): Row {
   }
   const height = (spans[0]?.baseline ?? 0) + 0.3 * (spans[0]?.size ?? 0);
   const walls = uprights.filter(({ bottom, top }) => bottom < height && top > height);
-  const kept = words.filter((word) => !dropped.has(word) && !lifted.has(owners.get(word) as Span));
+  const kept = words.filter((word) => !dropped.has(word) && !lifted.has(owners.get(word) as WordSpan));
   let reach = Number.NEGATIVE_INFINITY;
   const hasLeader = kept.filter(({ text }) => text === '.').length > 8;
   const cells = runsOf(kept, (before, next) => {
@@ -168,7 +168,7 @@ function cellsOf(spans: Span[], uprights: readonly Rule[]): Row {
 }
 
 /** One span of several that stand side by side. */
-export function joined(spans: readonly Span[]): Span {
+export function joined(spans: readonly WordSpan[]): WordSpan {
   const whole = spanOf(spans.flatMap(({ words }) => words));
   const isPlain = spans.every(
     (span, at) => span.left >= (spans[at - 1]?.right ?? span.left) && !span.text.startsWith('[over'),
@@ -177,7 +177,7 @@ export function joined(spans: readonly Span[]): Span {
 }
 
 /** Justification can pull words as far apart as cells, but it does so evenly, and ends them level with other lines. */
-function isStretched(row: Row, margins: readonly Span[]): boolean {
+function isStretched(row: SpanRow, margins: readonly WordSpan[]): boolean {
   const words = row.flatMap((span) => span.words);
   const gaps = words.slice(1).map((word, at) => (word.left - (words[at]?.right ?? 0)) / word.size);
   const spaces = gaps.filter((gap) => gap > WORD_GAP);
@@ -195,13 +195,13 @@ function isStretched(row: Row, margins: readonly Span[]): boolean {
   );
 }
 
-function areStaggered([one]: Row, [other]: Row): boolean {
+function areStaggered([one]: SpanRow, [other]: SpanRow): boolean {
   if (!one || !other || !isNear(one.size, other.size, 0.2 * one.size)) return false;
   return one.baseline - other.baseline < 0.8 * one.size && overlapOf(one, other) < -WORD_GAP * one.size;
 }
 
 /** The rows of a part of a page, from the top, in whatever order they were drawn. */
-export function rowsOf(spans: readonly Span[], uprights: readonly Rule[]): Row[] {
+export function rowsOf(spans: readonly WordSpan[], uprights: readonly RuledLine[]): SpanRow[] {
   const sorted = spans.toSorted((one, other) => other.baseline - one.baseline);
   let top = sorted[0];
   const lines = runsOf(sorted, (before, next) => {
@@ -212,7 +212,7 @@ export function rowsOf(spans: readonly Span[], uprights: readonly Rule[]): Row[]
   // A raised or lowered piece that was drawn out of turn joins the line that it touches.
   for (const [at, line] of lines.entries())
     lines[at] = line.filter((span) => {
-      const isHost = (other: Span): boolean =>
+      const isHost = (other: WordSpan): boolean =>
         (other.size * 0.9 >= span.size || (other.size === span.size && span.text.length < 4)) &&
         other.words.some((word) => isScript(span, word)) &&
         other.words.every((word) => overlapOf(word, span) < 0.3 * span.size);

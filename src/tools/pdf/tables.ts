@@ -1,7 +1,7 @@
-import type { Rule } from './drawing.ts';
+import type { RuledLine } from './drawing.ts';
 import { extentOf, isNear, least, most, overlapOf, runsOf, shareOf, widthOf } from './geometry.ts';
-import { type Column, columnsOf, hasFigures, placed, sharesEdge } from './grid.ts';
-import { isFigure, joined, type Row, type Span, spanOf } from './rows.ts';
+import { type GridColumn, columnsOf, hasFigures, placed, sharesEdge } from './grid.ts';
+import { isFigure, joined, type SpanRow, type WordSpan, spanOf } from './rows.ts';
 import { readsLeftwards } from './text.ts';
 import type { Tag } from './words.ts';
 
@@ -10,7 +10,7 @@ export interface Table {
   /** Its first row is the header of an earlier table, which it continues. */
   isContinued: boolean;
   /** Some of its rows, from which a table that continues it learns the columns. */
-  sample: Row[];
+  sample: SpanRow[];
   header: string[] | undefined;
 }
 
@@ -20,24 +20,25 @@ export const WIDE_GAP = 1.2;
 /** How many of a table's latest rows the next one is compared with. */
 const RECENT = 40;
 
-const sizeOf = (row: Row): number => most(row, ({ size }) => size);
-const heightOf = (row: Row): number => row[0]?.baseline ?? 0;
+const sizeOf = (row: SpanRow): number => most(row, ({ size }) => size);
+const heightOf = (row: SpanRow): number => row[0]?.baseline ?? 0;
 /** In ems. */
-const dropOf = (above: Row, row: Row): number =>
+const dropOf = (above: SpanRow, row: SpanRow): number =>
   (heightOf(above) - heightOf(row)) / Math.min(sizeOf(above), sizeOf(row));
-const tagOf = (row: Row): Tag | undefined => row.find(({ words }) => words[0]?.tag)?.words[0]?.tag;
-const ordersOf = (spans: readonly Span[]): number[] => spans.flatMap(({ words }) => words.map(({ order }) => order));
+const tagOf = (row: SpanRow): Tag | undefined => row.find(({ words }) => words[0]?.tag)?.words[0]?.tag;
+const ordersOf = (spans: readonly WordSpan[]): number[] =>
+  spans.flatMap(({ words }) => words.map(({ order }) => order));
 /** An entry of the contents has a leader and then one number, and is no row of a table. */
-const hasCells = (row: Row): boolean => row.length > 1 && !row.slice(-2).some(({ text }) => LEADER.test(text));
+const hasCells = (row: SpanRow): boolean => row.length > 1 && !row.slice(-2).some(({ text }) => LEADER.test(text));
 /** A header has a cell over each of a row's, except perhaps its label. */
-const canHead = (header: Row, row: Row): boolean =>
+const canHead = (header: SpanRow, row: SpanRow): boolean =>
   header.length >= row.length - ((header[0]?.left ?? 0) > (row[0]?.right ?? 0) ? 1 : 0);
-const isAligned = (row: Row, others: readonly Row[]): boolean =>
+const isAligned = (row: SpanRow, others: readonly SpanRow[]): boolean =>
   shareOf(row, (span) => others.some((other) => other.length > 1 && other.some((cell) => sharesEdge(cell, span)))) >
   0.6;
 
 /** Whether an upright rule between the cells of `cells` runs on to `row`. */
-function isWalledIn(row: Row, cells: Row, rules: readonly Rule[]): boolean {
+function isWalledIn(row: SpanRow, cells: SpanRow, rules: readonly RuledLine[]): boolean {
   const [from, to] = [cells[0]?.right ?? 0, cells.at(-1)?.left ?? 0];
   const walls = rules.filter((rule) => rule.left > from - 1 && rule.right < to + 1 && widthOf(rule) < 3);
   const heights = [0, 0.25, 0.5, 0.75, 1].map((part) => heightOf(row) + part * (heightOf(cells) - heightOf(row)) + 2);
@@ -45,7 +46,7 @@ function isWalledIn(row: Row, cells: Row, rules: readonly Rule[]): boolean {
 }
 
 /** Whether a row of one span belongs to a table, whose rows are given with the nearest last. */
-function isCellLine(row: Row, table: readonly Row[], rules: readonly Rule[]): boolean {
+function isCellLine(row: SpanRow, table: readonly SpanRow[], rules: readonly RuledLine[]): boolean {
   const [neighbour, cells] = [table.at(-1), table.findLast(hasCells)];
   if (!neighbour || !cells) return false;
   const [span, tag] = [row[0], tagOf(cells)];
@@ -75,11 +76,11 @@ function isCellLine(row: Row, table: readonly Row[], rules: readonly Rule[]): bo
 
 /** Whether a row of several cells belongs to the table above it, with only some lines of one span between them. */
 function carriesOn(
-  table: readonly Row[],
-  between: readonly Row[],
-  row: Row,
-  next: Row | undefined,
-  rules: readonly Rule[],
+  table: readonly SpanRow[],
+  between: readonly SpanRow[],
+  row: SpanRow,
+  next: SpanRow | undefined,
+  rules: readonly RuledLine[],
 ): boolean {
   const recent = table.slice(-RECENT);
   const last = recent.findLast(hasCells) ?? row;
@@ -114,15 +115,15 @@ function carriesOn(
 }
 
 /** Cuts the rows of a part of a page into those that may be one table, and single rows that are not. */
-export function blocksOf(rows: readonly Row[], rules: readonly Rule[]): Row[][] {
-  const blocks: Row[][] = [];
-  let [table, loose]: [Row[], Row[]] = [[], []];
+export function blocksOf(rows: readonly SpanRow[], rules: readonly RuledLine[]): SpanRow[][] {
+  const blocks: SpanRow[][] = [];
+  let [table, loose]: [SpanRow[], SpanRow[]] = [[], []];
   for (const [at, row] of rows.entries()) {
     if (!hasCells(row)) {
       (loose.length === 0 && isCellLine(row, table, rules) ? table : loose).push(row);
       continue;
     }
-    const lead: Row[] = [row];
+    const lead: SpanRow[] = [row];
     for (let last = loose.at(-1); last && isCellLine(last, lead.toReversed(), rules); last = loose.at(-1))
       lead.unshift(...loose.splice(-1));
     const next = rows.slice(at + 1, at + 5).find(hasCells);
@@ -142,11 +143,11 @@ export function blocksOf(rows: readonly Row[], rules: readonly Rule[]): Row[][] 
 }
 
 /** Wide spaces in prose can fall under each other by chance, but they do not line up. */
-function isTable(rows: readonly Row[]): boolean {
+function isTable(rows: readonly SpanRow[]): boolean {
   const full = rows.filter(hasCells);
   // Equations line up at their equals signs.
   if (full.some((row) => row.some(({ text }) => /^=(?: |$)/.test(text))) && full.length < 8) return false;
-  const isWide = (row: Row): boolean =>
+  const isWide = (row: SpanRow): boolean =>
     row.some((span, at) => span.left - (row[at - 1]?.right ?? span.left) > WIDE_GAP * span.size);
   if (full.length < 2)
     return (
@@ -154,7 +155,7 @@ function isTable(rows: readonly Row[]): boolean {
       full.some(isWide) &&
       rows.some((row, at) => at > 0 && (hasFigures(row) || rows.length > 2 || dropOf(rows[at - 1] ?? row, row) < 0.9))
     );
-  const linesUp = (row: Row, at: number): boolean =>
+  const linesUp = (row: SpanRow, at: number): boolean =>
     row
       .slice(1)
       .some((span) =>
@@ -175,7 +176,7 @@ function isTable(rows: readonly Row[]): boolean {
 }
 
 /** Whether the rows are those of a table with no header, which may be on an earlier page. */
-export function lacksHeader(rows: readonly Row[]): boolean {
+export function lacksHeader(rows: readonly SpanRow[]): boolean {
   const full = rows.filter(hasCells);
   const at = full.findIndex(hasFigures);
   const first = full[at];
@@ -187,15 +188,15 @@ export function lacksHeader(rows: readonly Row[]): boolean {
 }
 
 interface Printed {
-  row: Row;
-  cells: Span[][];
+  row: SpanRow;
+  cells: WordSpan[][];
 }
 
 /** Gathers the printed lines of each row of a table. A line that may be a row of its own is left as one. */
-function gathered(lines: readonly Printed[], rules: readonly Rule[]): Printed[][] {
+function gathered(lines: readonly Printed[], rules: readonly RuledLine[]): Printed[][] {
   const extent = extentOf(lines.flatMap(({ row }) => row));
   const level = rules.filter((rule) => widthOf(rule) > 3 && overlapOf(rule, extent) > 0);
-  const isRuledOff = (above: Row, row: Row): boolean =>
+  const isRuledOff = (above: SpanRow, row: SpanRow): boolean =>
     level.some(
       (rule) =>
         rule.top < heightOf(above) - 0.18 * sizeOf(above) &&
@@ -248,7 +249,7 @@ function gathered(lines: readonly Printed[], rules: readonly Rule[]): Printed[][
 }
 
 /** The text of a cell's lines. A word that is broken is mended only in a justified cell, as others are seldom hyphenated. */
-function cellOf(lines: readonly Span[]): string {
+function cellOf(lines: readonly WordSpan[]): string {
   const pieces = lines.map(({ text, right }, at) => {
     const next = lines[at + 1]?.text;
     if (next === undefined) return text;
@@ -263,7 +264,7 @@ const isHeader = (cells: readonly string[]): boolean =>
   cells.every((text, at) => text.length <= 40 && (at === 0 || text !== '') && !hasFigures([{ text }]));
 
 /** Whether a row has titles that stand over several of the headings below it. */
-function isOverHeadings(rows: readonly Row[], at: number): boolean {
+function isOverHeadings(rows: readonly SpanRow[], at: number): boolean {
   if (at > 1) return false;
   const [row = [], ...headings] = rows.slice(at, Math.max(at, rows.findIndex(hasFigures)));
   const below = headings.slice(0, 2).flat();
@@ -271,7 +272,7 @@ function isOverHeadings(rows: readonly Row[], at: number): boolean {
 }
 
 /** Within a table, a gap of two spaces is enough to part cells, unless it is in a line of justified text. */
-function opened(span: Span): Span[] {
+function opened(span: WordSpan): WordSpan[] {
   const runs = runsOf(
     span.words,
     (before, next) =>
@@ -279,14 +280,14 @@ function opened(span: Span): Span[] {
   );
   const isStretched = runs.length > 2 && runs.length === span.words.length;
   // A figure that is flush right comes close to the text of the next column, whatever letter that starts with.
-  const goesOn = ([word]: Span['words'], at: number): boolean =>
+  const goesOn = ([word]: WordSpan['words'], at: number): boolean =>
     at > 0 && /^\p{Ll}/u.test(word?.text ?? '') && (isStretched || !hasFigures(runs[at - 1]?.slice(-1) ?? []));
   const isWhole = runs.length === 1 || span.isMonospace || runs.some(goesOn);
   return isWhole ? [span] : runs.map(spanOf);
 }
 
 /** Closes the gaps in a cell of justified text, which are told by having no column under them. */
-function closed(rows: readonly Row[]): Row[] {
+function closed(rows: readonly SpanRow[]): SpanRow[] {
   return rows.map((row, at) => {
     const others = [...rows.slice(Math.max(0, at - RECENT), at), ...rows.slice(at + 1, at + RECENT)];
     const runs = runsOf(row, (before, next) => {
@@ -301,14 +302,18 @@ function closed(rows: readonly Row[]): Row[] {
 }
 
 /** The columns of `rows` together with those of the table before them, if the rows add no column to it. */
-function continuedColumns(rows: readonly Row[], { sample }: Table): Column[] | undefined {
+function continuedColumns(rows: readonly SpanRow[], { sample }: Table): GridColumn[] | undefined {
   if (shareOf(rows.filter(hasCells), (row) => isAligned(row, sample)) < 0.6) return undefined;
   const columns = columnsOf([...sample, ...rows.slice(rows.findIndex(hasFigures))], []);
   return columns.length <= columnsOf(sample, []).length ? columns : undefined;
 }
 
 /** The table that some rows make, if they make one. `before` is the last table, on this page or the one before. */
-export function tableOf(block: readonly Row[], rules: readonly Rule[], before: Table | undefined): Table | undefined {
+export function tableOf(
+  block: readonly SpanRow[],
+  rules: readonly RuledLine[],
+  before: Table | undefined,
+): Table | undefined {
   if (!block.some(hasCells)) return undefined;
   const rows = closed(block.map((row) => (row.length > 1 ? row.flatMap(opened) : row)));
   if (!rows.some(hasCells)) return undefined;

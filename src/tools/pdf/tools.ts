@@ -1,7 +1,7 @@
 import type { ToolContext } from '../../sdk/context.ts';
 import { defineTool, type Tool, ToolError, Type } from '../../sdk/index.ts';
 import type { ToolParts } from '../parts.ts';
-import { readSource, riskOfSource, type Source, sourceField } from '../media/source.ts';
+import { readSource, riskOfSource, type MediaFile, sourceField } from '../media/source.ts';
 import { type PageRange, parsePdf, pdfLimit, textOfPages } from './read.ts';
 import type { PdfFormat } from './worker.ts';
 
@@ -28,7 +28,7 @@ export function pdfTools(parts: ToolParts): Tool[] {
     origin: number,
     ctx: ToolContext,
   ): Promise<Read> {
-    const load = (): Promise<Source> => readSource(parts, path, pdfLimit(files), ctx);
+    const load = (): Promise<MediaFile> => readSource(parts, path, pdfLimit(files), ctx);
     const pdf = await parsePdf(parts, load, range, format, ctx.signal, ctx.principal.name);
     if (pdf.nextPage) Object.assign(ctx.metadata, { truncated: true, next_page: pdf.nextPage - 1 + origin });
     const text = textOfPages(pdf, format);

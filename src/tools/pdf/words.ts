@@ -1,4 +1,4 @@
-import type { Glyph, Rule } from './drawing.ts';
+import type { Glyph, RuledLine } from './drawing.ts';
 import { byLeft, extentOf, groupsOf, isNear, middleOf, most, overlapOf, type Placed, widthOf } from './geometry.ts';
 import { HANGING_FONT } from './glyphs.ts';
 import { CELL_GAP, textOf, WORD_GAP } from './text.ts';
@@ -11,7 +11,7 @@ export interface Tag {
 }
 
 /** Glyphs of one size that follow each other on one baseline, with no gap. */
-export interface Word extends Placed {
+export interface PdfWord extends Placed {
   /** Its place in the order of drawing. */
   order: number;
   /** The operators that show its first and its last glyph. */
@@ -29,7 +29,7 @@ const AMOUNT = /^\D{0,2}\d[\d,.']*[.,]\d\d$/;
 const MANY_UNWRITTEN = 4;
 
 /** The glyphs that a rule runs through, if it begins and ends with them. */
-function struckOf(glyphs: readonly Glyph[], rules: readonly Rule[]): Set<Glyph> {
+function struckOf(glyphs: readonly Glyph[], rules: readonly RuledLine[]): Set<Glyph> {
   const level = rules.filter((rule) => widthOf(rule) > rule.top - rule.bottom);
   const lines = groupsOf(level.length > 0 ? glyphs : [], ({ baseline, size }) => Math.round(baseline + 0.3 * size));
   return new Set(
@@ -47,7 +47,7 @@ function struckOf(glyphs: readonly Glyph[], rules: readonly Rule[]): Set<Glyph> 
 }
 
 /** TeX's default text fonts have no underscore, so it draws a short rule on the baseline between two glyphs. */
-function withUnderscores(glyphs: readonly Glyph[], rules: readonly Rule[]): Glyph[] {
+function withUnderscores(glyphs: readonly Glyph[], rules: readonly RuledLine[]): Glyph[] {
   const all: Glyph[] = [];
   let at = 0;
   for (const next of glyphs) {
@@ -109,7 +109,7 @@ function isTracked(glyphs: readonly Glyph[], at: number): boolean {
 }
 
 /** One word that stands for several. */
-function standIn(first: Word, words: readonly Word[], changes: Partial<Word>): Word {
+function standIn(first: PdfWord, words: readonly PdfWord[], changes: Partial<PdfWord>): PdfWord {
   return {
     ...first,
     ...extentOf(words),
@@ -119,22 +119,22 @@ function standIn(first: Word, words: readonly Word[], changes: Partial<Word>): W
 }
 
 /** Whether words can be one side of a fraction. The rows beside a table's rule have wide gaps, or lie one over another. */
-function isOneTerm(words: readonly Word[]): boolean {
+function isOneTerm(words: readonly PdfWord[]): boolean {
   const size = most(words, (word) => word.size);
   const large = words.filter((word) => word.size > 0.9 * size);
-  const isStacked = (one: Word, other: Word): boolean =>
+  const isStacked = (one: PdfWord, other: PdfWord): boolean =>
     one.baseline - other.baseline > 0.9 * size && overlapOf(one, other) > 0;
   const { left } = extentOf(words);
-  const isAfterGap = (word: Word): boolean =>
+  const isAfterGap = (word: PdfWord): boolean =>
     word.left > left && !words.some((other) => other.left < word.left && word.left - other.right < CELL_GAP * size);
   return !words.some(isAfterGap) && !large.some((one) => large.some((other) => isStacked(one, other)));
 }
 
 /** TeX draws a fraction as its numerator, a rule and its denominator, and a root as a sign, a rule and what is under it. */
-function withFractions(words: readonly Word[], rules: readonly Rule[]): Word[] {
-  const slots: (Word | undefined)[] = [...words];
+function withFractions(words: readonly PdfWord[], rules: readonly RuledLine[]): PdfWord[] {
+  const slots: (PdfWord | undefined)[] = [...words];
   const starts = new Map(words.map(({ operators }, at) => [operators[0], at] as const).reverse());
-  const bracketed = (part: Word[]): string =>
+  const bracketed = (part: PdfWord[]): string =>
     textOf(part.toSorted(byLeft)).replace(/^(?!(?:[\p{N}.,]+|\p{L}+\p{No}*)$).+/u, '($&)');
   // The narrowest come first, so that a fraction within a fraction is one word by the time of the outer one.
   for (const rule of rules.toSorted((one, other) => widthOf(one) - widthOf(other))) {
@@ -155,7 +155,7 @@ function withFractions(words: readonly Word[], rules: readonly Rule[]): Word[] {
     const places = [side(at - 1, -1).reverse(), side(at, 1)];
     const [over = [], under = []] = places.map((indexes) => indexes.flatMap((index) => slots[index] ?? []));
     const [first, size] = [over[0] ?? under[0], most([...over, ...under], (word) => word.size)];
-    const isCentred = (part: Word[]): boolean => isNear(middleOf(extentOf(part)), middleOf(rule), 0.15 * size);
+    const isCentred = (part: PdfWord[]): boolean => isNear(middleOf(extentOf(part)), middleOf(rule), 0.15 * size);
     if (!first || !isCentred(under) || widthOf(rule) > widthOf(extentOf([...over, ...under])) + 0.4 * size) continue;
     const sign = slots[at - 1];
     const isRoot = over.length === 0 && sign?.text.endsWith('√');
@@ -176,7 +176,7 @@ function withFractions(words: readonly Word[], rules: readonly Rule[]): Word[] {
 }
 
 /** Moves a dropped capital, a radical or a large bracket to the line that it belongs to. */
-function settle(words: readonly Word[], hanging: ReadonlySet<number>): void {
+function settle(words: readonly PdfWord[], hanging: ReadonlySet<number>): void {
   for (const [at, word] of [...words.entries()].reverse()) {
     const next = words[at + 1];
     const rise = next ? next.baseline - word.baseline : 0;
@@ -195,7 +195,11 @@ function settle(words: readonly Word[], hanging: ReadonlySet<number>): void {
 }
 
 /** The words of glyphs that all run one way, in the order in which the page draws them. */
-export function wordsOf(drawn: readonly Glyph[], rules: readonly Rule[], tags: ReadonlyMap<number, Tag>): Word[] {
+export function wordsOf(
+  drawn: readonly Glyph[],
+  rules: readonly RuledLine[],
+  tags: ReadonlyMap<number, Tag>,
+): PdfWord[] {
   const glyphs = withUnderscores(drawn, rules);
   const struck = struckOf(glyphs, rules);
   let strings: Map<number, Glyph[]> | undefined;
@@ -209,7 +213,7 @@ export function wordsOf(drawn: readonly Glyph[], rules: readonly Rule[], tags: R
     [...new Set(glyphs.map(({ font }) => font))].filter(({ name }) => HANGING_FONT.test(name ?? '')),
   );
   const hangs = ({ text, font }: Glyph): boolean => text === '√' || (hangingFonts.size > 0 && hangingFonts.has(font));
-  const words: Word[] = [];
+  const words: PdfWord[] = [];
   let before: Glyph | undefined;
   let space: Glyph | undefined;
   for (const [at, glyph] of glyphs.entries()) {
@@ -221,7 +225,7 @@ export function wordsOf(drawn: readonly Glyph[], rules: readonly Rule[], tags: R
     const word = words.at(-1);
     const tag = glyph.mark === undefined ? undefined : tags.get(glyph.mark);
     const isStruck = struck.size > 0 && struck.has(glyph);
-    let after: Word['after'] = space && 'space';
+    let after: PdfWord['after'] = space && 'space';
     if (word && before) {
       const gap = (left - word.right) / size;
       const isLevel = size === word.size && isNear(baseline, before.baseline, 0.06 * size);

@@ -1,7 +1,7 @@
 import { type Pdf, withPdf } from './library.ts';
-import { type Line, linesOf } from './lines.ts';
+import { type PdfLine, linesOf } from './lines.ts';
 import { markdownOf } from './markdown.ts';
-import { type Page, pageOf } from './page.ts';
+import { type PageContent, pageOf } from './page.ts';
 import { lacksHeader, type Table } from './tables.ts';
 
 export type PdfFormat = 'text' | 'markdown';
@@ -44,10 +44,10 @@ async function pagesOf(
   first: number,
   last: number,
   losses: () => number,
-): Promise<{ lines: Line[]; notes: string[] }[]> {
+): Promise<{ lines: PdfLine[]; notes: string[] }[]> {
   if (first > last) return [];
   const layers = await pdf.getOptionalContentConfig();
-  async function read(number: number): Promise<Page> {
+  async function read(number: number): Promise<PageContent> {
     const before = losses();
     const page = await pageOf(pdf, number, (layer) => Boolean(layers.isVisible(layer)));
     if (losses() > before) page.notes.push('Part of this page is damaged, so some of its text may be missing.');

@@ -1,9 +1,9 @@
 import { type Command, forEachChild, parse, type Redirect, type SyntaxNode } from 'unbash';
 import { isUnderGit, judge, UNDER_GIT } from './command.ts';
-import { assigning, type Finding, type Located, NOT_PLAIN, UNREADABLE } from './rating.ts';
+import { assigning, type CommandFinding, type Located, NOT_PLAIN, UNREADABLE } from './rating.ts';
 import type { Lists } from './lists.ts';
 import { RUNS_INPUT } from './wrappers.ts';
-import { type Argument, argumentOf } from './words.ts';
+import { type ShellWord, argumentOf } from './words.ts';
 
 /** Of commands behind wrappers, such as `env nice sh -c`. */
 const MAX_DEPTH = 8;
@@ -18,9 +18,9 @@ const REREAD_CHARACTERS = 20_000;
  */
 const [PARSER_DEPTH, MAX_WORST_CASE] = [256, 2_000_000];
 const NESTING = /Expansion$|^ProcessSubstitution$/;
-const TOO_NESTED: Finding = { risk: 'dangerous', why: 'is nested too deeply to check' };
-const TOO_MANY: Finding = { risk: 'dangerous', why: 'is too long, with too many substitutions, to check' };
-const PIPED_DOWNLOAD: Finding = { risk: 'blocked', why: 'runs a download as code' };
+const TOO_NESTED: CommandFinding = { risk: 'dangerous', why: 'is nested too deeply to check' };
+const TOO_MANY: CommandFinding = { risk: 'dangerous', why: 'is too long, with too many substitutions, to check' };
+const PIPED_DOWNLOAD: CommandFinding = { risk: 'blocked', why: 'runs a download as code' };
 
 /** Everything that a bash command line would do, part by part. It runs nothing. */
 export function classify(line: string, lists: Lists): Located[] {
@@ -29,13 +29,13 @@ export function classify(line: string, lists: Lists): Located[] {
   let worstCase = 0;
   const mayReread = (text: string): boolean => (allowance -= text.length) >= 0;
   /** Where in `found` each trait was last seen. */
-  const last = new Map<Finding['trait'], number>();
-  const note = (part: string, ...findings: Finding[]): void => {
+  const last = new Map<CommandFinding['trait'], number>();
+  const note = (part: string, ...findings: CommandFinding[]): void => {
     for (const finding of findings) last.set(finding.trait, found.push({ ...finding, part }) - 1);
   };
-  const since = (trait: Finding['trait'], from: number): boolean => (last.get(trait) ?? -1) >= from;
+  const since = (trait: CommandFinding['trait'], from: number): boolean => (last.get(trait) ?? -1) >= from;
 
-  function follow(words: readonly Argument[], input: Argument | undefined, part: string, depth: number): void {
+  function follow(words: readonly ShellWord[], input: ShellWord | undefined, part: string, depth: number): void {
     if (depth > MAX_DEPTH) return note(part, UNREADABLE);
     const { findings, commands = [], scripts = [] } = judge(words, input, lists);
     note(part, ...findings);
@@ -98,7 +98,7 @@ export function classify(line: string, lists: Lists): Located[] {
   return found;
 }
 
-function inputOf({ redirects }: Command): Argument | undefined {
+function inputOf({ redirects }: Command): ShellWord | undefined {
   const last = redirects.findLast(({ operator }) => operator.startsWith('<'));
   if (last?.descriptor !== undefined) return undefined;
   if (last?.type === 'HereString') return last.target && argumentOf(last.target);
@@ -110,7 +110,7 @@ function inputOf({ redirects }: Command): Argument | undefined {
 }
 
 /** What a piece of syntax does by itself. */
-function ofSyntax(node: SyntaxNode): Finding[] {
+function ofSyntax(node: SyntaxNode): CommandFinding[] {
   switch (node.type) {
     case 'Script':
       return node.errors?.length ? [UNREADABLE] : [];
@@ -147,7 +147,7 @@ function ofSyntax(node: SyntaxNode): Finding[] {
   }
 }
 
-function ofRedirect({ operator, target }: Redirect): Finding[] {
+function ofRedirect({ operator, target }: Redirect): CommandFinding[] {
   if (target === undefined) return [UNREADABLE];
   const { value, form } = argumentOf(target);
   if (/^\/dev\/(?:tcp|udp)\//.test(value))

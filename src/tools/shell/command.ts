@@ -1,24 +1,27 @@
 import { basename } from 'node:path';
-import { type Finding, NOT_PLAIN, UNREADABLE } from './rating.ts';
+import { type CommandFinding, NOT_PLAIN, UNREADABLE } from './rating.ts';
 import type { Lists } from './lists.ts';
 import { sedFindings } from './sed.ts';
 import { rowsFor } from './table.ts';
 import { splitFind, type Unwrapped, unwrap } from './wrappers.ts';
-import { type Argument, isComputed } from './words.ts';
+import { type ShellWord, isComputed } from './words.ts';
 
-const UNKNOWN: Finding = { risk: 'caution', why: 'is not known to only read' };
-const COMPUTED_NAME: Finding = {
+const UNKNOWN: CommandFinding = { risk: 'caution', why: 'is not known to only read' };
+const COMPUTED_NAME: CommandFinding = {
   risk: 'dangerous',
   why: 'has a computed name, so what it runs is unknown',
   trait: 'runs-input',
 };
-const COMPUTED_FLAGS: Finding = { risk: 'caution', why: 'has a computed argument, which could be a flag that writes' };
+const COMPUTED_FLAGS: CommandFinding = {
+  risk: 'caution',
+  why: 'has a computed argument, which could be a flag that writes',
+};
 
 /** The expressions of the table are tried only on text this short, which keeps them all quick. */
 const LONGEST_CHECKED = 4000;
 
 /** Judges one simple command, and says what else it runs. */
-export function judge(words: readonly Argument[], input: Argument | undefined, lists: Lists): Unwrapped {
+export function judge(words: readonly ShellWord[], input: ShellWord | undefined, lists: Lists): Unwrapped {
   const [program, ...args] = words;
   if (program === undefined) return { findings: [] };
   if (program.form !== 'literal') return { findings: [COMPUTED_NAME] };
@@ -32,11 +35,13 @@ export function judge(words: readonly Argument[], input: Argument | undefined, l
   if (isBlocked || !lists.allows(words) || findings.some(({ risk }) => risk === 'blocked')) return judged;
   // An allowance covers the command itself. What it would run, or be fed to, is still judged.
   const kept = findings.filter((finding) => finding === UNREADABLE || (finding.trait ?? 'plain') !== 'plain');
-  const excused = kept.map((finding): Finding => (finding.risk === 'caution' ? { ...finding, risk: 'safe' } : finding));
+  const excused = kept.map(
+    (finding): CommandFinding => (finding.risk === 'caution' ? { ...finding, risk: 'safe' } : finding),
+  );
   return { ...judged, findings: [{ risk: 'safe', why: 'is on shell.allow', trait: 'allowed' }, ...excused] };
 }
 
-function byTable(name: string, args: readonly Argument[]): Unwrapped {
+function byTable(name: string, args: readonly ShellWord[]): Unwrapped {
   if (name === 'git') return { findings: gitFindings(args) };
   if (name !== 'find') return { findings: lookUp(name, args) };
   const { own, commands } = splitFind(args);
@@ -46,8 +51,8 @@ function byTable(name: string, args: readonly Argument[]): Unwrapped {
   return { findings: [...lookUp(name, own), ...(isSteerable ? [COMPUTED_FLAGS] : [])], commands };
 }
 
-function gitFindings(args: readonly Argument[]): Finding[] {
-  const findings: Finding[] = [];
+function gitFindings(args: readonly ShellWord[]): CommandFinding[] {
+  const findings: CommandFinding[] = [];
   let at = 0;
   for (let word = args[at]; word?.value.startsWith('-') && word.value !== '--version'; word = args[at]) {
     if (
@@ -72,11 +77,11 @@ function isKnownReader(command: string): boolean {
   return rowsFor(command).some(({ risk, ifAny, ifAll }) => risk === 'safe' && !ifAny && !ifAll);
 }
 
-function lookUp(command: string, args: readonly Argument[]): Finding[] {
+function lookUp(command: string, args: readonly ShellWord[]): CommandFinding[] {
   const rows = rowsFor(command);
   const values = args.map(({ value }) => value.slice(0, LONGEST_CHECKED));
   const whole = values.join(' ').slice(0, LONGEST_CHECKED);
-  const findings: Finding[] = rows
+  const findings: CommandFinding[] = rows
     .filter(
       ({ ifAny, ifAll }) =>
         (ifAny === undefined || values.some((value) => ifAny.test(value))) && (ifAll?.test(whole) ?? true),
@@ -97,7 +102,7 @@ function lookUp(command: string, args: readonly Argument[]): Finding[] {
   return findings;
 }
 
-export const UNDER_GIT: Finding = {
+export const UNDER_GIT: CommandFinding = {
   risk: 'dangerous',
   why: 'may write under .git, where a change can make git run commands',
 };

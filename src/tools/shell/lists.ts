@@ -2,14 +2,14 @@ import { basename } from 'node:path';
 import { messageOf, refuseToStart } from '../../contract/errors.ts';
 import type { ShellSettings } from '../../guards/process/settings.ts';
 import { compileRe2 } from '../../base/text/re2.ts';
-import type { Argument } from './words.ts';
+import type { ShellWord } from './words.ts';
 
 /** `maybe` if a computed word could make it match. */
-type Matcher = (words: readonly Argument[]) => boolean | 'maybe';
+type Matcher = (words: readonly ShellWord[]) => boolean | 'maybe';
 
 /** `shell.allow` and `shell.block`. */
 export interface Lists {
-  allows(words: readonly Argument[]): boolean;
+  allows(words: readonly ShellWord[]): boolean;
   blocks: Matcher;
 }
 

@@ -1,29 +1,29 @@
 import { head } from '../../base/text/cut.ts';
 import { isRiskier, type Risk, RISKS } from '../../contract/risk.ts';
-import type { Row } from './table.ts';
+import type { RiskRow } from './table.ts';
 
 /** What one part of a command line does. */
-export interface Finding {
+export interface CommandFinding {
   risk: Risk;
   /** Completes a sentence that starts with the part. */
   why: string;
   /** `allowed`: `shell.allow` lists it. The other two are git commands that only read, and all other git commands. */
-  trait?: Row['trait'] | 'allowed' | 'reads-git' | 'changes-git';
+  trait?: RiskRow['trait'] | 'allowed' | 'reads-git' | 'changes-git';
 }
 
-export interface Located extends Finding {
+export interface Located extends CommandFinding {
   /** As it is written. */
   part: string;
 }
 
-export const UNREADABLE: Finding = { risk: 'dangerous', why: 'cannot be parsed, so what it does is unknown' };
-export const NOT_PLAIN: Finding = { risk: 'safe', why: 'could run other code' };
+export const UNREADABLE: CommandFinding = { risk: 'dangerous', why: 'cannot be parsed, so what it does is unknown' };
+export const NOT_PLAIN: CommandFinding = { risk: 'safe', why: 'could run other code' };
 
 /** Variables that change which code a program loads or starts. */
 const STEERS =
   /^(?:PATH|HOME|ENV|PS4|SHELL\w*|BASH\w*|(?:LD|DYLD|GIT|XDG)_\w+|\w*(?:PAGER|EDITOR|OPTIONS|OPTS?|PATH))$/;
 
-export function assigning(name: string, value: string): Finding {
+export function assigning(name: string, value: string): CommandFinding {
   const isHarmless = !STEERS.test(name) || (name.endsWith('PAGER') && /^(?:cat)?$/.test(value));
   return isHarmless ? NOT_PLAIN : { risk: 'caution', why: `sets ${name}, which can change what runs` };
 }
@@ -37,7 +37,7 @@ export interface Circumstances {
   whyNoGitChanges?: string | undefined;
 }
 
-export interface Rating {
+export interface CommandRating {
   risk: Risk;
   /** The parts that are not safe, worst first. */
   concerns: Located[];
@@ -47,7 +47,7 @@ export interface Rating {
 }
 
 /** A command line is as risky as its worst part. */
-export function rate(findings: readonly Located[], circumstances: Circumstances): Rating {
+export function rate(findings: readonly Located[], circumstances: Circumstances): CommandRating {
   const excused = new Set(findings.filter(({ trait }) => trait === 'allowed').map(({ part }) => part));
   const write = excused.size > 0 || findings.some(({ risk }) => risk !== 'safe');
   const ofGit = findings.flatMap((finding): Located[] => {

@@ -1,5 +1,5 @@
-import type { Finding } from './rating.ts';
-import type { Argument } from './words.ts';
+import type { CommandFinding } from './rating.ts';
+import type { ShellWord } from './words.ts';
 
 // A script is taken apart by what is known to be harmless. Its `w` writes and its `e` runs a command.
 const text = (end: string): string => String.raw`(?:\\.|[^\\\n${end}])*`;
@@ -13,9 +13,9 @@ const STEP = new RegExp(
 );
 
 /** What sed's script does beyond printing. */
-export function sedFindings(args: readonly Argument[]): Finding[] {
-  const scripts: Argument[] = [];
-  const operands: Argument[] = [];
+export function sedFindings(args: readonly ShellWord[]): CommandFinding[] {
+  const scripts: ShellWord[] = [];
+  const operands: ShellWord[] = [];
   for (const [at, word] of args.entries()) {
     if (/^-[nErsuz]*e$|^--expression$/.test(args[at - 1]?.value ?? '')) scripts.push(word);
     else if (!word.value.startsWith('-')) operands.push(word);

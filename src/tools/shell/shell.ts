@@ -7,7 +7,7 @@ import { quote } from '../../base/text/cut.ts';
 import type { RiskRating } from '../../sdk/define-tool.ts';
 import { defineTool, type Preview, type Tool, ToolError, Type } from '../../sdk/index.ts';
 import { shownPath } from '../files/diff.ts';
-import { describeConcern, type Located, rate, type Rating } from './rating.ts';
+import { describeConcern, type Located, rate, type CommandRating } from './rating.ts';
 import { compileLists } from './lists.ts';
 import {
   BEYOND_EXTENSIONS,
@@ -110,7 +110,7 @@ export function executeShell(family: RunFamily): Tool {
     return (await import('./classify.ts')).classify(command, lists);
   }
 
-  async function rateIn(cwd: string | undefined, findings: Located[], withheld: Withheld): Promise<Rating> {
+  async function rateIn(cwd: string | undefined, findings: Located[], withheld: Withheld): Promise<CommandRating> {
     const { repositories, credentials } = withheld;
     // git cannot add to the masked copy of a reflog, so it could not move that branch.
     const reflog = credentials.find(({ part }) => part === 'log')?.path;

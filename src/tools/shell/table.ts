@@ -1,7 +1,7 @@
 import type { Risk } from '../../contract/risk.ts';
 
 /** A command has the worst risk of the rows that match it, and `caution` if none does. */
-export interface Row {
+export interface RiskRow {
   /** Names, or `git` and a subcommand, separated by commas. A final `*` stands for any ending. */
   commands: string;
   /** Matches only if some argument fits this. */
@@ -24,7 +24,7 @@ const DELETES = 'deletes';
 const FORCES = 'is a forced git operation, or discards work';
 const INTERPRETERS = 'python*, node, perl, ruby, php, deno, bun';
 
-const SAFE: Omit<Row, 'risk' | 'why'>[] = [
+const SAFE: Omit<RiskRow, 'risk' | 'why'>[] = [
   {
     commands:
       ':, basename, cat, cd, cksum, cmp, comm, cut, df, dirname, du, echo, egrep, expand, expr, false, fgrep, fmt, fold, ' +
@@ -60,7 +60,7 @@ const SAFE: Omit<Row, 'risk' | 'why'>[] = [
   { commands: 'git annotate, git blame, git cat-file, git diff, git diff-tree, git grep, git show' },
 ];
 
-const CAUTION: Omit<Row, 'risk'>[] = [
+const CAUTION: Omit<RiskRow, 'risk'>[] = [
   { commands: 'find', ifAny: /^-(?:fls|fprint)/, why: WRITES },
   { commands: 'sed', ifAny: /^-[a-zA-Z]*i|^--i/, why: 'edits a file in place' },
   { commands: 'sort, tree, base64', ifAny: /^-[a-zA-Z]*o|^--o/, why: WRITES },
@@ -86,7 +86,7 @@ const CAUTION: Omit<Row, 'risk'>[] = [
   },
 ];
 
-const DANGEROUS: Omit<Row, 'risk'>[] = [
+const DANGEROUS: Omit<RiskRow, 'risk'>[] = [
   { commands: 'dd, rm, rmdir, shred, truncate, unlink', why: DELETES },
   { commands: 'find', ifAny: /^-delete$/, why: DELETES },
   { commands: 'rsync, tar', ifAny: /^--(?:del|remove-)/, why: DELETES },
@@ -134,7 +134,7 @@ const DANGEROUS: Omit<Row, 'risk'>[] = [
   },
 ];
 
-const BLOCKED: Omit<Row, 'risk'>[] = [
+const BLOCKED: Omit<RiskRow, 'risk'>[] = [
   { commands: 'doas, pkexec, run0, runuser, su, sudo, sudoedit', why: 'acts as another user' },
   {
     commands: 'blkdiscard, cfdisk, fdisk, mke2fs, mkfs*, mkswap, parted, sfdisk, sgdisk, wipefs',
@@ -149,22 +149,22 @@ const BLOCKED: Omit<Row, 'risk'>[] = [
   },
 ];
 
-export const TABLE: readonly Row[] = [
-  ...SAFE.map((row): Row => ({ ...row, risk: 'safe', why: READS })),
-  ...CAUTION.map((row): Row => ({ ...row, risk: 'caution' })),
-  ...DANGEROUS.map((row): Row => ({ ...row, risk: 'dangerous' })),
-  ...BLOCKED.map((row): Row => ({ ...row, risk: 'blocked' })),
+export const TABLE: readonly RiskRow[] = [
+  ...SAFE.map((row): RiskRow => ({ ...row, risk: 'safe', why: READS })),
+  ...CAUTION.map((row): RiskRow => ({ ...row, risk: 'caution' })),
+  ...DANGEROUS.map((row): RiskRow => ({ ...row, risk: 'dangerous' })),
+  ...BLOCKED.map((row): RiskRow => ({ ...row, risk: 'blocked' })),
 ];
 
 const NAMED = TABLE.map((row) => ({ row, names: row.commands.split(', ') }));
 const STEMS = NAMED.flatMap(({ names }) => names.filter((name) => name.endsWith('*')).map((name) => name.slice(0, -1)));
 const BY_NAME = new Map(NAMED.flatMap(({ names }) => names.map((name) => [name, search(name)])));
 
-export function rowsFor(command: string): Row[] {
+export function rowsFor(command: string): RiskRow[] {
   return BY_NAME.get(command) ?? (STEMS.some((stem) => command.startsWith(stem)) ? search(command) : []);
 }
 
-function search(command: string): Row[] {
+function search(command: string): RiskRow[] {
   const fits = (name: string): boolean =>
     name.endsWith('*') ? command.startsWith(name.slice(0, -1)) : command === name;
   return NAMED.filter(({ names }) => names.some(fits)).map(({ row }) => row);

@@ -1,7 +1,7 @@
 import type { Assignment, Word, WordPart } from 'unbash';
 
 /** One word of a command, and how far its text can be believed. */
-export interface Argument {
+export interface ShellWord {
   /** With its quotes removed, and its expansions as they are written. */
   value: string;
   /** `glob` stands for names of files, `quoted` for one word that is computed, and `loose` for any number of them. */
@@ -10,14 +10,14 @@ export interface Argument {
 
 const FORMS = ['literal', 'glob', 'quoted', 'loose'] as const;
 
-export function argumentOf(word: Word | Assignment): Argument {
+export function argumentOf(word: Word | Assignment): ShellWord {
   if (word.type === 'Assignment') return { value: word.text, form: 'quoted' };
   const rank = (word.parts ?? []).reduce((worst, part) => Math.max(worst, FORMS.indexOf(formOf(part))), 0);
   // bash ends a word at a NUL that $'...' spells.
   return { value: word.value, form: word.value.includes('\0') ? 'loose' : (FORMS[rank] ?? 'loose') };
 }
 
-function formOf(part: WordPart): Argument['form'] {
+function formOf(part: WordPart): ShellWord['form'] {
   switch (part.type) {
     case 'Literal':
     case 'SingleQuoted':
@@ -40,6 +40,6 @@ function formOf(part: WordPart): Argument['form'] {
   }
 }
 
-export function isComputed({ form, value }: Argument): boolean {
+export function isComputed({ form, value }: ShellWord): boolean {
   return form === 'quoted' || form === 'loose' || (form === 'glob' && value.startsWith('-') && !value.includes('='));
 }

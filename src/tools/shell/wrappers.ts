@@ -1,11 +1,11 @@
-import { assigning, type Finding, NOT_PLAIN, UNREADABLE } from './rating.ts';
-import { type Argument, isComputed } from './words.ts';
+import { assigning, type CommandFinding, NOT_PLAIN, UNREADABLE } from './rating.ts';
+import { type ShellWord, isComputed } from './words.ts';
 
 /** What a command does itself, and what it has run for it. */
 export interface Unwrapped {
-  findings: Finding[];
-  commands?: Argument[][];
-  scripts?: Argument[];
+  findings: CommandFinding[];
+  commands?: ShellWord[][];
+  scripts?: ShellWord[];
 }
 
 interface Prefix {
@@ -14,11 +14,11 @@ interface Prefix {
   valued?: RegExp;
   /** How many words come between the options and the command. */
   operands?: number;
-  own: Finding;
+  own: CommandFinding;
 }
 
-const PLAIN: Finding = { risk: 'safe', why: 'only starts a command', trait: 'plain' };
-const DETACHES: Finding = { risk: 'caution', why: 'detaches a command' };
+const PLAIN: CommandFinding = { risk: 'safe', why: 'only starts a command', trait: 'plain' };
+const DETACHES: CommandFinding = { risk: 'caution', why: 'detaches a command' };
 
 export const PREFIXES: Readonly<Record<string, Prefix>> = {
   builtin: { own: PLAIN },
@@ -52,12 +52,12 @@ export const PREFIXES: Readonly<Record<string, Prefix>> = {
 export const SHELLS = ['ash', 'bash', 'dash', 'ksh', 'sh', 'zsh'];
 
 /** Undefined for a command that runs no other. `input` is its here-document or here-string. */
-export function unwrap(name: string, args: readonly Argument[], input: Argument | undefined): Unwrapped | undefined {
+export function unwrap(name: string, args: readonly ShellWord[], input: ShellWord | undefined): Unwrapped | undefined {
   if (name === 'command' && /^-[vV]$/.test(args[0]?.value ?? '')) return { findings: [PLAIN] };
   const prefix = Object.hasOwn(PREFIXES, name) ? PREFIXES[name] : undefined;
   if (prefix !== undefined) return afterPrefix(name, prefix, args);
   if (SHELLS.includes(name)) return ofShell(name, args, input);
-  const runsText: Finding = { risk: 'caution', why: 'runs text as commands' };
+  const runsText: CommandFinding = { risk: 'caution', why: 'runs text as commands' };
   if (name === 'trap')
     return { findings: [runsText], scripts: args.filter(({ value }) => !value.startsWith('-')).slice(0, 1) };
   if (name === 'source' || name === '.') return { findings: [ofScriptFile(args[0])] };
@@ -77,7 +77,11 @@ export function unwrap(name: string, args: readonly Argument[], input: Argument 
   };
 }
 
-function afterPrefix(name: string, { flags, valued, operands = 0, own }: Prefix, args: readonly Argument[]): Unwrapped {
+function afterPrefix(
+  name: string,
+  { flags, valued, operands = 0, own }: Prefix,
+  args: readonly ShellWord[],
+): Unwrapped {
   let at = 0;
   for (let word = args[at]?.value; word?.startsWith('-'); word = args[at]?.value) {
     if (word !== '--' && !valued?.test(word) && !flags?.test(word)) return { findings: [UNREADABLE] };
@@ -94,22 +98,22 @@ function afterPrefix(name: string, { flags, valued, operands = 0, own }: Prefix,
   return { findings, commands: [name === 'xargs' ? fedByXargs(before, command) : command] };
 }
 
-function fedByXargs(options: readonly Argument[], command: readonly Argument[]): Argument[] {
+function fedByXargs(options: readonly ShellWord[], command: readonly ShellWord[]): ShellWord[] {
   const joined = options.map(({ value }) => value).join('\0');
   const [found, mark] = /(?:^|\0)(?:-[0rtx]*I\0?|-i|--replace=)([^\0]*)/.exec(joined) ?? [];
   return found === undefined ? [...command, { value: '', form: 'quoted' }] : withPlaceholder(command, mark || '{}');
 }
 
-function withPlaceholder(command: readonly Argument[], mark: string): Argument[] {
+function withPlaceholder(command: readonly ShellWord[], mark: string): ShellWord[] {
   return command.map((word) =>
     word.value.includes(mark) && word.form !== 'loose' ? { ...word, form: 'quoted' } : word,
   );
 }
 
 /** The commands of `-exec` and its kin, and find's own words without them. */
-export function splitFind(args: readonly Argument[]): { own: Argument[]; commands: Argument[][] } {
-  const [own, commands]: [Argument[], Argument[][]] = [[], []];
-  let command: Argument[] | undefined;
+export function splitFind(args: readonly ShellWord[]): { own: ShellWord[]; commands: ShellWord[][] } {
+  const [own, commands]: [ShellWord[], ShellWord[][]] = [[], []];
+  let command: ShellWord[] | undefined;
   for (const word of args) {
     if (command === undefined) {
       own.push(word);
@@ -120,18 +124,18 @@ export function splitFind(args: readonly Argument[]): { own: Argument[]; command
   return { own, commands: commands.map((each) => withPlaceholder(each, '{}')) };
 }
 
-export const RUNS_INPUT: Finding = {
+export const RUNS_INPUT: CommandFinding = {
   risk: 'dangerous',
   why: 'runs commands that are not written here',
   trait: 'runs-input',
 };
 
-function ofScriptFile(file: Argument | undefined): Finding {
+function ofScriptFile(file: ShellWord | undefined): CommandFinding {
   const isFed = file === undefined || isComputed(file) || /^(?:-$|\/dev\/|\/proc\/)/.test(file.value);
   return isFed ? RUNS_INPUT : { risk: 'caution', why: 'runs a script' };
 }
 
-function ofShell(name: string, args: readonly Argument[], input: Argument | undefined): Unwrapped {
+function ofShell(name: string, args: readonly ShellWord[], input: ShellWord | undefined): Unwrapped {
   let [at, letters] = [0, ''];
   for (let word = args[at]; word !== undefined && /^[-+]/.test(word.value); word = args[at]) {
     if (word.form !== 'literal' || /^--(?!$|login$|norc$|noprofile$|posix$)/.test(word.value))
@@ -141,7 +145,8 @@ function ofShell(name: string, args: readonly Argument[], input: Argument | unde
     at += 1 + (isShort ? (word.value.match(/o/gi)?.length ?? 0) : 0);
   }
   // Only these two are sure to read a script as the parser here does.
-  const own: Finding = name === 'bash' || name === 'sh' ? NOT_PLAIN : { risk: 'caution', why: 'is another shell' };
+  const own: CommandFinding =
+    name === 'bash' || name === 'sh' ? NOT_PLAIN : { risk: 'caution', why: 'is another shell' };
   const script = letters.includes('c') ? args[at] : args[at] === undefined || letters.includes('s') ? input : undefined;
   if (script !== undefined) return { findings: [own], scripts: [script] };
   return { findings: [letters.includes('s') ? RUNS_INPUT : ofScriptFile(args[at])] };

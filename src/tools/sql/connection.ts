@@ -3,7 +3,7 @@ import type { ToolContext } from '../../sdk/context.ts';
 import type { RiskRating } from '../../sdk/define-tool.ts';
 import { ToolError } from '../../sdk/index.ts';
 import type { ToolParts } from '../parts.ts';
-import type { Dialect, Engine, Statement } from './engine.ts';
+import type { Dialect, SqlEngine, Statement } from './engine.ts';
 import type { ConnectionSettings } from './settings.ts';
 
 const SQLITE = 'sqlite:';
@@ -11,12 +11,12 @@ const SQLITE = 'sqlite:';
 const MAX_SESSIONS = 8;
 
 /** An entry of `databases`. Its engine loads on first use. */
-export class Connection {
+export class SqlConnection {
   readonly settings: ConnectionSettings;
   readonly dialect: Dialect;
   readonly #parts: ToolParts;
   readonly #sessions = new Shares(MAX_SESSIONS);
-  #engine: Promise<Engine> | undefined;
+  #engine: Promise<SqlEngine> | undefined;
 
   constructor(settings: ConnectionSettings, parts: ToolParts) {
     this.settings = settings;
@@ -40,7 +40,7 @@ export class Connection {
   /** Runs `work` in the caller's share of the sessions, with a signal that also aborts when the connection's time is up. */
   async use<Value>(
     { principal, signal }: ToolContext,
-    work: (engine: Engine, signal: AbortSignal) => Promise<Value>,
+    work: (engine: SqlEngine, signal: AbortSignal) => Promise<Value>,
   ): Promise<Value> {
     const engine = await (this.#engine ??= this.#load());
     const seconds = this.settings.timeout_seconds;
@@ -66,7 +66,7 @@ export class Connection {
     }
   }
 
-  async #load(): Promise<Engine> {
+  async #load(): Promise<SqlEngine> {
     const { url, timeout_seconds: seconds } = this.settings;
     if (this.dialect === 'SQLite') {
       return (await import('./sqlite/engine.ts')).sqliteEngine(url.slice(SQLITE.length), this.#parts);

@@ -14,7 +14,7 @@ export interface Statement {
 }
 
 /** One configured connection. Each method uses a session of its own, and stops when `signal` aborts. */
-export interface Engine {
+export interface SqlEngine {
   /** What makes the statement risky whether or not it writes, if anything does. Absent if nothing can. */
   rate?: (statement: Statement, signal: AbortSignal) => Promise<RiskRating | undefined>;
   /** What the planner expects, and which other tables are reached, for an approver. The statement does not run. */

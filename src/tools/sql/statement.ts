@@ -1,9 +1,9 @@
 import { quote } from '../../base/text/cut.ts';
 import { ToolError } from '../../sdk/index.ts';
 import { type Dialect, type Parameters, READ_ONLY, type Statement } from './engine.ts';
-import { type Token, tokenize } from './tokens.ts';
+import { type SqlToken, tokenize } from './tokens.ts';
 
-export interface Asked {
+export interface QueryArguments {
   sql: string;
   parameters?: Parameters;
   write: boolean;
@@ -34,10 +34,10 @@ const REFUSED: [verbs: RegExp, why: string][] = [
 ];
 
 /** Refuses early and clearly. The database, which would refuse the harmful ones too, has the last word. */
-export function readStatement({ sql, parameters = [], write }: Asked, dialect: Dialect): Statement {
+export function readStatement({ sql, parameters = [], write }: QueryArguments, dialect: Dialect): Statement {
   if (sql.includes('\0')) throw new ToolError('The SQL holds a NUL character. Remove it.');
   const all = tokenize(sql, dialect);
-  const isCode = ({ text }: Token): boolean => text !== ';';
+  const isCode = ({ text }: SqlToken): boolean => text !== ';';
   const last = all.findLastIndex(isCode);
   const tokens = all.slice(all.findIndex(isCode), last + 1);
   const words = tokens.map(({ text }) => text.toUpperCase());
@@ -88,7 +88,7 @@ function checkPlaceholders(words: readonly string[], values: readonly unknown[],
 /** PostgreSQL knows only `$1`. */
 function numbered(
   sql: string,
-  tokens: Token[],
+  tokens: SqlToken[],
   named: Record<string, unknown>,
 ): Pick<Statement, 'text' | 'parameters'> {
   const numbers = new Map<string, number>();

@@ -1,6 +1,6 @@
 import type { Dialect } from './engine.ts';
 
-export interface Token {
+export interface SqlToken {
   text: string;
   at: number;
 }
@@ -17,9 +17,9 @@ const PATTERNS: Record<Dialect, string> = {
 };
 
 /** Splits SQL as the database would, less its comments. What is left unclosed runs to the end, for the database to report. */
-export function tokenize(sql: string, dialect: Dialect): Token[] {
+export function tokenize(sql: string, dialect: Dialect): SqlToken[] {
   const pattern = new RegExp(PATTERNS[dialect], 'gs');
-  const tokens: Token[] = [];
+  const tokens: SqlToken[] = [];
   for (let match = pattern.exec(sql); match !== null; match = pattern.exec(sql)) {
     const [text] = match;
     if (text === '/*' && dialect === 'PostgreSQL') pattern.lastIndex = endOfNestedComment(sql, match.index);

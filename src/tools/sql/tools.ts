@@ -4,10 +4,10 @@ import { digest } from '../../base/text/json.ts';
 import type { JsonObject } from '../../contract/fields.ts';
 import { defineTool, type Tool, ToolError, Type } from '../../sdk/index.ts';
 import type { ToolParts } from '../parts.ts';
-import { Connection } from './connection.ts';
+import { SqlConnection } from './connection.ts';
 import type { Parameters, Statement } from './engine.ts';
 import { Rows } from './rows.ts';
-import { type Asked, readStatement } from './statement.ts';
+import { type QueryArguments, readStatement } from './statement.ts';
 
 /** Beyond a connection's own timeout, for a write to roll back. */
 const SPARE_SECONDS = 15;
@@ -30,13 +30,13 @@ const inputSchema = Type.Object({
 
 export function sqlTools(parts: ToolParts): Tool[] {
   const { databases, limits } = parts;
-  const connections = new Map(Object.entries(databases).map(([name, each]) => [name, new Connection(each, parts)]));
+  const connections = new Map(Object.entries(databases).map(([name, each]) => [name, new SqlConnection(each, parts)]));
   const listed = [...connections]
     .map(([name, { dialect, settings }]) => `${name} (${dialect}, ${settings.writable ? 'writable' : 'read-only'})`)
     .join(', ');
   const longest = Math.max(0, ...Object.values(databases).map((each) => each.timeout_seconds));
 
-  function read(args: Asked & { connection: string }): [Connection, Statement] {
+  function read(args: QueryArguments & { connection: string }): [SqlConnection, Statement] {
     const [name, connection] = [quote(args.connection), connections.get(args.connection)];
     if (connection === undefined) throw new ToolError(`There is no connection named ${name}. Use one of: ${listed}.`);
     if (args.write && !connection.settings.writable) {

@@ -12,7 +12,7 @@ export interface Hit {
   snippet: string;
 }
 
-export interface Engine {
+export interface SearchEngine {
   url: string;
   search: (query: string, count: number, signal: AbortSignal) => Promise<Hit[]>;
 }
@@ -31,7 +31,7 @@ const SEARXNG_HINTS: Record<number, string> = {
   429: "SearXNG's limiter refused this server. Try later, or ask the user to put it on the limiter's pass list.",
 };
 
-export function searxng({ url, authorization }: SearxngSettings): Engine {
+export function searxng({ url, authorization }: SearxngSettings): SearchEngine {
   const service: Service = {
     url: url.replace(/\/search\/?$/, ''),
     setting: 'search.searxng.url',
@@ -72,7 +72,7 @@ function braveHint(got: Download): string | undefined {
   return `The Brave plan's limit is used up. Try again ${wait > 0 ? `in ${wait} seconds` : 'later'}.`;
 }
 
-export function brave({ url, api_key: key }: BraveSettings): Engine {
+export function brave({ url, api_key: key }: BraveSettings): SearchEngine {
   const service: Service = {
     url,
     setting: 'search.brave.url',

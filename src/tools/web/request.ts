@@ -3,7 +3,7 @@ import { isReading, readHeaders } from '../../guards/network/guard.ts';
 import { quote } from '../../base/text/cut.ts';
 import { ToolError } from '../../sdk/index.ts';
 
-export interface Asked {
+export interface ApiArguments {
   url: string;
   method: string;
   headers?: Record<string, string>;
@@ -20,7 +20,7 @@ export interface ApiRequest {
 const AS_A_STRING = 'Give the body as a string, written as the service wants it.';
 
 /** The request that `call_api` previews and sends. It refuses a body that could not be sent as it was given. */
-export function requestOf({ url, method, headers: given, body }: Asked): ApiRequest {
+export function requestOf({ url, method, headers: given, body }: ApiArguments): ApiRequest {
   const headers = readHeaders(given);
   if (body === undefined || (body === '' && isReading(method))) return { url, method, headers, body: undefined };
   if (isReading(method))

@@ -13,7 +13,7 @@ import { defineTool, type Tool, ToolError, Type } from '../../sdk/index.ts';
 import type { ToolParts } from '../parts.ts';
 import { longestOf, timeoutOf, Url } from './fields.ts';
 import type extract from './worker.ts';
-import type { Page, PageTask } from './worker.ts';
+import type { ScrapedPage, PageTask } from './worker.ts';
 
 const EMPTY = '[The page has no text. It may need JavaScript, which this tool does not run. call_api gives its HTML.]';
 
@@ -23,7 +23,7 @@ function isHtml({ type, bytes }: Download): boolean {
   return type === '' ? /^\s*</.test(bytes.toString('utf8', 0, 1024)) : type.includes('html');
 }
 
-function plainPageOf(got: Download): Page {
+function plainPageOf(got: Download): ScrapedPage {
   const isPdf = got.type === 'application/pdf' || got.bytes.toString('latin1', 0, 5) === '%PDF-';
   if (isPdf) throw new ToolError('This is a PDF, not a web page. Use read_pdf.');
   if (!isText(got)) throw new ToolError(`This is ${got.type || 'binary data'}, not a web page.`);
@@ -35,7 +35,7 @@ export function scrapeWebpage({ network, workers, limits }: ToolParts): Tool {
     got: Download,
     { seconds, ...wants }: Wants,
     { signal, principal }: ToolContext,
-  ): Promise<Page> {
+  ): Promise<ScrapedPage> {
     const { type, bytes, charset, url, headers } = got;
     // A header's bytes come as Latin-1, and servers send UTF-8.
     const refresh = Buffer.from(headers.get('refresh') ?? '', 'latin1').toString();
@@ -66,7 +66,7 @@ export function scrapeWebpage({ network, workers, limits }: ToolParts): Tool {
     timeoutSeconds: longestOf(limits),
     risk: ({ url }) => network.rate(url),
     async run({ url, extract_links: wantsLinks, whole_page: wantsWhole, timeout: seconds }, ctx) {
-      const pages: Page[] = [];
+      const pages: ScrapedPage[] = [];
       async function redirectOf(got: Download): Promise<string | undefined> {
         const isPage = isHtml(got) || (got.bytes.length === 0 && got.headers.has('refresh'));
         if (!isPage || got.tooLarge) return void pages.push(plainPageOf(requireSuccess(got)));

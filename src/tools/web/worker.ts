@@ -19,7 +19,7 @@ export interface PageTask {
   wantsLinks: boolean;
 }
 
-export interface Page {
+export interface ScrapedPage {
   title: string;
   text: string;
   links: { text: string; url: string }[];
@@ -45,7 +45,7 @@ function treeOf({ bytes, type, charset }: PageTask): Element {
   return late === null || late.startsWith('utf') ? root : parse(legacyHookDecode(bytes, late));
 }
 
-function linksOf(root: Element, base: string): Page['links'] {
+function linksOf(root: Element, base: string): ScrapedPage['links'] {
   const links = new Map<string, string>();
   for (const link of findAll(root, ({ tag }) => tag === 'a' || tag === 'area')) {
     const address = addressOf(link.attributes.href, base);
@@ -63,7 +63,7 @@ function noticeOf(text: string): string | undefined {
   return text.replace(/https?:\S+/g, '').length <= LONGEST_NOTICE ? oneLine(text) : undefined;
 }
 
-export default function extract(task: PageTask): Page {
+export default function extract(task: PageTask): ScrapedPage {
   const { url, refresh, wantsWhole, wantsLinks } = task;
   const root = treeOf(task);
   const stated = find(root, ({ tag, attributes }) => tag === 'base' && attributes.href !== undefined);

@@ -6,13 +6,13 @@ import { bytesOf, type RawPath } from '../scan.ts';
 /** Git's index, as gitformat-index(5) describes it. */
 export interface Index {
   version: number;
-  entries: Entry[];
+  entries: IndexEntry[];
   /** Each with its header. */
   extensions: Buffer[];
   idBytes: number;
 }
 
-export interface Entry {
+export interface IndexEntry {
   /** Ten numbers from `stat`, and then the id. */
   head: Buffer;
   /** The first two bytes of flags less the name's length, and above them the second two. */
@@ -72,14 +72,14 @@ function parse(path: string, idBytes: number): Index {
 }
 
 /** `bitmaps` says which of the shared entries are deleted, and then which are replaced by the first of `own`. */
-function joined(shared: readonly Entry[], own: readonly Entry[], bitmaps: Buffer): Entry[] {
+function joined(shared: readonly IndexEntry[], own: readonly IndexEntry[], bitmaps: Buffer): IndexEntry[] {
   const deleted = bitsOf(bitmaps, shared.length);
   const replaced = bitsOf(bitmaps.subarray(12 + 8 * bitmaps.readUInt32BE(4)), shared.length);
   let used = 0;
   const kept = shared
     .map((entry, at) => (replaced[at] ? { ...entry, ...own[used++], name: entry.name } : entry))
     .filter((_, at) => !deleted[at]);
-  const order = (one: Entry, other: Entry): number =>
+  const order = (one: IndexEntry, other: IndexEntry): number =>
     one.name === other.name ? (one.flags & STAGE_BITS) - (other.flags & STAGE_BITS) : one.name < other.name ? -1 : 1;
   return [...kept, ...own.slice(used)].sort(order);
 }

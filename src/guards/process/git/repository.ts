@@ -41,7 +41,7 @@ const [MAX_COPIED_BYTES, MAX_PACKS] = [2 ** 30, 200];
 const RETRY_MS = 60_000;
 
 /** One repository, and the view of it in which the objects that tools may not read are left out. */
-export class Repository {
+export class GuardedRepository {
   readonly #gitFolder: string;
   readonly #outer: Checkout | undefined;
   readonly #objects: string;

@@ -8,7 +8,7 @@ import { routeOf, statOf } from '../../workspace/paths.ts';
 import { isAnotherLiveProcess } from '../planted.ts';
 import { type Mask, toRaw } from '../scan.ts';
 import type { Checkout } from './checkouts.ts';
-import { Repository, type RepositoryParts, type Screening } from './repository.ts';
+import { GuardedRepository, type RepositoryParts, type Screening } from './repository.ts';
 import type { RunGitJob } from './scripts.ts';
 
 /** A repository of which a command may not see everything. */
@@ -27,7 +27,7 @@ export class GitScreen {
   readonly #parts: RepositoryParts;
   readonly #home: string | undefined;
   readonly #lanes: Promise<unknown>[] = [];
-  readonly #known = new Map<string, { repository: Repository; lane: number }>();
+  readonly #known = new Map<string, { repository: GuardedRepository; lane: number }>();
   #own: string | undefined;
   #count = 0;
 
@@ -61,7 +61,7 @@ export class GitScreen {
       async (gitFolder): Promise<Screened[]> => {
         const checkout = outer.find(({ common }) => common === gitFolder);
         const known = this.#known.get(gitFolder) ?? {
-          repository: new Repository(gitFolder, checkout, this.#parts),
+          repository: new GuardedRepository(gitFolder, checkout, this.#parts),
           lane: this.#count++ % LANES,
         };
         this.#known.set(gitFolder, known);

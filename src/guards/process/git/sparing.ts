@@ -15,7 +15,7 @@ import { changeIndex, type Flagging, unflag, writeLike } from './flagging.ts';
 import {
   ASSUME_UNCHANGED,
   algorithmOf,
-  type Entry,
+  type IndexEntry,
   type Index,
   MODE_AT,
   MTIME_AT,
@@ -63,7 +63,7 @@ export class Sparing {
   /** What the names of the workspace's files start with. */
   readonly #prefix: RawPath;
   readonly #idBytes: number;
-  #read: { key: string; covered: Entry[]; beside: RawPath[]; tracksWorkspace: boolean } | undefined;
+  #read: { key: string; covered: IndexEntry[]; beside: RawPath[]; tracksWorkspace: boolean } | undefined;
   #copy: { key: string; path: string } | undefined;
   readonly #lease: Lease = { added: new Map(), holders: 0, forget: [] };
 
@@ -182,7 +182,7 @@ export class Sparing {
   }
 
   /** This leaves out what the user's own sparse checkout does, which git passes over already. */
-  #unreachableIn({ entries }: Index, spared: ReadonlySet<RawPath>): Entry[] {
+  #unreachableIn({ entries }: Index, spared: ReadonlySet<RawPath>): IndexEntry[] {
     return entries
       .filter(({ flags }) => (flags & STAGE_BITS) === 0 && (flags & SPARED) !== SKIP_WORKTREE)
       .filter(({ name }) => spared.has(name) || this.#isOutside(name));
@@ -213,7 +213,7 @@ async function patiently(attempt: () => boolean): Promise<boolean> {
   return false;
 }
 
-function isUnchanged(path: RawPath, { head, flags }: Entry): boolean {
+function isUnchanged(path: RawPath, { head, flags }: IndexEntry): boolean {
   const stats = statOf(bytesOf(path));
   if (stats === undefined || flags & STAGE_BITS) return false;
   if ((head.readUInt32BE(MODE_AT) & TYPE_BITS) === GITLINK) return true;

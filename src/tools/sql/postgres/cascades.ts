@@ -1,6 +1,6 @@
 import type pg from 'pg';
 import type { Effect } from '../effects.ts';
-import { type Target, targetsIn } from './targets.ts';
+import { type WriteTarget, targetsIn } from './targets.ts';
 
 /** One way in which a write to a table leads further. */
 interface Link {
@@ -49,11 +49,11 @@ const LINKS = `
 const KEY_ACTIONS: Record<string, string> = { c: 'CASCADE', n: 'SET NULL', d: 'SET DEFAULT' };
 
 /** A further write. A partition has no cause, because it is only a part of its table. */
-type Step = Target & { cause?: string };
+type Step = WriteTarget & { cause?: string };
 
 /** Follows a statement's writes through foreign keys, inheritance, views, triggers and rules, by the catalog alone. */
 export async function effectsOf(client: pg.ClientBase, sql: string): Promise<{ effects: Effect[]; code: string[] }> {
-  const keyOf = ({ name, action, columns, isOnly, cascades }: Target): string =>
+  const keyOf = ({ name, action, columns, isOnly, cascades }: WriteTarget): string =>
     JSON.stringify([name, action, columns, isOnly, cascades]);
   const queue = new Map(targetsIn(sql).map((target): [string, Step] => [keyOf(target), target]));
   const [effects, code]: [Effect[], string[]] = [[], []];

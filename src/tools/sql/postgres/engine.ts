@@ -1,23 +1,23 @@
 import type pg from 'pg';
 import { ToolError } from '../../../sdk/index.ts';
-import { type Engine, hasPlan, NO_PLAN } from '../engine.ts';
+import { type SqlEngine, hasPlan, NO_PLAN } from '../engine.ts';
 import { withJsonLists } from './lists.ts';
 import { describeReach, estimateRows } from './plan.ts';
 import { whyRisky } from './reach.ts';
 import { readRows } from './read.ts';
 import type { Sessions } from './session.ts';
-import { type Standing, standingOf } from './standing.ts';
+import { type DatabaseStanding, standingOf } from './standing.ts';
 
 const OWN = "This connection leads to a Toolbooth server's own database, which no tool may use.";
 const NO_SAFE_PLAN = 'No row estimate: planning could run a function that needs approval.';
 
-async function enter(client: pg.Client): Promise<Standing> {
+async function enter(client: pg.Client): Promise<DatabaseStanding> {
   const standing = await standingOf(client);
   if (standing.isOwn) throw new ToolError(OWN);
   return standing;
 }
 
-export function postgresEngine(sessions: Sessions): Engine {
+export function postgresEngine(sessions: Sessions): SqlEngine {
   return {
     rate: ({ text }, signal) =>
       sessions.use(false, signal, async (client) => {

@@ -1,6 +1,6 @@
 import type pg from 'pg';
 
-export interface Standing {
+export interface DatabaseStanding {
   /** Whether any schema holds the tables of a Toolbooth server. */
   isOwn: boolean;
   /** What the role can do in spite of a read-only transaction, if anything. */
@@ -33,7 +33,7 @@ const STANDING = `
     ) AS powers (rank, power) ORDER BY rank, power LIMIT 1) AS power`;
 
 /** As a query, it also fixes the transaction's snapshot, after which the transaction cannot be set to read-write. */
-export async function standingOf(client: pg.ClientBase): Promise<Standing> {
+export async function standingOf(client: pg.ClientBase): Promise<DatabaseStanding> {
   const [row] = (await client.query<{ own: boolean; power: string | null }>(STANDING)).rows;
   return { isOwn: row?.own !== false, power: row?.power ?? undefined };
 }

@@ -2,7 +2,7 @@ import type { Effect } from '../effects.ts';
 import { tokenize } from '../tokens.ts';
 
 /** A write that some SQL asks for. */
-export interface Target {
+export interface WriteTarget {
   /** As it is written, with its schema and its quotes. */
   name: string;
   action: Effect['action'];
@@ -33,10 +33,10 @@ export const unquoted = (word: string): string => word.replace(/^"(.*)"$/s, '$1'
 export const isName = (word = ''): boolean => /^["a-z_\u0080-\uffff]/.test(word);
 
 /** The writes in a statement, a rule or the body of a function. It goes by their words, so it runs and locks nothing. */
-export function targetsIn(sql: string): Target[] {
+export function targetsIn(sql: string): WriteTarget[] {
   const words = wordsOf(sql);
-  const targets: Target[] = [];
-  const add = (action: Target['action'], from: number, columns: string[] = [], cascades = false): void => {
+  const targets: WriteTarget[] = [];
+  const add = (action: WriteTarget['action'], from: number, columns: string[] = [], cascades = false): void => {
     const isOnly = words[from] === 'only';
     const name = words[isOnly ? from + 1 : from] ?? '';
     if (isName(name)) targets.push({ name, action, columns, isOnly, cascades });

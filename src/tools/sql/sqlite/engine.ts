@@ -2,15 +2,15 @@ import { isWithin, routeOf, statOf } from '../../../guards/workspace/paths.ts';
 import { ToolError } from '../../../sdk/index.ts';
 import type { ToolParts } from '../../parts.ts';
 import { describeEffects } from '../effects.ts';
-import { changesRows, type Engine, hasPlan, NO_PLAN, type Statement } from '../engine.ts';
+import { changesRows, type SqlEngine, hasPlan, NO_PLAN, type Statement } from '../engine.ts';
 import { Rows } from '../rows.ts';
-import { type Job, runInProcess, SqliteError } from './process.ts';
+import { type SqliteJob, runInProcess, SqliteError } from './process.ts';
 
 const PLAN_ROWS = 50;
 const PLAN_BYTES = 64 * 1024;
 const MISSING = "The connection's SQLite file does not exist.";
 
-export function sqliteEngine(configured: string, { processes, workspace }: ToolParts): Engine {
+export function sqliteEngine(configured: string, { processes, workspace }: ToolParts): SqlEngine {
   const { root } = workspace;
 
   async function findPython(): Promise<string> {
@@ -35,7 +35,7 @@ export function sqliteEngine(configured: string, { processes, workspace }: ToolP
     statement: Statement,
     rows: Rows,
     signal: AbortSignal,
-    onEffects?: Job['onEffects'],
+    onEffects?: SqliteJob['onEffects'],
   ): Promise<number | null> {
     const python = await findPython();
     const { path, exists } = locate();

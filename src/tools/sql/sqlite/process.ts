@@ -4,7 +4,7 @@ import { ToolError } from '../../../sdk/index.ts';
 import type { Effect } from '../effects.ts';
 import { READ_ONLY, type Statement } from '../engine.ts';
 import type { Rows } from '../rows.ts';
-import { type Message, RUNNER } from './runner.ts';
+import { type RunnerMessage, RUNNER } from './runner.ts';
 
 const HEAP_BYTES = 256 * 2 ** 20;
 const LOCK_SECONDS = 5;
@@ -13,7 +13,7 @@ const KILL_MS = { read: 200, write: 10_000 };
 
 export class SqliteError extends ToolError {}
 
-export interface Job {
+export interface SqliteJob {
   python: string;
   path: string;
   statement: Statement;
@@ -24,7 +24,7 @@ export interface Job {
 
 /** Runs a statement in a process of its own, and gives SQLite's count of changes. */
 export async function runInProcess(
-  { python, path, statement, rows, onEffects }: Job,
+  { python, path, statement, rows, onEffects }: SqliteJob,
   signal: AbortSignal,
 ): Promise<number | null> {
   signal.throwIfAborted();
@@ -44,7 +44,7 @@ export async function runInProcess(
     killer = setTimeout(() => child.kill('SIGKILL'), statement.write ? KILL_MS.write : KILL_MS.read);
   };
   signal.addEventListener('abort', stop);
-  const said: Message[] = [];
+  const said: RunnerMessage[] = [];
   createInterface(child.stdout).on('line', (line) => {
     const message = parse(line);
     if (message?.kind === 'columns') rows.name(message.value);
@@ -74,7 +74,7 @@ export async function runInProcess(
 }
 
 /** A process that is killed may leave half a line. */
-function parse(line: string): Message | undefined {
+function parse(line: string): RunnerMessage | undefined {
   try {
     return JSON.parse(line);
   } catch {

@@ -6,7 +6,7 @@ import type { Effect } from '../effects.ts';
  * none of the three.
  *
  * It reads a request from the first line of stdin, and stops and rolls back when stdin closes. Each line that it prints
- * is a `Message`.
+ * is a `RunnerMessage`.
  */
 export const RUNNER: string = String.raw`
 import json, math, os, pathlib, sqlite3, sys, threading
@@ -138,7 +138,7 @@ finally:
     if db is not None: close(db)
 `;
 
-export type Message =
+export type RunnerMessage =
   | { kind: 'columns'; value: string[] }
   | { kind: 'row'; value: unknown[] }
   | { kind: 'effects'; value: Effect[] }

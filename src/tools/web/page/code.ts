@@ -5,7 +5,7 @@ import {
   hasClass,
   isBlank,
   isElement,
-  type Node,
+  type HtmlNode,
   setOf,
   sourceText,
   UNSEEN,
@@ -17,7 +17,7 @@ const GUTTER = /^(?:line-?(?:nos?|num(?:ber)?s?)|lnt?|gutter|blob-num|hljs-ln-nu
 /** Doxygen, CodeMirror and GitHub make an element of each line, and leave the white space to a style sheet. */
 const LISTING = /^(?:fragment|cm-content|js-file-line-container)$/;
 
-function isLineOfCode(node: Node): boolean {
+function isLineOfCode(node: HtmlNode): boolean {
   return isElement(node) && hasClass(node, /^(?:(?:cm-|code-|token-)?line|blob-code)$/);
 }
 

@@ -13,21 +13,21 @@ import {
   isBlank,
   isElement,
   isHidden,
-  type Node,
+  type HtmlNode,
   oneLine,
   sourceText,
   UNSEEN,
   withoutFragment,
 } from './tree.ts';
 
-export interface Source {
+export interface PageSource {
   url: string;
   /** What relative addresses start from. */
   base: string;
   leftOut: ReadonlySet<Element>;
 }
 
-interface Context extends Source {
+interface Context extends PageSource {
   ids: ReadonlyMap<string | undefined, Element>;
   /** The marks that are already open, such as `**`. */
   marks: readonly string[];
@@ -60,7 +60,7 @@ const MARKS = new Map(
 );
 
 /** Writes all that a page shows. Text is not escaped, since its reader is a model that would copy the backslashes. */
-export function markdownOf(root: Element, source: Source): string {
+export function markdownOf(root: Element, source: PageSource): string {
   const ids = new Map(
     findAll(root, ({ attributes }) => Boolean(attributes.id)).map((each) => [each.attributes.id, each]),
   );
@@ -95,10 +95,10 @@ function joined(pieces: Piece[], between = '\n\n'): string {
 
 function piecesOf(parent: Element, context: Context, out: Piece[] = []): Piece[] {
   // KaTeX, MathJax and Wikipedia give a formula twice: as MathML, and drawn for the eye alone.
-  const isDrawn = (node: Node): boolean => isElement(node) && node.attributes['aria-hidden'] === 'true';
+  const isDrawn = (node: HtmlNode): boolean => isElement(node) && node.attributes['aria-hidden'] === 'true';
   const parts = parent.children.length < 6 ? parent.children.filter((child) => !isBlank(child)) : [];
   const hasTwin = parts.length === 2 && parts.some(isDrawn) && parts.some(isFormula);
-  let previous: Node = '';
+  let previous: HtmlNode = '';
   for (const child of parent.children) {
     if (!isElement(child)) out.push(plain(child, context));
     else if (!hasTwin || !isDrawn(child) || isFormula(child)) {
@@ -111,7 +111,7 @@ function piecesOf(parent: Element, context: Context, out: Piece[] = []): Piece[]
 }
 
 /** Whether a node is a formula, or a wrapper around nothing else. */
-function isFormula(node: Node): boolean {
+function isFormula(node: HtmlNode): boolean {
   if (!isElement(node)) return false;
   const [only, second] = node.children.filter((child) => !isBlank(child));
   return (
@@ -123,7 +123,7 @@ function isFormula(node: Node): boolean {
  * Whether two nodes that touch in the source are two things. Links are, and so are numbers that a style sheet tells
  * apart: `<span class="euros">19</span><span class="cents">99</span>` must not read as 1999.
  */
-function standApart(left: Node, right: Element): boolean {
+function standApart(left: HtmlNode, right: Element): boolean {
   const { tag, attributes } = isElement(left) ? left : TEXT;
   if (tag === 'a' && right.tag === 'a') return attributes.href !== right.attributes.href;
   if (attributes.class === right.attributes.class || MARKS.has(tag) || markOf(right) !== undefined) return false;
@@ -298,7 +298,7 @@ function structureOf(element: Element, outer: Context): string | undefined {
   const indent = (text: string, by: string): string =>
     outer.depth < MAX_INDENTS ? text.replace(by.trim() ? /\n/g : /\n(?=[^\n])/g, `\n${by}`) : text;
   const item = (marker: string, text: string): string => marker + indent(text, ' '.repeat(marker.length));
-  const written = (node: Node): Piece[] => piecesOf({ ...element, children: [node] }, context);
+  const written = (node: HtmlNode): Piece[] => piecesOf({ ...element, children: [node] }, context);
   if (isTable(element)) return tableOf(element, { write: (cell) => joined(written(cell)), item }).join('\n\n');
   if (tag === 'blockquote' || tag.startsWith('h')) {
     const text = joined(piecesOf(element, context));

@@ -1,4 +1,4 @@
-import { type Element, find, isBlank, isElement, type Node, sourceText } from './tree.ts';
+import { type Element, find, isBlank, isElement, type HtmlNode, sourceText } from './tree.ts';
 
 /** A formula as TeX: its author's own, or else one made from the MathML, which loses no symbol even where that is not valid. */
 export function texOf(math: Element): string {
@@ -20,7 +20,7 @@ const TEX = new Map(
   }),
 );
 
-function texOfMathml(node: Node): string {
+function texOfMathml(node: HtmlNode): string {
   if (!isElement(node)) return node;
   const { tag, attributes, children } = node;
   if (tag.startsWith('annotation') || tag === 'mphantom') return '';

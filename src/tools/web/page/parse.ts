@@ -1,5 +1,5 @@
 import { type DefaultTreeAdapterMap, type DefaultTreeAdapterTypes as Dom, html, Parser, Token } from 'parse5';
-import { type Element, isElement, type Node, setOf } from './tree.ts';
+import { type Element, isElement, type HtmlNode, setOf } from './tree.ts';
 
 const WRAPPERS = setOf('div span font b i u em strong small big center section article blockquote');
 const ROWS_AND_CELLS = setOf('tbody thead tfoot tr td th');
@@ -45,7 +45,7 @@ interface Scope {
   /** The parts that React sent after the rest of the page, by their number. */
   streamed: Map<string, Dom.Element>;
   /** Inside a shadow tree, the host's children by the name of their slot. */
-  slotted?: Map<string, Node[]>;
+  slotted?: Map<string, HtmlNode[]>;
 }
 
 function attributeOf(node: Dom.Node, wanted: string): string | undefined {
@@ -78,7 +78,7 @@ function partName(id: string): string {
   return id.replace(/[BPS](?=:[\da-f]+$)/, '');
 }
 
-function nodesOf(parent: Dom.ParentNode, scope: Scope, nodes: Node[] = []): Node[] {
+function nodesOf(parent: Dom.ParentNode, scope: Scope, nodes: HtmlNode[] = []): HtmlNode[] {
   // What a streamed part replaces, such as "Loading", ends at a comment `/$`, and may hold pairs of such comments.
   let placeholders = 0;
   for (const [at, node] of parent.childNodes.entries()) {
@@ -112,7 +112,7 @@ function elementOf(node: Dom.Element, scope: Scope): Element {
     (child) => attributeOf(child, 'shadowrootmode') ?? attributeOf(child, 'shadowroot'),
   );
   if (shadow === undefined || !('content' in shadow)) return { tag, attributes, children };
-  const slotted = new Map<string, Node[]>();
+  const slotted = new Map<string, HtmlNode[]>();
   for (const child of children) {
     const name = (isElement(child) && child.attributes.slot) || '';
     if (!slotted.get(name)?.push(child)) slotted.set(name, [child]);

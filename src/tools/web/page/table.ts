@@ -1,5 +1,5 @@
 import { isCodeBlock, isGutter } from './code.ts';
-import { type Element, find, isElement, isHidden, type Node, oneLine, sourceText } from './tree.ts';
+import { type Element, find, isElement, isHidden, type HtmlNode, oneLine, sourceText } from './tree.ts';
 
 /** What a table needs from the writer of the page. */
 export interface Writer {
@@ -35,9 +35,9 @@ function isCell(element: Element): boolean {
 }
 
 /** Finds the rows of a table, which may be made of `div`s with roles. Whatever is in no cell, such as a caption, is `rest`. */
-function partsOf(table: Element): { rows: Row[]; rest: Node[] } {
-  const [rows, rest]: [Row[], Node[]] = [[], []];
-  function visit(node: Node, group: Element, row?: Row, around?: Element['attributes']): void {
+function partsOf(table: Element): { rows: Row[]; rest: HtmlNode[] } {
+  const [rows, rest]: [Row[], HtmlNode[]] = [[], []];
+  function visit(node: HtmlNode, group: Element, row?: Row, around?: Element['attributes']): void {
     if (!isElement(node)) return void rest.push(node);
     if (row && isCell(node)) {
       const children = around ? [{ tag: 'span', attributes: around, children: node.children }] : node.children;

@@ -3,10 +3,10 @@ export interface Element {
   /** The elements of a drawing start with `svg:`, since some have the names of others. */
   tag: string;
   attributes: Record<string, string | undefined>;
-  children: Node[];
+  children: HtmlNode[];
 }
 
-export type Node = Element | string;
+export type HtmlNode = Element | string;
 
 export function setOf(names: string): Set<string> {
   return new Set(names.split(/\s+/));
@@ -22,11 +22,11 @@ export const UNSEEN = setOf(
   'script style title datalist rp noembed svg:defs svg:symbol svg:metadata svg:desc svg:title svg:style svg:script',
 );
 
-export function isElement(node: Node): node is Element {
+export function isElement(node: HtmlNode): node is Element {
   return typeof node !== 'string';
 }
 
-export function isBlank(node: Node): boolean {
+export function isBlank(node: HtmlNode): boolean {
   return !isElement(node) && node.trim() === '';
 }
 
