@@ -18,7 +18,7 @@ export type Side = 'agent' | 'admin';
 export interface ServerConnection {
   url: string;
   client: Client;
-  /** For a command that stays, and should outlast a restart of the server. */
+  /** This client is for long-running commands, which should outlast a restart of the server. */
   patient: Client;
 }
 

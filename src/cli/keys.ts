@@ -11,7 +11,7 @@ import { table } from './terminal/layout.ts';
 import { Output } from './terminal/output.ts';
 import { dim } from './terminal/text.ts';
 
-/** With a role it prints that key and nothing else, for a script to capture. */
+/** Shows the generated keys. Given a role, it prints only that role's key, for a script to capture. */
 export function showKeys(role: string | undefined, flags: LocalFlags): void {
   if (role !== undefined && !Object.hasOwn(KEY_VARIABLES, role)) {
     throw new StartupError(`There is no generated key for ${quote(role)}. Use admin or agent.`);

@@ -10,12 +10,15 @@ import { createProgram } from './program.ts';
 import { expandShortcuts } from './shortcuts.ts';
 
 const args = expandShortcuts(process.argv.slice(2), process.stdin.isTTY && process.stdout.isTTY);
-/** These have their own ways with signals and pipes, and any failure to start is a 1 to their supervisor. */
+/**
+ * The server commands handle signals and pipes themselves, and report any failure to start to their supervisor as exit
+ * code 1.
+ */
 const isServer = args[0] === 'serve' || args[0] === 'mcp';
-// Taken now, since a command may divert `process.stdout.write`.
+// The original function is saved now, since a command may redirect `process.stdout.write`.
 const write = process.stdout.write.bind(process.stdout);
 
-/** Outright, because a user's module may have left a timer or a socket behind. */
+/** Flushes the output and forces an exit, because a user's module may have left a timer or a socket open. */
 function leave(): void {
   write('', () => process.stderr.write('', () => process.exit()));
 }
@@ -37,12 +40,12 @@ const terminals = [0, 1, 2].filter(isatty);
 process.on('exit', () => terminals.filter((each) => !isatty(each)).forEach((each) => closeSync(each)));
 
 if (isServer) {
-  // A terminal that closes must not cut off the calls that are running, nor a start halfway.
+  // Closing the terminal must not interrupt running calls, or a start-up that is under way.
   process.on('SIGHUP', () => {});
-  // With nobody reading, logging the failure to log would never end.
+  // Write errors are ignored: once nobody reads the stream, logging a failure to log would loop forever.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 } else {
-  // By way of `exit`, whose listeners restore the terminal and remove scratch files.
+  // Signals go through `process.exit`, because the `exit` listeners restore the terminal and remove scratch files.
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const)
     process.on(signal, () => process.exit(128 + constants.signals[signal]));
   process.stderr.on('error', () => {});

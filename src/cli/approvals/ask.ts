@@ -59,7 +59,7 @@ export async function ask(desk: Desk, approval: Approval): Promise<PromptOutcome
   return 'passed';
 }
 
-/** Undefined if `signal` aborts before the person has answered. */
+/** Returns undefined if `signal` aborts before the person has answered. */
 async function vote(
   { client, me, keyboard }: Desk,
   approval: Approval,

@@ -36,7 +36,7 @@ export function cardOf(approval: Approval, columns: number): StyledLine[] {
   const left = Date.parse(approval.expires_at) - Date.now();
   const risky = new Set(preview?.marks?.map(({ start, end }) => preview.text.slice(start, end)));
   const needs = approval.requirements.filter(({ quorum, approvers }) => quorum > 1 || approvers.length > 0);
-  // As JSON, where a value cannot pass for a further argument.
+  // The arguments are shown as JSON, so that a value cannot pass for a further argument.
   const args = Object.entries(approval.arguments).map(([name, value]) => [
     styled('cyan', /^[\w-]+$/.test(name) ? name : JSON.stringify(name)),
     `: ${JSON.stringify(value)}`,
@@ -49,7 +49,7 @@ export function cardOf(approval: Approval, columns: number): StyledLine[] {
     ...(preview?.sandboxed === undefined
       ? []
       : row('Sandbox', preview.sandboxed ? styled('green', 'yes') : styled('red', "NO: it has the server's rights"))),
-    // In words too, for a terminal with no colour.
+    // The risky parts are also named in words, for a terminal with no colour.
     ...[...risky].flatMap((part) => row('Risky', styled('red', part))),
     ...(approval.session_id === null ? [] : row('Session', approval.session_id)),
     ...(Object.keys(approval.attributes).length > 0 ? row('Attributes', JSON.stringify(approval.attributes)) : []),

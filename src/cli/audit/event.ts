@@ -10,7 +10,10 @@ function detailOf({ event_type: type, ...event }: AuditEvent): string {
   return event.call_id === null ? JSON.stringify(event.metadata) : '';
 }
 
-/** On a terminal it keeps to one row, with the local time. A pipe gets the whole time and the call's id too. */
+/**
+ * Formats an audit event. On a terminal it fits one row and shows the local time. In a pipe it has the full timestamp
+ * and the call's id.
+ */
 export function eventLine(event: AuditEvent, columns: number): StyledLine {
   const { position, timestamp, event_type: type, call_id: id, tool_name: tool, actor, principal } = event;
   const isNarrow = Number.isFinite(columns);

@@ -7,7 +7,7 @@ import { dim } from '../terminal/text.ts';
 
 export interface HeldCallContext {
   agent: Client;
-  /** Absent if nobody here can decide. */
+  /** The desk is absent if nobody at this terminal can decide on a held call. */
   desk: Desk | undefined;
   out: Output;
   seconds: number;

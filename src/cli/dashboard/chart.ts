@@ -2,7 +2,9 @@ import type { Stats } from '../../contract/stats.ts';
 import { dim, type StyledLine, styled } from '../terminal/text.ts';
 import { duration, figure, roughly } from '../terminal/words.ts';
 
-/** From the bottom of a bar. The glyphs differ, so that it reads without colour too. */
+/**
+ * The bands are listed from the bottom of a bar up. Their glyphs differ, so that the chart is readable without colour.
+ */
 const BANDS = [
   { name: 'succeeded', glyph: '█', style: 'green', statuses: ['succeeded'] },
   { name: 'failed', glyph: '▓', style: 'red', statuses: ['failed', 'unknown'] },

@@ -8,7 +8,7 @@ import { chartOf } from './chart.ts';
 export interface Snapshot {
   stats: Stats;
   inbox: Inbox;
-  /** In seconds. */
+  /** The length of the period, in seconds. */
   period: number;
   at: number;
 }

@@ -48,7 +48,7 @@ export class Keyboard {
     return key;
   }
 
-  /** Undefined at Ctrl-D, or if `signal` aborts. */
+  /** Reads a line. Returns undefined on Ctrl-D, or if `signal` aborts. */
   async line(prompt: StyledLine, signal?: AbortSignal): Promise<string | undefined> {
     const reader = createInterface({ input: process.stdin, output: process.stdout, history: this.#history });
     const answer = await Promise.race([

@@ -28,7 +28,7 @@ export function quoted(lines: readonly StyledLine[], columns: number): StyledLin
 
 export interface TerminalColumn {
   title: string;
-  /** On a terminal it may be cut to this width. */
+  /** On a terminal, the column may be cut down to this width. */
   least?: number;
   isNumber?: boolean;
 }

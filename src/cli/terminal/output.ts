@@ -26,7 +26,7 @@ export class Output {
     return !this.isJson && this.stdout.isTerminal && process.stdin.isTTY;
   }
 
-  /** One result: `value` with --json, and otherwise its lines. */
+  /** Prints one result: `value` as JSON with --json, and otherwise `lines`. */
   show(value: unknown, lines: () => readonly StyledLine[]): void {
     if (this.isJson) this.json(value);
     else this.print(lines());
@@ -37,7 +37,7 @@ export class Output {
     this.stdout.write(`${jsonOf(value, indent)}\n`);
   }
 
-  /** Left out with --json. */
+  /** Prints lines on stdout, unless --json was given. */
   print(lines: readonly StyledLine[]): void {
     this.stderr.progress();
     if (!this.isJson) this.stdout.print(lines);
@@ -63,7 +63,7 @@ export class Output {
 
 const OBEYED = /[\u007f-\u009f\p{Cf}\p{Zl}\p{Zp}]/gu;
 
-/** The same JSON, with escapes for the characters that a terminal would obey or hide. */
+/** Escapes the characters in JSON text that a terminal would interpret or hide. The JSON's value is unchanged. */
 export function inert(json: string): string {
   const escape = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
   return json.replace(OBEYED, (character) => character.split('').map(escape).join(''));

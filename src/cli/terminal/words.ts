@@ -29,7 +29,7 @@ export function duration(ms: number | null): string {
   return roughly(ms).replace(/\D/, ' $&').replace('m', 'min');
 }
 
-/** In one unit, for a narrow column. */
+/** Formats a duration in a single unit, for a narrow column. */
 export function roughly(ms: number): string {
   const seconds = Math.max(0, ms / 1000);
   if (seconds < 60) return `${Math.floor(seconds)}s`;

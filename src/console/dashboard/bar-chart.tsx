@@ -4,7 +4,7 @@ import { Table } from '../ui/table.tsx';
 
 export type ChartStep = Stats['series'][number] & { title: string };
 
-/** Every step of the period. The server leaves out those that had no calls. */
+/** Returns every step of the period, filling in the steps that the server left out because they had no calls. */
 export function stepsOf({ since, step_seconds: seconds, series }: Stats, now: number): ChartStep[] {
   const known = new Map(series.map((step) => [Date.parse(step.at), step]));
   const [first, last] = [Date.parse(since), Math.max(now, ...known.keys())];
@@ -38,13 +38,13 @@ interface Props {
   steps: readonly ChartStep[];
   series: readonly Series[];
   format: (value: number) => string;
-  /** Ascending. The axis ends at a round number of the largest that fits. */
+  /** The units are in ascending order. The axis ends at a round multiple of the largest unit that fits. */
   units?: readonly number[];
 }
 
 const [TOP, HEIGHT] = [10, 160];
 
-/** Its half is round too. */
+/** Returns the top of the axis: a round number whose half, the middle tick, is also round. */
 function ceilingOf(most: number, units: readonly number[]): number {
   const unit = units.findLast((each) => each <= most) ?? 1;
   const power = 10 ** Math.floor(Math.log10(Math.max(1, most / unit)));

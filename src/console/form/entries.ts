@@ -7,7 +7,7 @@ import { editableJson, parseExactly } from './json-text.ts';
 export interface FormEntry {
   name: string;
   kind: 'text' | 'number' | 'choice' | 'json';
-  /** As typed. For any kind but `text` it is JSON. */
+  /** The value as the user typed it. For any kind but `text`, it is JSON. */
   typed: string;
   /** If not, an empty one is left out. */
   isRequired: boolean;

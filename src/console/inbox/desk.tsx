@@ -16,7 +16,7 @@ import { useVote, type CastVote } from './use-vote.ts';
 interface Props {
   queue: Queue<Approval>;
   items: readonly Approval[];
-  /** On the server. */
+  /** The number of requests that are pending on the server. */
   pending: number;
   heading: ReactNode;
   problem: string | undefined;

@@ -5,7 +5,7 @@ export interface PreviewLine {
   /** Where it starts in the preview's text. */
   start: number;
   role: 'plain' | 'note' | 'file' | 'hunk' | 'added' | 'removed' | 'header';
-  /** In the file, for a line of a diff. */
+  /** The line's number in the file, if the preview is a diff. */
   number?: number | undefined;
 }
 

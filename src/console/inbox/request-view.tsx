@@ -23,7 +23,10 @@ const BUTTONS = [
   { deed: 'remember', title: 'Remember', key: 'r' },
 ] as const;
 
-/** Give it the request's id as its `key`, so that nothing carries over to the next one. */
+/**
+ * Shows one approval request. Pass the request's id as the React `key`, so that no state carries over to the next
+ * request.
+ */
 export function RequestView({ approval, vote }: { approval: Approval; vote: CastVote }): ReactNode {
   const { me } = useSession();
   const [read, setRead] = useState(approval.revision);
@@ -103,12 +106,12 @@ export function RequestView({ approval, vote }: { approval: Approval; vote: Cast
   );
 }
 
-/** Longer than the usual double-click time, and shorter than anyone takes to read a request. */
+/** This delay is longer than the usual double-click time, and shorter than anyone takes to read a request. */
 const QUIET_MS = 600;
 
 /**
- * Whether `subject` has been on the screen for a moment in which nobody tried to act on it. Each `delay` starts that
- * moment again, so presses that keep coming never get through.
+ * Guards against accidental votes. `isArmed` becomes true once `subject` has been on the screen for `QUIET_MS` with no
+ * attempt to act on it. Each call of `delay` restarts the timer, so repeated presses never get through.
  */
 function useArmed(subject: string): { isArmed: boolean; delay: () => void } {
   const [armed, setArmed] = useState<string>();
@@ -121,7 +124,7 @@ function useArmed(subject: string): { isArmed: boolean; delay: () => void } {
   return { isArmed: armed === present, delay: () => setTries((last) => last + 1) };
 }
 
-/** An approved call can still fail, as when what its preview showed has changed. */
+/** Shows how an approved call ended. It can still fail, for example if what its preview showed has changed. */
 export function RunOutcome({ id }: { id: string }): ReactNode {
   const { client } = useSession();
   const { value: call } = useLoad((signal) => client.getCall(id, { wait: Infinity, signal }), id);

@@ -14,7 +14,7 @@ import { barsOf, type Choice } from './standing.ts';
 import type { CastVote } from './use-vote.ts';
 
 interface Props {
-  /** As they were when the dialog opened. */
+  /** The requests as they were when the dialog opened. */
   seen: readonly Approval[];
   vote: CastVote;
   onClose: (hasVoted: boolean) => void;

@@ -3,7 +3,10 @@ import { Tell } from '../ui/dialog.tsx';
 
 const TYPING = 'input:not([type=checkbox]), textarea, select';
 
-/** Handlers by `KeyboardEvent.key`. They are off in text fields, under a dialog and with a modifier. */
+/**
+ * Registers handlers by `KeyboardEvent.key`. Shortcuts are off in text fields, while a dialog is open and while a
+ * modifier is held.
+ */
 export function useShortcuts(handlers: Record<string, ((event: KeyboardEvent) => void) | undefined>): void {
   const onKey = useEffectEvent((event: KeyboardEvent) => {
     const { key, target } = event;

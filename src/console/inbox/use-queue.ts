@@ -15,7 +15,7 @@ export interface Queue<Item> {
   items: readonly Item[] | undefined;
   problem: string | undefined;
   update: (item: Item) => void;
-  /** Absent if the window cannot grow. */
+  /** This is undefined if the list cannot be extended to show more items. */
   showMore: (() => void) | undefined;
   /** Removes those that are no longer open. Nothing else ever moves an item. */
   sweep: () => void;

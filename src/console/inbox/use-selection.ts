@@ -19,7 +19,7 @@ export interface InboxSelection {
   untickAll: () => void;
 }
 
-/** After the first load, only the person changes it. */
+/** Tracks the selected request. After the first load, only the user changes the selection. */
 export function useSelection(items: readonly Approval[]): InboxSelection {
   const { me } = useSession();
   const isNarrow = useNarrow();

@@ -43,7 +43,7 @@ function connect(key: string, onRefused: () => void): Client {
   });
 }
 
-/** Takes the code of a sign-in link out of the address, and so out of the history. */
+/** Removes the code of a sign-in link from the URL, and so from the browser's history, and returns it. */
 function takeCode(): string | undefined {
   const code = /^#code=(.*)/.exec(location.hash)?.[1];
   if (code !== undefined) history.replaceState(null, '', '#/');

@@ -20,14 +20,14 @@ export function duration(milliseconds: number | null): string {
   return `${value < 10 ? Number(value.toPrecision(2)) : Math.round(value)} ${unit}`;
 }
 
-/** Rounded down, so that it never promises time that is not there. */
+/** The time is rounded down, so that it never shows more than is left. */
 export function timeLeft(until: string, now: number): string {
   const left = Date.parse(until) - now;
   const [unit, size] = UNITS.find(([, each]) => left >= 2 * each) ?? ['s', 1000];
   return left <= 0 ? 'Expiring' : `${Math.floor(left / size)} ${unit} left`;
 }
 
-/** Rounded down, so that one failure in thousands does not read as 100%. */
+/** The rate is rounded down, so that one failure in thousands does not read as 100%. */
 export const percent = (rate: number | null): string =>
   rate === null ? '–' : `${Math.floor(rate * 1000 + 1e-9) / 10}%`;
 

@@ -9,7 +9,7 @@ interface Props {
 
 export function Page({ title, actions, children }: Props): ReactNode {
   return (
-    // It scrolls, and may hold nothing else that a keyboard can reach.
+    // The container is focusable because it scrolls, and may hold nothing else that a keyboard can reach.
     <div className="scroller" tabIndex={0}>
       <div className="page stack">
         <div className="heading">
@@ -45,7 +45,7 @@ export function Part({ title, children }: Omit<Props, 'actions'>): ReactNode {
 
 interface TabsProps {
   label: string;
-  /** Titles by path. */
+  /** Maps each tab's path to its title. */
   tabs: Record<string, ReactNode>;
   current: string;
 }

@@ -2,7 +2,7 @@ import { useRef, useState } from 'react';
 import { explain } from './format.ts';
 
 export interface Action<Given extends unknown[], Value> {
-  /** It does nothing while an earlier run is under way. */
+  /** Starts the action. It does nothing while an earlier run is under way. */
   run: (...given: Given) => void;
   isBusy?: boolean;
   value?: Value;

@@ -2,7 +2,7 @@ import type { ReactNode } from 'react';
 import { isJsonObject } from '../../contract/fields.ts';
 import { LongText, Text } from './text.tsx';
 
-/** Text is shown without quotes, so its type is named: "5" must not pass for 5. */
+/** Names a value's type. Strings are shown without quotes, so "5" could otherwise be mistaken for 5. */
 function typeOf(value: unknown): string {
   if (typeof value === 'string') return value === '' ? 'empty text' : 'text';
   return Array.isArray(value) ? 'list' : value === null ? 'null' : typeof value;
@@ -11,7 +11,7 @@ function typeOf(value: unknown): string {
 const written = (value: unknown): string =>
   typeof value === 'string' ? value : JSON.stringify(value ?? null, null, 2);
 
-/** Arguments, attributes or a result, by name. */
+/** Shows arguments, attributes or a result as named values. */
 export function Values({ of }: { of: unknown }): ReactNode {
   if (!isJsonObject(of)) {
     return (
@@ -37,7 +37,7 @@ export function Values({ of }: { of: unknown }): ReactNode {
   );
 }
 
-/** Labelled facts. One with no value is left out. */
+/** Shows labelled facts, and leaves out those that have no value. */
 export function Facts({ of }: { of: Record<string, ReactNode> }): ReactNode {
   return (
     <dl className="facts">
@@ -53,7 +53,7 @@ export function Facts({ of }: { of: Record<string, ReactNode> }): ReactNode {
   );
 }
 
-/** A figure, and a bar that repeats it. */
+/** Shows a figure together with a bar for the same amount. */
 export function Meter({ look, fraction, children }: { look: string; fraction: number; children: string }): ReactNode {
   return (
     <span className="meter">

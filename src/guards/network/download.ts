@@ -18,13 +18,13 @@ export interface Download extends Omit<NetworkResponse, 'body' | 'follow'> {
 
 export interface Wanted extends Pick<Outbound, 'method' | 'headers' | 'body'> {
   url: string;
-  /** For the whole of it, with every redirect. */
+  /** The time limit for the whole download, including every redirect. */
   seconds: number;
   /** Finds a redirect that is written in the answer itself, which is then followed under the same rules as any other. */
   redirectOf?: (got: Download) => Promise<string | undefined>;
 }
 
-/** For the built-in tools, whose risk is `network.rate` of the URL. */
+/** Downloads a URL for a built-in tool. Such a tool's risk is `network.rate` of the URL. */
 export async function download(
   network: NetworkGuard,
   wanted: Wanted,

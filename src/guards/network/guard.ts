@@ -116,7 +116,7 @@ export class NetworkGuard {
     try {
       return await ask();
     } finally {
-      // It closes when its last body has ended.
+      // The dispatcher closes once its last response body has ended.
       if (hasEffects) dispatcher.close().catch(() => {});
     }
   }

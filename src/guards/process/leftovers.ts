@@ -6,7 +6,7 @@ import { type Launch, runChild } from './child.ts';
 import { groupUnder, pidsIn, read } from './usage.ts';
 
 export interface ProcessExit {
-  /** Undefined if the command never started. */
+  /** The exit code, or undefined if the command never started. */
   code: number | undefined;
   /** The command lines of the processes that outlasted the command, and were killed. */
   left: string[];
@@ -77,7 +77,7 @@ export class Brood {
         try {
           process.kill(Number(basename(member)), 'SIGKILL');
         } catch {
-          // It has just ended.
+          // The process has just ended.
         }
       }
     }

@@ -146,7 +146,7 @@ function openForMount(path: RawPath): number {
     const descriptor = openExactly(bytesOf(path));
     if (descriptor !== undefined) return descriptor;
   } catch {
-    // It is gone.
+    // The path no longer exists.
   }
   throw new ToolError('The workspace changed while the sandbox was being set up, so nothing ran. Try again.');
 }

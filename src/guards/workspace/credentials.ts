@@ -7,7 +7,10 @@ import { folded, settledBefore, statOf } from './paths.ts';
 export type CredentialTest = (text: string) => boolean;
 
 const MASK = '***';
-/** Follows a name and its separator. It fails for a value that is empty, a switch, or taken from a variable. */
+/**
+ * Matches a literal value after a name and its separator. It does not match a value that is empty, a boolean or null,
+ * or taken from a variable.
+ */
 const LITERAL = String.raw`[ \t]{0,80}(?!["']?(?:\$[{(A-Za-z_]|%\w+%|\{\{|<%|(?:true|false|null)\b))["']?[^\s"'{[<]`;
 const SECRET_NAME =
   '(?:token|secret|pass(?:word|wd|phrase)?|pwd|auth(?:ident|orization)?|credentials?|cookie|extraheader|' +
@@ -26,7 +29,7 @@ const OAUTH_FIELD =
 const LOGIN_IN_URL = /(?<=(\w{1,20}):\/\/)([^\s/"]{1,4000})@(?=([\w.-]{0,100}))/g;
 const TOKEN_IN_QUERY = /(?<=[?&]\w{0,20}(?:token|key|secret|password|sig)=)[^\s&"'$]+/gi;
 
-/** The text with the logins and tokens of its URLs masked. */
+/** Masks the logins and tokens in the text's URLs. */
 export function maskUrls(text: string): string {
   const masked = text.replace(LOGIN_IN_URL, (whole, scheme: string, login: string, host: string) => {
     const [, password] = login.split(':');
@@ -38,10 +41,10 @@ export function maskUrls(text: string): string {
   return masked.replace(TOKEN_IN_QUERY, MASK);
 }
 
-/** A git configuration that still parses, with its credentials masked. */
+/** Masks the credentials in a git configuration, so that the result still parses. */
 export function maskGitSettings(text: string): string {
   return maskUrls(text).replace(ASSIGNED_IN_GIT, (_line: string, name: string, at: number, all: string) => {
-    // The rest of the line goes, so a quotation that is open at this point must be closed.
+    // The rest of the line is removed, so a quotation that is open at this point must be closed.
     const before = all.slice(all.lastIndexOf('\n', at) + 1, at).replace(/\\./g, '');
     return `${name}${MASK}${before.split('"').length % 2 === 0 ? '"' : ''}`;
   });
@@ -50,11 +53,13 @@ export function maskGitSettings(text: string): string {
 const hasToken: CredentialTest = (text) => WELL_KNOWN.test(text) || maskUrls(text) !== text;
 const hasSetting: CredentialTest = (text) => hasToken(text) || ASSIGNED.test(text) || BUNDLER_LOGIN.test(text);
 
-/** A line of `.envrc` that only calls direnv's own functions. Any other may set a secret under any name. */
+/**
+ * Matches a line of `.envrc` that only calls direnv's own functions. Any other line may set a secret under any name.
+ */
 const DIRENV_LINE =
   /^(?:$|#|(?:use|layout|dotenv\w*|source_\w+|watch_\w+|PATH_add|path_add|strict_env|if|then|else|fi)\b[^=]*$)/;
 
-/** Files that builds need and that are usually harmless, so each is judged by what it holds. */
+/** Builds need these files and they are usually harmless, so each is judged by its contents. */
 const JUDGED = (
   [
     [
@@ -87,7 +92,7 @@ export function textToJudge(bytes: Buffer): string {
   return bytes.toString('latin1').replaceAll('\0', '');
 }
 
-/** Judges files by what they hold, and reads one again only when it has changed. */
+/** Checks files' contents for credentials, and caches each answer until the file changes. */
 export class ContentJudge {
   readonly #known = new LRUCache<string, { stamp: string; answer: boolean }>({ max: 50_000 });
 

@@ -16,24 +16,27 @@ interface PathResolver extends Workspace {
 }
 
 /**
- * The path that a model seems to mean. It is only ever told, and never used in the place of the one that was typed: an
- * approval and a grant are for what was typed.
+ * A path that the model probably meant. It is only suggested, and never substituted for the path that was
+ * typed, because approvals and grants apply to the typed path.
  */
 export interface LookAlike {
-  /** From the root. Its last parts need not exist. */
+  /** The path from the workspace's root. Its last parts need not exist. */
   path: string;
   /** The first part that differs, as it is on disk and as it was typed. */
   first: { absolute: string; real: string; typed: string } | undefined;
-  /** The bytes of its last part, if they are not UTF-8, so that no path can spell them. */
+  /** The bytes of the path's last part, if they are not UTF-8 and so cannot be written in a string path. */
   bytes?: Buffer;
 }
 
-/** The names in each folder by their keys, for a caller that checks many paths. */
+/** A cache of each folder's names, grouped by comparison key, for a caller that checks many paths. */
 export type Listings = Map<string, Map<string, string[]>>;
 
 const MAX_TOLD = 3;
 
-/** Two names with the same `closely` key are twins. `loosely` also forgives what is worth a hint, but is another name. */
+/**
+ * These functions make comparison keys. Two names with the same `closely` key are twins, which cannot be told apart.
+ * `loosely` also matches names that are clearly different but close enough to suggest.
+ */
 const KEYS = {
   closely: (name: string): string => likeness(name).trim(),
   loosely: (name: string): string =>
@@ -45,7 +48,9 @@ const KEYS = {
           .replace(/^[ '"`]|[ '"`.]$/g, ''),
 };
 
-/** Nothing if the path exists as it is typed. No hidden name is ever among them. */
+/**
+ * Finds the paths that resemble `typed`, and never includes a hidden name. Returns none if the path exists as typed.
+ */
 export async function lookAlikesOf(
   workspace: PathResolver,
   typed: string,
@@ -96,7 +101,7 @@ export async function lookAlikesOf(
   const exists = ({ path, bytes }: LookAlike): boolean => bytes !== undefined || statOf(join(root, path)) !== undefined;
   const found = (await walk('.', stepsOf(typed), undefined)).filter(({ first }) => first !== undefined);
   if (hasStrayBackslash(root, typed)) {
-    // It is a Windows separator, or else a shell's or a glob's escape.
+    // The backslash is either a Windows separator or a shell or glob escape.
     for (const path of [typed.replaceAll('\\', '/'), typed.replace(/\\([^\p{L}\p{N}])/gu, '$1')]) {
       const steps = /\\|^[a-z]:/i.test(path) ? [] : stepsOf(path);
       if (steps.length > 0) found.push(...(await walk('.', steps, undefined)));
@@ -107,7 +112,10 @@ export async function lookAlikesOf(
   return (open.some(exists) ? open.filter(exists) : open).slice(0, MAX_TOLD);
 }
 
-/** `names` have a character for each byte. One that is not UTF-8 is listed with U+FFFD, and is most often Latin-1. */
+/**
+ * Groups names by key. Each of `names` has one character for each byte. A name that is not UTF-8 gets two keys: one
+ * with U+FFFD, as listings show it, and one as Latin-1, its likeliest encoding.
+ */
 async function byKey(names: readonly string[], keyOf: (name: string) => string): Promise<Map<string, string[]>> {
   const listing = new Map<string, string[]>();
   const add = (key: string, raw: string): unknown => listing.get(key)?.push(raw) ?? listing.set(key, [raw]);
@@ -121,7 +129,7 @@ async function byKey(names: readonly string[], keyOf: (name: string) => string):
   return listing;
 }
 
-/** Whether a path has a backslash in a part that does not exist. A name that really has one keeps it. */
+/** Whether a path has a backslash in a part that does not exist. A backslash in an existing name does not count. */
 function hasStrayBackslash(root: string, typed: string): boolean {
   const last = sep === '/' ? typed.lastIndexOf('\\') : -1;
   return last !== -1 && statOf(resolve(root, typed.slice(0, `${typed}/`.indexOf('/', last)))) === undefined;
@@ -153,7 +161,7 @@ export async function requireNoLookAlike(workspace: PathResolver, typed: string)
     throw new ToolError(explainLookAlikes(typed, alike));
 }
 
-/** Refuses a new path that a reader, macOS or Windows could not tell from one that is there. */
+/** Refuses a new path that a person, macOS or Windows could not tell apart from an existing one. */
 export async function requireNoTwin(
   workspace: PathResolver,
   typed: string,

@@ -10,13 +10,13 @@ import { hasMinusSign, toFloat, type Numeric } from './value.ts';
 export type MathArgument = Numeric | Numeric[];
 
 export interface MathFunction {
-  /** The ways to call it, shown when `apply` returns nothing. */
+  /** The ways to call the function, which are shown when `apply` returns undefined. */
   usage: string;
-  /** Returns nothing if the number or kind of the arguments is wrong. */
+  /** Returns undefined if the number or kind of the arguments is wrong. */
   apply(args: MathArgument[], budget: PowerBudget): Numeric | undefined;
 }
 
-// Maps, so that `constructor` and `__proto__` are as unknown as any other name.
+// The tables are Maps, so that `constructor` and `__proto__` are as unknown as any other name.
 export const CONSTANTS: ReadonlyMap<string, number> = new Map([
   ['pi', Math.PI],
   ['e', Math.E],
@@ -92,7 +92,8 @@ function log([x, base, extra]: MathArgument[]): Numeric | undefined {
   return logarithm(naturalLog, x) / logarithm(naturalLog, base);
 }
 
-// Rounding to more places than this changes no float, and to as many before the point leaves zero of any.
+// Rounding to more decimal places than this changes no float, and rounding to as many places before the point turns
+// every float into zero.
 const FLOAT_PLACES = 324n;
 
 function roundToInteger(value: Numeric): bigint {
@@ -111,7 +112,8 @@ function roundToPlaces(value: Numeric, places: bigint): Numeric {
   return (value < 0n ? -unit : unit) * nearestInteger(magnitude(value), unit);
 }
 
-// Scaling in floats would make ties that are not there: 2.675 is a little under that, yet times 100 it is 267.5.
+// Rounds with exact integers, since scaling a float makes false ties: 2.675 is stored as a little less, yet times 100
+// it is exactly 267.5.
 function roundMagnitude(float: number, places: bigint): number {
   if (magnitude(places) > FLOAT_PLACES) return places > 0n ? Math.abs(float) : 0;
   const { mantissa, exponent } = toBinary(float);

@@ -15,7 +15,7 @@ export function power(base: Numeric, exponent: Numeric): Numeric {
 
 function integerPower(base: bigint, exponent: bigint): bigint {
   if (exponent === 0n) return 1n;
-  // These stay small under any exponent, including one too large for `**`.
+  // The bases -1, 0 and 1 stay small under any exponent, including one too large for `**`.
   if (magnitude(base) <= 1n) return (exponent & 1n) === 1n ? base : base * base;
   requireRoomFor((bitLength(base) - 1) * Number(exponent));
   return base ** exponent;

@@ -40,7 +40,10 @@ export function hasMinusSign(float: number): boolean {
   return float < 0 || Object.is(float, -0);
 }
 
-/** As Python's `repr`. The digits are JavaScript's too, but the two switch to an exponent at different sizes. */
+/**
+ * Formats a float as Python's `repr` does. JavaScript gives the same digits, but switches to an exponent at different
+ * sizes.
+ */
 export function formatFloat(float: number): string {
   if (hasMinusSign(float)) return `-${formatFloat(-float)}`;
   if (float !== 0 && (float < 1e-4 || float >= 1e16)) return float.toExponential().replace(/(?<=e[+-])\d$/, '0$&');

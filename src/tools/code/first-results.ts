@@ -21,7 +21,7 @@ export class FirstResults<Item extends { line: number; column: number }> {
     return true;
   }
 
-  /** With each result's line of source. */
+  /** Returns the results, each with its line of source code. */
   take(metadata: JsonObject): (Item & { file: string; text: string })[] {
     this.#trim();
     const results: (Item & { file: string; text: string })[] = [];

@@ -28,7 +28,7 @@ interface Request {
 }
 
 interface Plan {
-  /** Undefined if the file stays as it is. */
+  /** The new content, or undefined if the file stays as it is. */
   bytes: Buffer | undefined;
   diff: string;
   notes: string[];

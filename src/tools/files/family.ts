@@ -34,7 +34,7 @@ export function riskOfChanging(...places: WorkspacePath[]): RiskRating {
 }
 
 /**
- * Makes changes to one file, or to a folder and what is in it, take turns, so that none comes between another's last
+ * Serialises changes to the same file, or to a folder and its contents, so that no change comes between another's last
  * check and its write.
  */
 export class PathLocks {

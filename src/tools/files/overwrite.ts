@@ -89,7 +89,7 @@ export async function planOverwrite(
   return { bytes, replaces: true, isNeedless, notes, describe: () => withNotes(notes, describe()), fingerprint };
 }
 
-/** Undefined for a binary file, of which there is nothing to keep. */
+/** Returns undefined for a binary file, which has no text to preserve. */
 async function textIn(bytes: Buffer, label: string | undefined, path: string): Promise<TextFile | undefined> {
   const own = isConversion(bytes, label) ? undefined : label;
   if ((await whyBinary(bytes, own)) === undefined) return parseText(bytes, own);

@@ -67,7 +67,7 @@ function hunksOf(old: FileLine[], fresh: FileLine[]): Hunk[] {
   return hunks;
 }
 
-/** For each new line that the file already had, that line. */
+/** Maps each new line that the file already had to the original line. */
 function originsOf(hunks: readonly Hunk[]): Map<FileLine, FileLine> {
   const spare = new Map<string, FileLine[]>();
   for (const line of hunks.flatMap(({ removed, isSame }) => (isSame ? [] : removed)).reverse()) {

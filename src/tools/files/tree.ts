@@ -14,7 +14,7 @@ import { digestOfFile } from './snapshot.ts';
 
 export interface TreeEntry {
   place: WorkspacePath;
-  /** Of the entry itself, not a link's target. */
+  /** The stats describe the entry itself, not a link's target. */
   stats: Stats;
 }
 
@@ -88,7 +88,7 @@ export async function fingerprintOf(tree: readonly TreeEntry[], signal: AbortSig
 
 const MAX_LISTED = 1000;
 
-/** For an approver. The totals cover what the list leaves out. */
+/** Describes a tree for an approver. The totals include the entries that the list leaves out. */
 export function describeTree(tree: readonly TreeEntry[]): string {
   const lines = tree.slice(0, MAX_LISTED).map(({ place, stats }) => {
     const note = {

@@ -102,7 +102,7 @@ async function notAsText(
     return [['binary', start.relative]];
   const takesAccents = /\P{ASCII}/u.test(pattern) || (isRegex && pattern.includes('\\w'));
   const signs = [UNMARKED_UTF16, ...(takesAccents ? [NOT_UTF8] : [])].map((sign) => `--regexp=${sign}`);
-  // As text, a binary file may be one line, which ripgrep must hold in memory.
+  // A binary file that is searched as text may be one long line, which ripgrep must hold in memory.
   const options = ['--files-with-matches', '--text', '--max-filesize=64M', ...typesFor(glob), ...signs];
   const found: [Reason, string][] = [];
   for (const file of await ripgrep.paths(options)) {

@@ -6,7 +6,7 @@ import { type WorkTree, repositoryAt, textAt, trackedIn } from './repository.ts'
 
 /** One ignore file's rules. */
 interface Layer {
-  /** Its place in `IGNORE_FILES`. A lower rank wins, and then a nearer file. */
+  /** The file's index in `IGNORE_FILES`. A lower rank wins, and within a rank the nearer file wins. */
   rank: number;
   rules: Ignore;
   /** The way from the folder that the rules are for, as `` or `a/b/`. */

@@ -10,7 +10,7 @@ export interface ResultLine {
 
 export interface FileMatches {
   file: string;
-  /** With their context, in order. */
+  /** The matching lines and their context lines, in order. */
   lines: ResultLine[];
   matches: number;
 }

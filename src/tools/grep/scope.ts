@@ -21,7 +21,7 @@ export interface Start extends WorkspacePath {
 export interface SearchScope {
   /** The call's `path`, or the place further down that its glob names. */
   start: Start;
-  /** Absent if nothing is left out as ignored. */
+  /** This is undefined if no files are left out as ignored. */
   ignores: TopIgnores | undefined;
   glob: string;
   /** The glob is for paths rather than names, so nothing below `depth` can fit it. */

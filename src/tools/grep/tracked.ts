@@ -10,7 +10,7 @@ interface Survey {
   /** The rules that reached the folder, and the stamp of each `.gitignore` that could lie below it. */
   rules: string;
   stamps: [path: string, stamp: string | undefined][];
-  /** By each repository's top. */
+  /** The map is keyed by each repository's top folder. */
   indexes: Map<string, { repository: WorkTree; tracked: Tracked }>;
 }
 

@@ -11,7 +11,7 @@ import { type SearchScope, startOf } from './scope.ts';
 export interface Seen {
   name: string;
   path: string;
-  /** Of the entry itself, not a link's target. */
+  /** The stats describe the entry itself, not a link's target. */
   stats: Stats;
   standing: Awaited<ReturnType<typeof standingOf>>;
   /** Whether the walk is to go below this level. */

@@ -26,7 +26,7 @@ export function sourceField(options: { aliases?: string[] } = {}): Type.TString 
   return Type.String({ minLength: 1, description, ...options });
 }
 
-/** Any scheme counts, so that `file://` is refused as a URL and not looked for as a folder. */
+/** Any scheme counts, so that `file://` is refused as a URL instead of being looked up as a folder. */
 const isUrl = (given: string): boolean => /^[a-z][a-z\d+.-]+:\/\//i.test(given);
 
 export function riskOfSource(network: NetworkGuard, given: string): RiskRating {
@@ -45,7 +45,7 @@ export async function readWhole(file: FileHandle, name: string, limit: SizeLimit
   return file.readFile();
 }
 
-/** Reads a file or a URL whole, each under its guard. */
+/** Reads the whole of a file through the workspace guard, or of a URL through the network guard. */
 export async function readSource(
   { workspace, network }: { workspace: WorkspaceGuard; network: NetworkGuard },
   given: string,
@@ -62,7 +62,7 @@ export async function readSource(
   return { name: place.relative, bytes: await withFile(place, (file) => readWhole(file, place.relative, limit)) };
 }
 
-/** From the ending that `file-type` gives to the one that services know. */
+/** Maps the extension that `file-type` reports to the one that model services expect. */
 type Formats = Readonly<Record<string, string>>;
 
 export const IMAGES: Formats = { png: 'png', apng: 'png', jpg: 'jpeg', gif: 'gif', webp: 'webp' };
@@ -79,7 +79,7 @@ export const RECORDINGS: Formats = {
   webm: 'webm',
 };
 
-/** By its bytes, so that no other kind of file is sent out under a false name. */
+/** Detects the format from the file's bytes, so that no other kind of file is sent out under a false name. */
 export async function formatOf({ name, bytes }: MediaFile, formats: Formats): Promise<{ ext: string; mime: string }> {
   const kind = await (await import('file-type')).fileTypeFromBuffer(bytes).catch(() => undefined);
   const ext = kind && formats[kind.ext];

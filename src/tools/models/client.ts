@@ -36,10 +36,10 @@ async function answerOf({ status, headers, body }: Response): Promise<ModelRespo
   return { status, retryAfter: headers.get('retry-after'), text: new TextDecoder().decode(Buffer.concat(chunks)) };
 }
 
-/** For any OpenAI-compatible API. Each request is sent once, and no redirect is followed. */
+/** A client for any OpenAI-compatible API. It sends each request once, and follows no redirects. */
 export class ModelClient {
   readonly #concurrency: number;
-  /** By the service's address. */
+  /** The map is keyed by the service's address. */
   readonly #shares = new Map<string, Shares>();
   #agent: Agent | undefined;
 

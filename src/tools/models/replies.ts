@@ -38,7 +38,7 @@ function adviceOn({ status, retryAfter }: ModelResponse, error: unknown): string
 
 function bodyOf(answer: ModelResponse): JsonObject {
   const { status, text } = answer;
-  // Its own words can hold a part of the key.
+  // The service's own message for a 401 is not passed on, because it can contain part of the API key.
   if (status === 401)
     throw new ToolError('The model service answered 401. Ask the user to check the API key under models.');
   const body = parsed(text);

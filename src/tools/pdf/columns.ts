@@ -7,9 +7,9 @@ import { readsLeftwards } from './text.ts';
 const MOST_COLUMNS = 4;
 const MOST_CUTS = 8;
 const FEWEST_ROWS = 3;
-/** In ems. Anything narrower is taken for a column of a table. */
+/** This width is in ems. Anything narrower is taken for a column of a table. */
 const NARROWEST = 10;
-/** In ems. Anything taller is not one row of a table. */
+/** This height is in ems. Anything taller is not one row of a table. */
 const TALLEST_ROW = 20;
 
 const isWide = (span: WordSpan): boolean => widthOf(span) >= NARROWEST * span.size;

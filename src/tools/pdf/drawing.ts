@@ -22,12 +22,12 @@ export interface Font {
   vertical?: boolean;
   isType3Font?: boolean;
   composite?: boolean;
-  /** It has a `firstChar` when the font's codes are simply taken for Unicode. */
+  /** This has a `firstChar` when the font's character codes are used directly as Unicode. */
   toUnicode?: { firstChar?: number };
 }
 
 export interface Glyph extends Placed {
-  /** In whole degrees, anticlockwise. */
+  /** The glyph's rotation, in whole degrees anticlockwise. */
   angle: number;
   /** The middle of the glyph on the page, which is not turned. */
   x: number;
@@ -35,7 +35,7 @@ export interface Glyph extends Placed {
   font: Font;
   /** The index of the operator that shows it. */
   operator: number;
-  /** Its marked content, by which a tagged PDF's structure names it. */
+  /** The id of the glyph's marked content, by which a tagged PDF's structure tree refers to it. */
   mark: number | undefined;
   /** It is white, transparent or unpainted, so it shows only if something else is painted there. */
   isInkless: boolean;
@@ -50,14 +50,14 @@ export interface RuledLine extends Box {
 export interface Patch extends RuledLine {
   isImage: boolean;
   isWhite: boolean;
-  /** It is an opaque rectangle, which hides whatever was drawn there before. */
+  /** Whether this is an opaque rectangle, which hides whatever was drawn there before. */
   isCover: boolean;
 }
 
 /** A small path, which may be a box to tick or the tick in it. */
 export interface SmallPath extends Box {
   isOutline: boolean;
-  /** It is a line of a few straight strokes, some of which slant. */
+  /** Whether the path is a line of a few straight strokes, some of which slant. */
   isTick: boolean;
 }
 

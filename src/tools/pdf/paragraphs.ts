@@ -10,7 +10,10 @@ const UNSPACED = /[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{sc=Thai}\uFF00-
 
 export const startsItem = (text: string): boolean => BULLET.test(text) || LIST_ITEM.test(text);
 
-/** In ems, to the nearest twentieth. It is negative at the top of a new column. */
+/**
+ * Measures the drop from one line to the next in ems, to the nearest twentieth. It is negative at the top of a new
+ * column.
+ */
 const dropOf = (above: PdfLine, line: PdfLine): number =>
   Math.round(((above.baseline - line.baseline) / line.size) * 20) / 20;
 
@@ -20,7 +23,7 @@ export function leadingOf(pages: readonly PdfLine[][]): number {
     lines.flatMap((line, at): [number, number][] => {
       const above = lines[at - 1];
       if (above?.size !== line.size || SENTENCE_END.test(above.text.slice(-2))) return [];
-      // Only a line that was wrapped tells, and that one is seldom the shorter.
+      // Only a wrapped line shows the line spacing, and a wrapped line is seldom shorter than the next.
       const isFull = above.right - above.left >= 0.9 * (line.right - line.left);
       return isFull ? [[dropOf(above, line), above.text.length]] : [];
     }),

@@ -21,7 +21,10 @@ const FAULTS = {
   damaged: 'is not a PDF that can be read. It may be damaged or incomplete.',
 };
 
-/** By its first bytes. Readers accept some junk before them, which is believed only of a file that is named as a PDF. */
+/**
+ * Recognises a PDF by its first bytes. PDF readers accept some junk before the header, which is allowed here only if
+ * the file is named as a PDF.
+ */
 export async function isPdf(file: FileHandle, path: string): Promise<boolean> {
   const { buffer } = await file.read(Buffer.alloc(1024), 0, 1024, 0);
   const at = buffer.indexOf('%PDF-');
@@ -33,7 +36,7 @@ interface PdfReadParts {
   files: FileSettings;
 }
 
-/** From 1, inclusive. */
+/** Page numbers start at 1, and the range includes both ends. */
 export interface PageRange {
   first: number | undefined;
   last: number | undefined;

@@ -7,7 +7,7 @@ import type { Tag } from './words.ts';
 
 export interface Table {
   cells: string[][];
-  /** Its first row is the header of an earlier table, which it continues. */
+  /** Whether the table continues an earlier one, whose header is its first row. */
   isContinued: boolean;
   /** Some of its rows, from which a table that continues it learns the columns. */
   sample: SpanRow[];
@@ -15,14 +15,14 @@ export interface Table {
 }
 
 export const LEADER = /(?:\. ?){6}/;
-/** In ems. A gap this wide is between cells, whatever is above and below it. */
+/** A gap this wide, in ems, separates cells whatever is above and below it. */
 export const WIDE_GAP = 1.2;
 /** How many of a table's latest rows the next one is compared with. */
 const RECENT = 40;
 
 const sizeOf = (row: SpanRow): number => most(row, ({ size }) => size);
 const heightOf = (row: SpanRow): number => row[0]?.baseline ?? 0;
-/** In ems. */
+/** Measures the drop from one row to the next, in ems. */
 const dropOf = (above: SpanRow, row: SpanRow): number =>
   (heightOf(above) - heightOf(row)) / Math.min(sizeOf(above), sizeOf(row));
 const tagOf = (row: SpanRow): Tag | undefined => row.find(({ words }) => words[0]?.tag)?.words[0]?.tag;

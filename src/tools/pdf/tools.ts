@@ -5,7 +5,7 @@ import { readSource, riskOfSource, type MediaFile, sourceField } from '../media/
 import { type PageRange, parsePdf, pdfLimit, textOfPages } from './read.ts';
 import type { PdfFormat } from './worker.ts';
 
-/** Of `output`, for the note that follows the pages. */
+/** This much of `output` is reserved for the note that follows the pages. */
 const NOTE_ROOM = 200;
 const PAGE_MARK = /\n\n(?:\[|<!-- )Page (\d+) of \d/g;
 

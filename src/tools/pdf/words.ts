@@ -12,7 +12,7 @@ export interface Tag {
 
 /** Glyphs of one size that follow each other on one baseline, with no gap. */
 export interface PdfWord extends Placed {
-  /** Its place in the order of drawing. */
+  /** The word's position in the order of drawing. */
   order: number;
   /** The operators that show its first and its last glyph. */
   operators: [number, number];
@@ -20,7 +20,7 @@ export interface PdfWord extends Placed {
   after: 'space' | 'jump' | undefined;
   tag?: Tag | undefined;
   isStruck?: boolean;
-  /** It is the value of a form field. */
+  /** Whether the word is the value of a form field. */
   isField?: boolean;
 }
 

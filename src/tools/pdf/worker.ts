@@ -8,7 +8,7 @@ export type PdfFormat = 'text' | 'markdown';
 
 export interface PdfTask {
   bytes: Uint8Array;
-  /** From 1, inclusive. */
+  /** Page numbers start at 1, and the range includes both ends. */
   first: number;
   last: number;
   format: PdfFormat;
@@ -17,7 +17,7 @@ export interface PdfTask {
 export interface PdfPage {
   number: number;
   text: string;
-  /** Its comments, and what it has that could not be read. */
+  /** The page's comments, and notes on what could not be read. */
   notes: string[];
 }
 

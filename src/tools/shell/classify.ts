@@ -5,7 +5,7 @@ import type { Lists } from './lists.ts';
 import { RUNS_INPUT } from './wrappers.ts';
 import { type ShellWord, argumentOf } from './words.ts';
 
-/** Of commands behind wrappers, such as `env nice sh -c`. */
+/** The deepest nesting of commands behind wrappers, such as `env nice sh -c`. */
 const MAX_DEPTH = 8;
 /**
  * The parser reads a nested piece once more for each level above it. This much may be read again, in all, which keeps
@@ -92,7 +92,7 @@ export function classify(line: string, lists: Lists): Located[] {
   try {
     read(line, 0);
   } catch {
-    // It is nested more deeply than the stack.
+    // The line is nested deeply enough to overflow the call stack.
     note(line, UNREADABLE);
   }
   return found;

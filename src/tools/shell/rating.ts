@@ -5,14 +5,17 @@ import type { RiskRow } from './table.ts';
 /** What one part of a command line does. */
 export interface CommandFinding {
   risk: Risk;
-  /** Completes a sentence that starts with the part. */
+  /** The reason, worded to complete a sentence whose subject is the part of the command line. */
   why: string;
-  /** `allowed`: `shell.allow` lists it. The other two are git commands that only read, and all other git commands. */
+  /**
+   * `allowed` means that `shell.allow` lists the command. `reads-git` marks git commands that only read, and
+   * `changes-git` all other git commands.
+   */
   trait?: RiskRow['trait'] | 'allowed' | 'reads-git' | 'changes-git';
 }
 
 export interface Located extends CommandFinding {
-  /** As it is written. */
+  /** The part of the command line, as it is written. */
   part: string;
 }
 
@@ -30,9 +33,11 @@ export function assigning(name: string, value: string): CommandFinding {
 
 export interface Circumstances {
   isSandboxed: boolean;
-  /** Why no command may run unasked, unless it is on `shell.allow`. */
+  /** The reason, if any, why every command that is not on `shell.allow` needs approval. */
   whyNoReading: string | undefined;
-  /** Why git cannot read, or change, the repository unless it sees what tools may not. */
+  /**
+   * The reasons, if any, why git cannot read or change the repository without seeing content that is hidden from tools.
+   */
   whyNoGitReading?: string | undefined;
   whyNoGitChanges?: string | undefined;
 }
@@ -42,7 +47,7 @@ export interface CommandRating {
   /** The parts that are not safe, worst first. */
   concerns: Located[];
   write: boolean;
-  /** Whether it is rated for seeing all that git holds. */
+  /** Whether the rating assumes that the command sees everything in the git repository. */
   opensGit: boolean;
 }
 
@@ -68,7 +73,7 @@ function raised(finding: Located, keepsWrite: boolean, { isSandboxed, whyNoReadi
   if (isRiskier(risk, 'caution')) return finding;
   const why = isSandboxed ? whyNoReading : 'would run with no sandbox';
   if (why !== undefined) return { ...finding, risk: 'dangerous', why };
-  // Only the read-only mount makes up for a misjudged reader.
+  // A command wrongly classified as read-only is harmless only on a read-only mount, so write access raises its risk.
   if (risk !== 'safe' || !keepsWrite || trait === 'plain') return finding;
   return { ...finding, risk: 'caution', why: 'would share write access with a command on shell.allow' };
 }

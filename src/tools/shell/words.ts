@@ -2,7 +2,7 @@ import type { Assignment, Word, WordPart } from 'unbash';
 
 /** One word of a command, and how far its text can be believed. */
 export interface ShellWord {
-  /** With its quotes removed, and its expansions as they are written. */
+  /** The word's text, with its quotes removed and its expansions left as written. */
   value: string;
   /** `glob` stands for names of files, `quoted` for one word that is computed, and `loose` for any number of them. */
   form: 'literal' | 'glob' | 'quoted' | 'loose';

@@ -9,7 +9,10 @@ export interface Unwrapped {
 }
 
 interface Prefix {
-  /** Its options that stand alone, and those that take the next word. Any other cannot be told from the command. */
+  /**
+   * The wrapper's options that stand alone, and those that take the next word. With any other option, the start of the
+   * wrapped command is unknown.
+   */
   flags?: RegExp;
   valued?: RegExp;
   /** How many words come between the options and the command. */
@@ -51,7 +54,7 @@ export const PREFIXES: Readonly<Record<string, Prefix>> = {
 
 export const SHELLS = ['ash', 'bash', 'dash', 'ksh', 'sh', 'zsh'];
 
-/** Undefined for a command that runs no other. `input` is its here-document or here-string. */
+/** Returns undefined for a command that runs no other command. `input` is its here-document or here-string. */
 export function unwrap(name: string, args: readonly ShellWord[], input: ShellWord | undefined): Unwrapped | undefined {
   if (name === 'command' && /^-[vV]$/.test(args[0]?.value ?? '')) return { findings: [PLAIN] };
   const prefix = Object.hasOwn(PREFIXES, name) ? PREFIXES[name] : undefined;
@@ -144,7 +147,7 @@ function ofShell(name: string, args: readonly ShellWord[], input: ShellWord | un
     if (isShort) letters += word.value;
     at += 1 + (isShort ? (word.value.match(/o/gi)?.length ?? 0) : 0);
   }
-  // Only these two are sure to read a script as the parser here does.
+  // Only these two shells are sure to parse a script as our parser does.
   const own: CommandFinding =
     name === 'bash' || name === 'sh' ? NOT_PLAIN : { risk: 'caution', why: 'is another shell' };
   const script = letters.includes('c') ? args[at] : args[at] === undefined || letters.includes('s') ? input : undefined;

@@ -7,7 +7,7 @@ import type { Dialect, SqlEngine, Statement } from './engine.ts';
 import type { ConnectionSettings } from './settings.ts';
 
 const SQLITE = 'sqlite:';
-/** On SQLite a session is a process. */
+/** The most database sessions that one connection has at a time. On SQLite, each session is a process. */
 const MAX_SESSIONS = 8;
 
 /** An entry of `databases`. Its engine loads on first use. */

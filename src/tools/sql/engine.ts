@@ -7,7 +7,7 @@ export type Parameters = unknown[] | Record<string, unknown>;
 /** One statement, checked and ready to send. */
 export interface Statement {
   text: string;
-  /** Its first word, in capitals. */
+  /** The statement's first word, in capitals. */
   verb: string;
   parameters: Parameters;
   write: boolean;

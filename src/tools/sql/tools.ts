@@ -9,7 +9,7 @@ import type { Parameters, Statement } from './engine.ts';
 import { Rows } from './rows.ts';
 import { type QueryArguments, readStatement } from './statement.ts';
 
-/** Beyond a connection's own timeout, for a write to roll back. */
+/** The tool gets this much time beyond a connection's own timeout, so that a write can roll back. */
 const SPARE_SECONDS = 15;
 
 const inputSchema = Type.Object({
@@ -72,7 +72,8 @@ export function sqlTools(parts: ToolParts): Tool[] {
       const lines = [`${args.write ? 'Write to' : 'Read from'} ${args.connection} (${connection.dialect}):`, args.sql];
       if (args.parameters !== undefined) lines.push(`Parameters: ${JSON.stringify(args.parameters)}`);
       if (args.write) lines.push(await connection.use(ctx, (engine, signal) => engine.estimate(statement, signal)));
-      // The estimate moves with the data, and an approval is of the statement.
+      // The fingerprint is the SQL alone, because the estimate changes with the data and an approval applies to the
+      // statement.
       return { text: lines.join('\n\n'), kind: 'sql', fingerprint: args.sql };
     },
     async run(args, ctx): Promise<QueryResult> {
@@ -102,7 +103,10 @@ export interface QueryResult {
   rows_affected?: number | null;
 }
 
-/** Notes come first, since a long output loses its end. Rows are arrays, so that more of them fit. */
+/**
+ * Formats a result for the model. Notes come first, since a long output is cut at its end. Rows are arrays, so that
+ * more of them fit.
+ */
 function presentResult(result: QueryResult, maxRows: number, isCut: boolean): string {
   const { columns, rows, row_count: count, rows_affected: affected } = result;
   const lines: string[] = [];

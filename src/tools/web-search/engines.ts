@@ -89,7 +89,7 @@ export function brave({ url, api_key: key }: BraveSettings): SearchEngine {
         );
       const query = { q, count: String(count), result_filter: 'web', text_decorations: 'false' };
       const answer = await ask(service, '/res/v1/web/search', query, signal);
-      // With no results, `web` is left out.
+      // The service leaves `web` out when there are no results.
       if (answer.web === undefined && answer.type !== 'search') throw unexpected(service, JSON.stringify(answer));
       return hitsOf(child(answer.web, 'results'), 'description');
     },

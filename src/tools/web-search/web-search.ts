@@ -44,13 +44,13 @@ export function webSearch(settings: SearchSettings): Tool {
 }
 
 /**
- * Only the tags that snippets have, since one about code may well say `vector<int>` or `a < b`. `sup` and `sub` stay,
- * because 10<sup>6</sup> is not 106.
+ * Only the tags that snippets use are removed, since a snippet about code may contain `vector<int>` or `a < b`. `sup`
+ * and `sub` stay, because 10<sup>6</sup> is not 106.
  */
 const INLINE_TAG = /<\/?(?:a|b|i|u|em|strong|mark|span|code|small|font|cite|wbr)(?:\s+[\w-]+=[^<>]*)?\/?>/gi;
 const BREAKING_TAG = /<\/?(?:br|p|div|li|ul|ol|h[1-6]|img)(?:\s+[\w-]+=[^<>]*)?\s?\/?>/gi;
 
-/** Gives a function that makes one line of plain text out of a search engine's title or snippet. */
+/** Returns a function that turns a search engine's title or snippet into one line of plain text. */
 async function loadPlainText(): Promise<(markup: string) => string> {
   const { decodeHTMLStrict } = await import('entities/decode');
   return (markup) =>

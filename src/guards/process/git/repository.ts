@@ -72,7 +72,7 @@ export class GuardedRepository {
     }
   }
 
-  /** Only one of these may run at a time. It never fails: what cannot be checked is all withheld. */
+  /** Only one refresh may run at a time. It never fails: everything that cannot be checked is withheld. */
   async refresh(): Promise<Screening> {
     const known = this.current();
     if (known !== undefined) return known;

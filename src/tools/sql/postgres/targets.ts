@@ -3,7 +3,7 @@ import { tokenize } from '../tokens.ts';
 
 /** A write that some SQL asks for. */
 export interface WriteTarget {
-  /** As it is written, with its schema and its quotes. */
+  /** The name as it is written, with its schema and its quotes. */
   name: string;
   action: Effect['action'];
   /** The columns that an update sets. */
