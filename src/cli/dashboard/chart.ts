@@ -1,8 +1,10 @@
 import type { Stats } from '../../contract/stats.ts';
-import { dim, type Line, styled } from '../terminal/text.ts';
+import { dim, type StyledLine, styled } from '../terminal/text.ts';
 import { duration, figure, roughly } from '../terminal/words.ts';
 
-/** From the bottom of a bar. The glyphs differ, so that it reads without colour too. */
+/**
+ * The bands are listed from the bottom of a bar up. Their glyphs differ, so that the chart is readable without colour.
+ */
 const BANDS = [
   { name: 'succeeded', glyph: '█', style: 'green', statuses: ['succeeded'] },
   { name: 'failed', glyph: '▓', style: 'red', statuses: ['failed', 'unknown'] },
@@ -25,7 +27,7 @@ export function chartOf(
   now: number,
   columns: number,
   height: number,
-): Line[] {
+): StyledLine[] {
   const [start, room] = [Date.parse(since), Math.max(10, columns - 10)];
   const steps = Math.max(1, Math.ceil((now - start) / 1000 / step));
   const stepsInBar = Math.ceil(steps / room);

@@ -1,6 +1,5 @@
-import { jsonOf } from './json.ts';
 import { Screen } from './screen.ts';
-import type { Line } from './text.ts';
+import type { StyledLine } from './text.ts';
 
 export interface JsonFlag {
   json?: boolean;
@@ -27,8 +26,8 @@ export class Output {
     return !this.isJson && this.stdout.isTerminal && process.stdin.isTTY;
   }
 
-  /** One result: `value` with --json, and otherwise its lines. */
-  show(value: unknown, lines: () => readonly Line[]): void {
+  /** Prints one result: `value` as JSON with --json, and otherwise `lines`. */
+  show(value: unknown, lines: () => readonly StyledLine[]): void {
     if (this.isJson) this.json(value);
     else this.print(lines());
   }
@@ -38,13 +37,13 @@ export class Output {
     this.stdout.write(`${jsonOf(value, indent)}\n`);
   }
 
-  /** Left out with --json. */
-  print(lines: readonly Line[]): void {
+  /** Prints lines on stdout, unless --json was given. */
+  print(lines: readonly StyledLine[]): void {
     this.stderr.progress();
     if (!this.isJson) this.stdout.print(lines);
   }
 
-  tell(...lines: Line[]): void {
+  tell(...lines: StyledLine[]): void {
     this.stderr.progress();
     this.stderr.print(lines);
   }
@@ -60,4 +59,16 @@ export class Output {
       this.stderr.progress();
     }
   }
+}
+
+const OBEYED = /[\u007f-\u009f\p{Cf}\p{Zl}\p{Zp}]/gu;
+
+/** Escapes the characters in JSON text that a terminal would interpret or hide. The JSON's value is unchanged. */
+export function inert(json: string): string {
+  const escape = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return json.replace(OBEYED, (character) => character.split('').map(escape).join(''));
+}
+
+export function jsonOf(value: unknown, indent?: number): string {
+  return inert(JSON.stringify(value, undefined, indent));
 }

@@ -1,4 +1,4 @@
-import { type Span, type Style, styled } from './text.ts';
+import { type StyledSpan, type Style, styled } from './text.ts';
 
 const STYLES: ReadonlyMap<string, Style> = new Map(
   (
@@ -12,7 +12,7 @@ const STYLES: ReadonlyMap<string, Style> = new Map(
 );
 
 /** A risk, a status, a decision or a type of event, in its colour. `text` may stand in for the word. */
-export function coloured(word: string, text = word): Span {
+export function coloured(word: string, text = word): StyledSpan {
   return styled(STYLES.get(word), text);
 }
 
@@ -29,7 +29,7 @@ export function duration(ms: number | null): string {
   return roughly(ms).replace(/\D/, ' $&').replace('m', 'min');
 }
 
-/** In one unit, for a narrow column. */
+/** Formats a duration in a single unit, for a narrow column. */
 export function roughly(ms: number): string {
   const seconds = Math.max(0, ms / 1000);
   if (seconds < 60) return `${Math.floor(seconds)}s`;

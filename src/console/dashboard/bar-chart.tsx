@@ -1,25 +1,50 @@
 import type { ReactNode } from 'react';
+import type { Stats } from '../../contract/stats.ts';
 import { Table } from '../ui/table.tsx';
-import type { Step } from './steps.ts';
+
+export type ChartStep = Stats['series'][number] & { title: string };
+
+/** Returns every step of the period, filling in the steps that the server left out because they had no calls. */
+export function stepsOf({ since, step_seconds: seconds, series }: Stats, now: number): ChartStep[] {
+  const known = new Map(series.map((step) => [Date.parse(step.at), step]));
+  const [first, last] = [Date.parse(since), Math.max(now, ...known.keys())];
+  const day = { month: 'short', day: 'numeric' } as const;
+  const time = { hour: '2-digit', minute: '2-digit', hourCycle: 'h23' } as const;
+  // The server's days start at midnight in UTC.
+  const format = new Intl.DateTimeFormat(
+    undefined,
+    seconds >= 86_400 ? { ...day, timeZone: 'UTC' } : seconds >= 3600 ? { ...day, ...time } : time,
+  );
+  return Array.from({ length: Math.floor((last - first) / (seconds * 1000)) + 1 }, (_, n) => {
+    const at = first + n * seconds * 1000;
+    return {
+      at: new Date(at).toISOString(),
+      statuses: {},
+      decision_ms: null,
+      ...known.get(at),
+      title: format.format(at),
+    };
+  });
+}
 
 export interface Series {
   title: string;
   look: string;
-  amountIn: (step: Step) => number;
+  amountIn: (step: ChartStep) => number;
 }
 
 interface Props {
   label: string;
-  steps: readonly Step[];
+  steps: readonly ChartStep[];
   series: readonly Series[];
   format: (value: number) => string;
-  /** Ascending. The axis ends at a round number of the largest that fits. */
+  /** The units are in ascending order. The axis ends at a round multiple of the largest unit that fits. */
   units?: readonly number[];
 }
 
 const [TOP, HEIGHT] = [10, 160];
 
-/** Its half is round too. */
+/** Returns the top of the axis: a round number whose half, the middle tick, is also round. */
 function ceilingOf(most: number, units: readonly number[]): number {
   const unit = units.findLast((each) => each <= most) ?? 1;
   const power = 10 ** Math.floor(Math.log10(Math.max(1, most / unit)));
@@ -28,13 +53,13 @@ function ceilingOf(most: number, units: readonly number[]): number {
 
 /** Widths are percentages, so the chart fits any screen and its text keeps its size. */
 export function BarChart({ label, steps, series, format, units = [1] }: Props): ReactNode {
-  const sumOf = (step: Step, upTo = series.length): number =>
+  const sumOf = (step: ChartStep, upTo = series.length): number =>
     series.slice(0, upTo).reduce((sum, { amountIn }) => sum + amountIn(step), 0);
   const ceiling = ceilingOf(Math.max(...steps.map((step) => sumOf(step))), units);
   const y = (value: number): number => TOP + HEIGHT * (1 - value / ceiling);
   const ticks = [0, ceiling / 2, ceiling];
   const width = 100 / steps.length;
-  const told = (step: Step): string =>
+  const told = (step: ChartStep): string =>
     [step.title, ...series.map(({ title, amountIn }) => `${title}: ${format(amountIn(step))}`)].join('\n');
   return (
     <>
@@ -82,7 +107,9 @@ export function BarChart({ label, steps, series, format, units = [1] }: Props): 
           rows={steps.filter((step) => sumOf(step) > 0)}
           columns={{
             From: (step) => step.title,
-            ...Object.fromEntries(series.map(({ title, amountIn }) => [title, (step: Step) => format(amountIn(step))])),
+            ...Object.fromEntries(
+              series.map(({ title, amountIn }) => [title, (step: ChartStep) => format(amountIn(step))]),
+            ),
           }}
         />
       </details>

@@ -5,20 +5,18 @@ import { Icon } from '../ui/icon.tsx';
 import { Empty } from '../ui/states.tsx';
 import { Text } from '../ui/text.tsx';
 import { RequestRow } from './request-row.tsx';
-import { RequestView } from './request-view.tsx';
-import { RunOutcome } from './run-outcome.tsx';
+import { RequestView, RunOutcome } from './request-view.tsx';
 import { SeveralDialog } from './several-dialog.tsx';
-import { ShortcutsDialog } from './shortcuts-dialog.tsx';
+import { ShortcutsDialog, useShortcuts } from './shortcuts.tsx';
 import { isPending } from './standing.ts';
 import type { Queue } from './use-queue.ts';
 import { useSelection } from './use-selection.ts';
-import { useShortcuts } from './use-shortcuts.ts';
-import { useVote, type Vote } from './use-vote.ts';
+import { useVote, type CastVote } from './use-vote.ts';
 
 interface Props {
   queue: Queue<Approval>;
   items: readonly Approval[];
-  /** On the server. */
+  /** The number of requests that are pending on the server. */
   pending: number;
   heading: ReactNode;
   problem: string | undefined;
@@ -31,7 +29,7 @@ export function Desk({ queue, items, pending, heading, problem }: Props): ReactN
   const [isHelping, setHelping] = useState(false);
   const [last, setLast] = useState<{ id: string; text: string; isRun: boolean }>();
   const vote = useVote(queue.update);
-  const voteAndGoOn: Vote = async (seen, choice, ballot) => {
+  const voteAndGoOn: CastVote = async (seen, choice, ballot) => {
     const text = await vote(seen, choice, ballot);
     setLast({ id: seen.id, text: `${seen.tool_name}: ${text}.`, isRun: text === 'Approved' });
     selection.leave(seen.id);

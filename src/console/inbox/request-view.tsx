@@ -1,17 +1,17 @@
-import { type ReactNode, useState } from 'react';
+import { type ReactNode, useEffect, useState } from 'react';
 import type { Approval } from '../../contract/approval.ts';
+import { linkTo } from '../address.ts';
 import { useSession } from '../session/session.ts';
 import { LOOKS } from '../ui/badge.tsx';
 import { Notice, Problem } from '../ui/states.tsx';
 import { Text } from '../ui/text.tsx';
 import { useAction } from '../ui/use-action.ts';
+import { useLoad } from '../ui/use-load.ts';
 import { DenyDialog, EditDialog, RememberDialog } from './ballots.tsx';
 import { RequestBody } from './request-body.tsx';
-import { RunOutcome } from './run-outcome.tsx';
 import { type Bars, barsOf, isPending, presentVotes } from './standing.ts';
-import { useArmed } from './use-armed.ts';
-import { useShortcuts } from './use-shortcuts.ts';
-import type { Vote } from './use-vote.ts';
+import { useShortcuts } from './shortcuts.tsx';
+import type { CastVote } from './use-vote.ts';
 
 type Deed = keyof Bars;
 
@@ -23,8 +23,11 @@ const BUTTONS = [
   { deed: 'remember', title: 'Remember', key: 'r' },
 ] as const;
 
-/** Give it the request's id as its `key`, so that nothing carries over to the next one. */
-export function RequestView({ approval, vote }: { approval: Approval; vote: Vote }): ReactNode {
+/**
+ * Shows one approval request. Pass the request's id as the React `key`, so that no state carries over to the next
+ * request.
+ */
+export function RequestView({ approval, vote }: { approval: Approval; vote: CastVote }): ReactNode {
   const { me } = useSession();
   const [read, setRead] = useState(approval.revision);
   const [asking, setAsking] = useState<{ deed: keyof typeof DIALOGS; seen: Approval }>();
@@ -100,5 +103,36 @@ export function RequestView({ approval, vote }: { approval: Approval; vote: Vote
       </footer>
       {Asking && <Asking seen={asking.seen} vote={vote} onClose={() => setAsking(undefined)} />}
     </article>
+  );
+}
+
+/** This delay is longer than the usual double-click time, and shorter than anyone takes to read a request. */
+const QUIET_MS = 600;
+
+/**
+ * Guards against accidental votes. `isArmed` becomes true once `subject` has been on the screen for `QUIET_MS` with no
+ * attempt to act on it. Each call of `delay` restarts the timer, so repeated presses never get through.
+ */
+function useArmed(subject: string): { isArmed: boolean; delay: () => void } {
+  const [armed, setArmed] = useState<string>();
+  const [tries, setTries] = useState(0);
+  const present = `${subject} ${tries}`;
+  useEffect(() => {
+    const timer = setTimeout(() => setArmed(present), QUIET_MS);
+    return () => clearTimeout(timer);
+  }, [present]);
+  return { isArmed: armed === present, delay: () => setTries((last) => last + 1) };
+}
+
+/** Shows how an approved call ended. It can still fail, for example if what its preview showed has changed. */
+export function RunOutcome({ id }: { id: string }): ReactNode {
+  const { client } = useSession();
+  const { value: call } = useLoad((signal) => client.getCall(id, { wait: Infinity, signal }), id);
+  if (call === undefined) return null;
+  const ending = call.error_code === 'stale_approval' ? 'went stale, and did not run' : `ended as ${call.status}`;
+  return (
+    <a href={linkTo(`calls/${id}`)} className={call.success ? undefined : 'bad'}>
+      It {call.success ? 'succeeded' : ending}.
+    </a>
   );
 }

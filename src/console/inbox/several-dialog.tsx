@@ -2,9 +2,8 @@ import { type ReactNode, useState } from 'react';
 import type { Approval } from '../../contract/approval.ts';
 import { useSession } from '../session/session.ts';
 import { Dialog } from '../ui/dialog.tsx';
-import { explain } from '../ui/explain.ts';
+import { explain, plural } from '../ui/format.ts';
 import { Field, type Filled, Form } from '../ui/fields.tsx';
-import { plural } from '../ui/format.ts';
 import { Notice } from '../ui/states.tsx';
 import { Text } from '../ui/text.tsx';
 import { useAction } from '../ui/use-action.ts';
@@ -12,12 +11,12 @@ import { Values } from '../ui/values.tsx';
 import { Preview } from './preview.tsx';
 import { Badges } from './request-body.tsx';
 import { barsOf, type Choice } from './standing.ts';
-import type { Vote } from './use-vote.ts';
+import type { CastVote } from './use-vote.ts';
 
 interface Props {
-  /** As they were when the dialog opened. */
+  /** The requests as they were when the dialog opened. */
   seen: readonly Approval[];
-  vote: Vote;
+  vote: CastVote;
   onClose: (hasVoted: boolean) => void;
 }
 

@@ -4,7 +4,7 @@ import { useSession } from '../session/session.ts';
 import { useNarrow } from '../ui/use-narrow.ts';
 import { barsOf, isPending } from './standing.ts';
 
-export interface Selection {
+export interface InboxSelection {
   selected: Approval | undefined;
   /** On a narrow screen, the selected request is shown only once it has been opened. */
   shown: Approval | undefined;
@@ -19,8 +19,8 @@ export interface Selection {
   untickAll: () => void;
 }
 
-/** After the first load, only the person changes it. */
-export function useSelection(items: readonly Approval[]): Selection {
+/** Tracks the selected request. After the first load, only the user changes the selection. */
+export function useSelection(items: readonly Approval[]): InboxSelection {
   const { me } = useSession();
   const isNarrow = useNarrow();
   const [{ id, isOpen, left }, setPlace] = useState<{ id?: string | undefined; isOpen: boolean; left?: string }>({

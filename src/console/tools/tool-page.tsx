@@ -11,14 +11,13 @@ import { Mark } from '../ui/badge.tsx';
 import { Form } from '../ui/fields.tsx';
 import { duration } from '../ui/format.ts';
 import { Icon } from '../ui/icon.tsx';
-import { Card, Page } from '../ui/page.tsx';
-import { Reveal } from '../ui/reveal.tsx';
+import { Card, Page, Reveal } from '../ui/page.tsx';
 import { Loaded, Notice, Problem } from '../ui/states.tsx';
 import { Text } from '../ui/text.tsx';
 import { useAction } from '../ui/use-action.ts';
 import { useLoad } from '../ui/use-load.ts';
 import { Facts, Values } from '../ui/values.tsx';
-import { Verdict } from './verdict.tsx';
+import { PolicyVerdict } from './verdict.tsx';
 
 const POLL_MS = 1000;
 
@@ -57,7 +56,7 @@ function Trial({ tool }: { tool: ToolDetail }): ReactNode {
   const mayRun = hasRole(me, 'agent');
   const { run, isBusy, value, problem } = useAction(async (isReal: boolean) => {
     const call = { name: tool.name, arguments: argumentsOf(draft) };
-    return isReal ? <Run first={await client.execute(call)} /> : <Verdict check={await client.check(call)} />;
+    return isReal ? <Run first={await client.execute(call)} /> : <PolicyVerdict check={await client.check(call)} />;
   });
   return (
     <div className="columns">

@@ -1,4 +1,4 @@
-import type { ReactNode } from 'react';
+import { type ReactNode, useEffect, useRef } from 'react';
 import { linkTo } from '../address.ts';
 
 interface Props {
@@ -9,7 +9,7 @@ interface Props {
 
 export function Page({ title, actions, children }: Props): ReactNode {
   return (
-    // It scrolls, and may hold nothing else that a keyboard can reach.
+    // The container is focusable because it scrolls, and may hold nothing else that a keyboard can reach.
     <div className="scroller" tabIndex={0}>
       <div className="page stack">
         <div className="heading">
@@ -45,7 +45,7 @@ export function Part({ title, children }: Omit<Props, 'actions'>): ReactNode {
 
 interface TabsProps {
   label: string;
-  /** Titles by path. */
+  /** Maps each tab's path to its title. */
   tabs: Record<string, ReactNode>;
   current: string;
 }
@@ -59,5 +59,18 @@ export function Tabs({ label, tabs, current }: TabsProps): ReactNode {
         </a>
       ))}
     </nav>
+  );
+}
+
+/** Brings an answer into view when it appears, since the form that asked for it may be longer than the screen. */
+export function Reveal({ children }: { children: ReactNode }): ReactNode {
+  const ref = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    ref.current?.firstElementChild?.scrollIntoView({ block: 'nearest' });
+  }, []);
+  return (
+    <div ref={ref} className="stack reveal">
+      {children}
+    </div>
   );
 }

@@ -1,8 +1,8 @@
 import { useRef, useState } from 'react';
-import { explain } from './explain.ts';
+import { explain } from './format.ts';
 
 export interface Action<Given extends unknown[], Value> {
-  /** It does nothing while an earlier run is under way. */
+  /** Starts the action. It does nothing while an earlier run is under way. */
   run: (...given: Given) => void;
   isBusy?: boolean;
   value?: Value;

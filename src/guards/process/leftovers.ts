@@ -5,8 +5,8 @@ import { quote } from '../../base/text/cut.ts';
 import { type Launch, runChild } from './child.ts';
 import { groupUnder, pidsIn, read } from './usage.ts';
 
-export interface Ending {
-  /** Undefined if the command never started. */
+export interface ProcessExit {
+  /** The exit code, or undefined if the command never started. */
   code: number | undefined;
   /** The command lines of the processes that outlasted the command, and were killed. */
   left: string[];
@@ -52,7 +52,7 @@ export class Brood {
   /** The option of `prlimit` that sets the mark. */
   readonly limit: string = `--locks=${this.#mark}:`;
 
-  async run(launch: Launch, signal: AbortSignal): Promise<Ending> {
+  async run(launch: Launch, signal: AbortSignal): Promise<ProcessExit> {
     let left: string[] = [];
     const onExit = async (first: number): Promise<void> => {
       if (!signal.aborted) left = await stillRunning(() => this.#members(first));
@@ -77,7 +77,7 @@ export class Brood {
         try {
           process.kill(Number(basename(member)), 'SIGKILL');
         } catch {
-          // It has just ended.
+          // The process has just ended.
         }
       }
     }

@@ -1,11 +1,16 @@
+import { LRUCache } from 'lru-cache';
+import { readExactly } from './anchor.ts';
 import { anyGlobMatcher } from './deny.ts';
-import { folded } from './paths.ts';
+import { folded, settledBefore, statOf } from './paths.ts';
 
 /** Tells whether the text of a file holds a credential. */
 export type CredentialTest = (text: string) => boolean;
 
 const MASK = '***';
-/** Follows a name and its separator. It fails for a value that is empty, a switch, or taken from a variable. */
+/**
+ * Matches a literal value after a name and its separator. It does not match a value that is empty, a boolean or null,
+ * or taken from a variable.
+ */
 const LITERAL = String.raw`[ \t]{0,80}(?!["']?(?:\$[{(A-Za-z_]|%\w+%|\{\{|<%|(?:true|false|null)\b))["']?[^\s"'{[<]`;
 const SECRET_NAME =
   '(?:token|secret|pass(?:word|wd|phrase)?|pwd|auth(?:ident|orization)?|credentials?|cookie|extraheader|' +
@@ -24,7 +29,7 @@ const OAUTH_FIELD =
 const LOGIN_IN_URL = /(?<=(\w{1,20}):\/\/)([^\s/"]{1,4000})@(?=([\w.-]{0,100}))/g;
 const TOKEN_IN_QUERY = /(?<=[?&]\w{0,20}(?:token|key|secret|password|sig)=)[^\s&"'$]+/gi;
 
-/** The text with the logins and tokens of its URLs masked. */
+/** Masks the logins and tokens in the text's URLs. */
 export function maskUrls(text: string): string {
   const masked = text.replace(LOGIN_IN_URL, (whole, scheme: string, login: string, host: string) => {
     const [, password] = login.split(':');
@@ -36,10 +41,10 @@ export function maskUrls(text: string): string {
   return masked.replace(TOKEN_IN_QUERY, MASK);
 }
 
-/** A git configuration that still parses, with its credentials masked. */
+/** Masks the credentials in a git configuration, so that the result still parses. */
 export function maskGitSettings(text: string): string {
   return maskUrls(text).replace(ASSIGNED_IN_GIT, (_line: string, name: string, at: number, all: string) => {
-    // The rest of the line goes, so a quotation that is open at this point must be closed.
+    // The rest of the line is removed, so a quotation that is open at this point must be closed.
     const before = all.slice(all.lastIndexOf('\n', at) + 1, at).replace(/\\./g, '');
     return `${name}${MASK}${before.split('"').length % 2 === 0 ? '"' : ''}`;
   });
@@ -48,11 +53,13 @@ export function maskGitSettings(text: string): string {
 const hasToken: CredentialTest = (text) => WELL_KNOWN.test(text) || maskUrls(text) !== text;
 const hasSetting: CredentialTest = (text) => hasToken(text) || ASSIGNED.test(text) || BUNDLER_LOGIN.test(text);
 
-/** A line of `.envrc` that only calls direnv's own functions. Any other may set a secret under any name. */
+/**
+ * Matches a line of `.envrc` that only calls direnv's own functions. Any other line may set a secret under any name.
+ */
 const DIRENV_LINE =
   /^(?:$|#|(?:use|layout|dotenv\w*|source_\w+|watch_\w+|PATH_add|path_add|strict_env|if|then|else|fi)\b[^=]*$)/;
 
-/** Files that builds need and that are usually harmless, so each is judged by what it holds. */
+/** Builds need these files and they are usually harmless, so each is judged by its contents. */
 const JUDGED = (
   [
     [
@@ -83,4 +90,24 @@ export const MAX_JUDGED_BYTES = 1024 * 1024;
 /** Windows programs write some of these files as UTF-16, which reads as ASCII once its NULs are gone. */
 export function textToJudge(bytes: Buffer): string {
   return bytes.toString('latin1').replaceAll('\0', '');
+}
+
+/** Checks files' contents for credentials, and caches each answer until the file changes. */
+export class ContentJudge {
+  readonly #known = new LRUCache<string, { stamp: string; answer: boolean }>({ max: 50_000 });
+
+  /** A file that is too large, or cannot be read, counts as holding a credential. */
+  holdsCredential(path: string, test: CredentialTest, maxBytes: number): boolean {
+    const stats = statOf(path);
+    if (!stats?.isFile()) return false;
+    const stamp = `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
+    const known = this.#known.get(path);
+    if (known?.stamp === stamp) return known.answer;
+    const isSettled = settledBefore(stats, Date.now());
+    const bytes = readExactly(path, maxBytes);
+    if (bytes === undefined) return true;
+    const answer = test(textToJudge(bytes));
+    if (isSettled) this.#known.set(path, { stamp, answer });
+    return answer;
+  }
 }

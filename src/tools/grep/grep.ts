@@ -9,9 +9,9 @@ import { surveyLeftOut } from './listing.ts';
 import { type FileMatches, FirstMatches } from './matches.ts';
 import { calmSince, holdsThese, matchedInPlace } from './provenance.ts';
 import { Ripgrep } from './ripgrep.ts';
-import { type Asked, type Scope, scopeOf } from './scope.ts';
+import { type ScopeRequest, type SearchScope, scopeOf } from './scope.ts';
 
-export interface Query extends Asked {
+export interface Query extends ScopeRequest {
   pattern: string;
   isRegex: boolean;
   isCaseSensitive: boolean;
@@ -95,14 +95,14 @@ export async function grep(workspace: WorkspaceGuard, query: Query, ctx: ToolCon
 async function notAsText(
   workspace: WorkspaceGuard,
   ripgrep: Ripgrep,
-  { start, glob }: Scope,
+  { start, glob }: SearchScope,
   { pattern, isRegex }: Query,
 ): Promise<[Reason, string][]> {
   if (!start.isFolder && (await kindOfContent(workspace, start.relative)) === 'binary')
     return [['binary', start.relative]];
   const takesAccents = /\P{ASCII}/u.test(pattern) || (isRegex && pattern.includes('\\w'));
   const signs = [UNMARKED_UTF16, ...(takesAccents ? [NOT_UTF8] : [])].map((sign) => `--regexp=${sign}`);
-  // As text, a binary file may be one line, which ripgrep must hold in memory.
+  // A binary file that is searched as text may be one long line, which ripgrep must hold in memory.
   const options = ['--files-with-matches', '--text', '--max-filesize=64M', ...typesFor(glob), ...signs];
   const found: [Reason, string][] = [];
   for (const file of await ripgrep.paths(options)) {

@@ -6,12 +6,12 @@ import { ToolError } from '../../sdk/index.ts';
 import { readFolder } from '../files/tree.ts';
 import { type Ignores, inside, standingOf } from './ignores.ts';
 import type { LeftOut } from './left-out.ts';
-import { type Scope, startOf } from './scope.ts';
+import { type SearchScope, startOf } from './scope.ts';
 
 export interface Seen {
   name: string;
   path: string;
-  /** Of the entry itself, not a link's target. */
+  /** The stats describe the entry itself, not a link's target. */
   stats: Stats;
   standing: Awaited<ReturnType<typeof standingOf>>;
   /** Whether the walk is to go below this level. */
@@ -24,7 +24,7 @@ export interface Seen {
  */
 export async function* walk(
   workspace: WorkspaceGuard,
-  { start, ignores: top }: Scope,
+  { start, ignores: top }: SearchScope,
   depth: number,
   leftOut: LeftOut,
   giveWay: () => Promise<void>,

@@ -1,9 +1,9 @@
 import type { FileHandle } from 'node:fs/promises';
+import { quote } from '../../base/text/cut.ts';
 import { download, requireSuccess } from '../../guards/network/download.ts';
 import type { NetworkGuard } from '../../guards/network/guard.ts';
 import { withFile } from '../../guards/workspace/anchor.ts';
 import type { WorkspaceGuard } from '../../guards/workspace/guard.ts';
-import { quote } from '../../base/text/cut.ts';
 import type { ToolContext } from '../../sdk/context.ts';
 import type { RiskRating } from '../../sdk/define-tool.ts';
 import { ToolError, Type } from '../../sdk/index.ts';
@@ -15,7 +15,7 @@ export interface SizeLimit {
   setting: string;
 }
 
-export interface Source {
+export interface MediaFile {
   /** The URL as it was given, or the path from the workspace's root. */
   name: string;
   bytes: Buffer;
@@ -26,7 +26,7 @@ export function sourceField(options: { aliases?: string[] } = {}): Type.TString 
   return Type.String({ minLength: 1, description, ...options });
 }
 
-/** Any scheme counts, so that `file://` is refused as a URL and not looked for as a folder. */
+/** Any scheme counts, so that `file://` is refused as a URL instead of being looked up as a folder. */
 const isUrl = (given: string): boolean => /^[a-z][a-z\d+.-]+:\/\//i.test(given);
 
 export function riskOfSource(network: NetworkGuard, given: string): RiskRating {
@@ -45,13 +45,13 @@ export async function readWhole(file: FileHandle, name: string, limit: SizeLimit
   return file.readFile();
 }
 
-/** Reads a file or a URL whole, each under its guard. */
+/** Reads the whole of a file through the workspace guard, or of a URL through the network guard. */
 export async function readSource(
   { workspace, network }: { workspace: WorkspaceGuard; network: NetworkGuard },
   given: string,
   limit: SizeLimit,
   ctx: ToolContext,
-): Promise<Source> {
+): Promise<MediaFile> {
   if (isUrl(given)) {
     const { bytes } = requireSuccess(await download(network, { url: given, seconds: DOWNLOAD_SECONDS }, ctx));
     requireWithin(limit, bytes.length, given);
@@ -60,4 +60,30 @@ export async function readSource(
   const place = await workspace.find(given, 'read');
   workspace.requireContentShown(place);
   return { name: place.relative, bytes: await withFile(place, (file) => readWhole(file, place.relative, limit)) };
+}
+
+/** Maps the extension that `file-type` reports to the one that model services expect. */
+type Formats = Readonly<Record<string, string>>;
+
+export const IMAGES: Formats = { png: 'png', apng: 'png', jpg: 'jpeg', gif: 'gif', webp: 'webp' };
+export const RECORDINGS: Formats = {
+  flac: 'flac',
+  mp3: 'mp3',
+  mp4: 'mp4',
+  m4a: 'm4a',
+  mpg: 'mpeg',
+  ogg: 'ogg',
+  oga: 'ogg',
+  opus: 'ogg',
+  wav: 'wav',
+  webm: 'webm',
+};
+
+/** Detects the format from the file's bytes, so that no other kind of file is sent out under a false name. */
+export async function formatOf({ name, bytes }: MediaFile, formats: Formats): Promise<{ ext: string; mime: string }> {
+  const kind = await (await import('file-type')).fileTypeFromBuffer(bytes).catch(() => undefined);
+  const ext = kind && formats[kind.ext];
+  if (kind && ext) return { ext, mime: kind.mime };
+  const known = [...new Set(Object.values(formats))].join(', ');
+  throw new ToolError(`${quote(name)} is ${kind?.mime ?? 'of no known format'}. Convert it to one of these: ${known}.`);
 }

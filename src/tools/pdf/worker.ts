@@ -1,14 +1,14 @@
 import { type Pdf, withPdf } from './library.ts';
-import { type Line, linesOf } from './lines.ts';
+import { type PdfLine, linesOf } from './lines.ts';
 import { markdownOf } from './markdown.ts';
-import { type Page, pageOf } from './page.ts';
+import { type PageContent, pageOf } from './page.ts';
 import { lacksHeader, type Table } from './tables.ts';
 
 export type PdfFormat = 'text' | 'markdown';
 
 export interface PdfTask {
   bytes: Uint8Array;
-  /** From 1, inclusive. */
+  /** Page numbers start at 1, and the range includes both ends. */
   first: number;
   last: number;
   format: PdfFormat;
@@ -17,7 +17,7 @@ export interface PdfTask {
 export interface PdfPage {
   number: number;
   text: string;
-  /** Its comments, and what it has that could not be read. */
+  /** The page's comments, and notes on what could not be read. */
   notes: string[];
 }
 
@@ -44,10 +44,10 @@ async function pagesOf(
   first: number,
   last: number,
   losses: () => number,
-): Promise<{ lines: Line[]; notes: string[] }[]> {
+): Promise<{ lines: PdfLine[]; notes: string[] }[]> {
   if (first > last) return [];
   const layers = await pdf.getOptionalContentConfig();
-  async function read(number: number): Promise<Page> {
+  async function read(number: number): Promise<PageContent> {
     const before = losses();
     const page = await pageOf(pdf, number, (layer) => Boolean(layers.isVisible(layer)));
     if (losses() > before) page.notes.push('Part of this page is damaged, so some of its text may be missing.');

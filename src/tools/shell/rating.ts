@@ -1,27 +1,58 @@
-import { isRiskier, RISKS, type Risk } from '../../contract/risk.ts';
 import { head } from '../../base/text/cut.ts';
-import type { Located } from './finding.ts';
+import { isRiskier, type Risk, RISKS } from '../../contract/risk.ts';
+import type { RiskRow } from './table.ts';
+
+/** What one part of a command line does. */
+export interface CommandFinding {
+  risk: Risk;
+  /** The reason, worded to complete a sentence whose subject is the part of the command line. */
+  why: string;
+  /**
+   * `allowed` means that `shell.allow` lists the command. `reads-git` marks git commands that only read, and
+   * `changes-git` all other git commands.
+   */
+  trait?: RiskRow['trait'] | 'allowed' | 'reads-git' | 'changes-git';
+}
+
+export interface Located extends CommandFinding {
+  /** The part of the command line, as it is written. */
+  part: string;
+}
+
+export const UNREADABLE: CommandFinding = { risk: 'dangerous', why: 'cannot be parsed, so what it does is unknown' };
+export const NOT_PLAIN: CommandFinding = { risk: 'safe', why: 'could run other code' };
+
+/** Variables that change which code a program loads or starts. */
+const STEERS =
+  /^(?:PATH|HOME|ENV|PS4|SHELL\w*|BASH\w*|(?:LD|DYLD|GIT|XDG)_\w+|\w*(?:PAGER|EDITOR|OPTIONS|OPTS?|PATH))$/;
+
+export function assigning(name: string, value: string): CommandFinding {
+  const isHarmless = !STEERS.test(name) || (name.endsWith('PAGER') && /^(?:cat)?$/.test(value));
+  return isHarmless ? NOT_PLAIN : { risk: 'caution', why: `sets ${name}, which can change what runs` };
+}
 
 export interface Circumstances {
   isSandboxed: boolean;
-  /** Why no command may run unasked, unless it is on `shell.allow`. */
+  /** The reason, if any, why every command that is not on `shell.allow` needs approval. */
   whyNoReading: string | undefined;
-  /** Why git cannot read, or change, the repository unless it sees what tools may not. */
+  /**
+   * The reasons, if any, why git cannot read or change the repository without seeing content that is hidden from tools.
+   */
   whyNoGitReading?: string | undefined;
   whyNoGitChanges?: string | undefined;
 }
 
-export interface Rating {
+export interface CommandRating {
   risk: Risk;
   /** The parts that are not safe, worst first. */
   concerns: Located[];
   write: boolean;
-  /** Whether it is rated for seeing all that git holds. */
+  /** Whether the rating assumes that the command sees everything in the git repository. */
   opensGit: boolean;
 }
 
 /** A command line is as risky as its worst part. */
-export function rate(findings: readonly Located[], circumstances: Circumstances): Rating {
+export function rate(findings: readonly Located[], circumstances: Circumstances): CommandRating {
   const excused = new Set(findings.filter(({ trait }) => trait === 'allowed').map(({ part }) => part));
   const write = excused.size > 0 || findings.some(({ risk }) => risk !== 'safe');
   const ofGit = findings.flatMap((finding): Located[] => {
@@ -42,7 +73,7 @@ function raised(finding: Located, keepsWrite: boolean, { isSandboxed, whyNoReadi
   if (isRiskier(risk, 'caution')) return finding;
   const why = isSandboxed ? whyNoReading : 'would run with no sandbox';
   if (why !== undefined) return { ...finding, risk: 'dangerous', why };
-  // Only the read-only mount makes up for a misjudged reader.
+  // A command wrongly classified as read-only is harmless only on a read-only mount, so write access raises its risk.
   if (risk !== 'safe' || !keepsWrite || trait === 'plain') return finding;
   return { ...finding, risk: 'caution', why: 'would share write access with a command on shell.allow' };
 }

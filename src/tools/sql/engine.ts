@@ -7,14 +7,14 @@ export type Parameters = unknown[] | Record<string, unknown>;
 /** One statement, checked and ready to send. */
 export interface Statement {
   text: string;
-  /** Its first word, in capitals. */
+  /** The statement's first word, in capitals. */
   verb: string;
   parameters: Parameters;
   write: boolean;
 }
 
 /** One configured connection. Each method uses a session of its own, and stops when `signal` aborts. */
-export interface Engine {
+export interface SqlEngine {
   /** What makes the statement risky whether or not it writes, if anything does. Absent if nothing can. */
   rate?: (statement: Statement, signal: AbortSignal) => Promise<RiskRating | undefined>;
   /** What the planner expects, and which other tables are reached, for an approver. The statement does not run. */

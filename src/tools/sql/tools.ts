@@ -1,14 +1,15 @@
+import { counted } from '../../base/text/counted.ts';
 import { quote } from '../../base/text/cut.ts';
 import { digest } from '../../base/text/json.ts';
+import type { JsonObject } from '../../contract/fields.ts';
 import { defineTool, type Tool, ToolError, Type } from '../../sdk/index.ts';
 import type { ToolParts } from '../parts.ts';
-import { Connection } from './connection.ts';
+import { SqlConnection } from './connection.ts';
 import type { Parameters, Statement } from './engine.ts';
-import { presentResult, type QueryResult } from './present.ts';
 import { Rows } from './rows.ts';
-import { type Asked, readStatement } from './statement.ts';
+import { type QueryArguments, readStatement } from './statement.ts';
 
-/** Beyond a connection's own timeout, for a write to roll back. */
+/** The tool gets this much time beyond a connection's own timeout, so that a write can roll back. */
 const SPARE_SECONDS = 15;
 
 const inputSchema = Type.Object({
@@ -29,13 +30,13 @@ const inputSchema = Type.Object({
 
 export function sqlTools(parts: ToolParts): Tool[] {
   const { databases, limits } = parts;
-  const connections = new Map(Object.entries(databases).map(([name, each]) => [name, new Connection(each, parts)]));
+  const connections = new Map(Object.entries(databases).map(([name, each]) => [name, new SqlConnection(each, parts)]));
   const listed = [...connections]
     .map(([name, { dialect, settings }]) => `${name} (${dialect}, ${settings.writable ? 'writable' : 'read-only'})`)
     .join(', ');
   const longest = Math.max(0, ...Object.values(databases).map((each) => each.timeout_seconds));
 
-  function read(args: Asked & { connection: string }): [Connection, Statement] {
+  function read(args: QueryArguments & { connection: string }): [SqlConnection, Statement] {
     const [name, connection] = [quote(args.connection), connections.get(args.connection)];
     if (connection === undefined) throw new ToolError(`There is no connection named ${name}. Use one of: ${listed}.`);
     if (args.write && !connection.settings.writable) {
@@ -71,7 +72,8 @@ export function sqlTools(parts: ToolParts): Tool[] {
       const lines = [`${args.write ? 'Write to' : 'Read from'} ${args.connection} (${connection.dialect}):`, args.sql];
       if (args.parameters !== undefined) lines.push(`Parameters: ${JSON.stringify(args.parameters)}`);
       if (args.write) lines.push(await connection.use(ctx, (engine, signal) => engine.estimate(statement, signal)));
-      // The estimate moves with the data, and an approval is of the statement.
+      // The fingerprint is the SQL alone, because the estimate changes with the data and an approval applies to the
+      // statement.
       return { text: lines.join('\n\n'), kind: 'sql', fingerprint: args.sql };
     },
     async run(args, ctx): Promise<QueryResult> {
@@ -91,4 +93,36 @@ export function sqlTools(parts: ToolParts): Tool[] {
     present: (result, args, { metadata }) => presentResult(result, args.max_rows, metadata.truncated === true),
   });
   return [tool];
+}
+
+export interface QueryResult {
+  success: true;
+  columns: string[];
+  rows: JsonObject[];
+  row_count: number;
+  rows_affected?: number | null;
+}
+
+/**
+ * Formats a result for the model. Notes come first, since a long output is cut at its end. Rows are arrays, so that
+ * more of them fit.
+ */
+function presentResult(result: QueryResult, maxRows: number, isCut: boolean): string {
+  const { columns, rows, row_count: count, rows_affected: affected } = result;
+  const lines: string[] = [];
+  if (affected !== undefined)
+    lines.push(affected === null ? 'Committed.' : `Committed: ${counted(affected, 'row')} affected.`);
+  if (isCut) {
+    const [why, advice] =
+      count === maxRows
+        ? [`there are more than max_rows (${maxRows})`, 'Narrow the query, or page with ORDER BY and OFFSET.']
+        : [
+            `row ${count + 1} is too large to fit (limits.data_bytes)`,
+            'Select fewer columns, or substr() of long ones.',
+          ];
+    lines.push(`[Truncated: ${why}. ${affected === undefined ? advice : 'The statement still ran in full.'}]`);
+  }
+  if (columns.length > 0 || affected === undefined)
+    lines.push(`${counted(count, 'row')} of ${JSON.stringify(columns)}`);
+  return [...lines, ...rows.map((row) => JSON.stringify(columns.map((name) => row[name])))].join('\n');
 }
