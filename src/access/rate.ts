@@ -9,11 +9,22 @@ export async function useRate(
   limits: readonly RateLimit[],
   mark: string,
 ): Promise<{ limit: RateLimit; waitSeconds: number } | undefined> {
-  const buckets = new Map(limits.map((limit) => [digest([principal, limit]), limit]));
+  // Of two limits with the same tools and period, only the lower one can be reached, and it comes last here.
+  const buckets = new Map(
+    limits
+      .toSorted((a, b) => b.calls - a.calls)
+      .map((limit) => [digest([principal, limit.tools?.toSorted(), limit.per_seconds]), limit]),
+  );
   const each = [...buckets.values()];
   const [full] = await db.query<{ full_bucket: string; wait_seconds: number }>(
-    'SELECT * FROM use_rate($1::text[], $2::integer[], $3::float8[], $4::text)',
-    [[...buckets.keys()], each.map(({ calls }) => calls), each.map(({ per_seconds }) => per_seconds), mark],
+    'SELECT * FROM use_rate($1::text[], $2::text[], $3::integer[], $4::float8[], $5::text)',
+    [
+      [...buckets.keys()],
+      each.map((limit) => digest([principal, limit])),
+      each.map(({ calls }) => calls),
+      each.map(({ per_seconds }) => per_seconds),
+      mark,
+    ],
   );
   const limit = full && buckets.get(full.full_bucket);
   return limit && { limit, waitSeconds: Math.ceil(full.wait_seconds) };

@@ -9,7 +9,7 @@ const GRACE_MS = 1000;
 
 // Planning a batch costs more than running it, so these connections plan each statement once. A plan made while a table
 // was small would scan it for good, unless scans are ruled out.
-const KEEP_PLANS = { plan_cache_mode: 'force_generic_plan', enable_seqscan: 'off', jit: 'off' };
+const KEEP_PLANS = { plan_cache_mode: 'force_generic_plan', enable_seqscan: 'off' };
 
 const ABOUT = `
   SELECT pg_backend_pid() AS pid, current_setting('synchronous_commit') = 'off' AS is_hasty,
@@ -131,6 +131,8 @@ export class Session implements Transaction {
       client_connection_check_interval: about.is_windows ? undefined : '1000',
       // A tool starts on the strength of a commit, so a crash must not be able to undo one.
       synchronous_commit: about.is_hasty ? 'on' : undefined,
+      // The planner cannot know how few events a run has, and would spend a second on compiling a statement that takes 10 ms.
+      jit: 'off',
       search_path: searchPath,
       ...(isDirect && this.#names && KEEP_PLANS),
     }).flatMap(([name, value]) =>

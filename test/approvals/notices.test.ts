@@ -48,12 +48,12 @@ describe('a slow mail server', () => {
     await expect.poll(() => smtp.about(slow.id)).toHaveLength(1);
     await startDesk({ config, site });
     // The first replica loses its lease, as it would to a long pause, and cannot take it back.
-    const [{ token }] = await one.db.query('SELECT token FROM audit_cursors');
+    const [{ holder }] = await one.db.query('SELECT holder FROM audit_cursors');
     await expect
       .poll(() =>
         one.db.query(
-          `UPDATE audit_cursors SET token = NULL, lease_expires_at = now() WHERE token IS NULL OR token = $1 RETURNING 1`,
-          [token],
+          `UPDATE audit_cursors SET holder = NULL, lease_expires_at = now() WHERE holder IS NULL OR holder = $1 RETURNING 1`,
+          [holder],
         ),
       )
       .toEqual([]);

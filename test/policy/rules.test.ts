@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { catalogTool } from '../../src/catalog/entry.ts';
+import { functionEntry } from '../../src/catalog/entry.ts';
 import { PolicySchema } from '../../src/contract/policy.ts';
 import { compileCondition, Facts } from '../../src/policy/condition.ts';
 import { createPolicy } from '../../src/policy/policy.ts';
@@ -17,8 +17,8 @@ const schema = Type.Object({
   extra: Type.Optional(Type.Record(Type.String(), Type.Unknown())),
 });
 const TOOLS = [
-  catalogTool(tool('refund', { category: 'billing', tags: ['money'] }), plain(schema)),
-  catalogTool(tool('ping'), plain(Type.Object({}))),
+  functionEntry(tool('refund', { category: 'billing', tags: ['money'] }), plain(schema)),
+  functionEntry(tool('ping'), plain(Type.Object({}))),
 ];
 
 function policyOf(rules: object[], rest = {}) {

@@ -85,7 +85,7 @@ test('if the database goes away during a run, the answer is 202, and the result 
 
 test.for([
   ['an allowed call', 'tip', 'INSERT INTO calls', 'request approval execution result'],
-  ['a result', 'tip', 'token = call_token', 'request approval execution result'],
+  ['a result', 'tip', '"event_type":"result"', 'request approval execution result'],
   ['a held call', 'pay', 'INSERT INTO calls', 'request held approval execution result'],
   ['a vote', 'pay', 'INSERT INTO votes', 'request held approval execution result'],
   ['a claim', 'pay', `SET status = 'running'`, 'request held approval execution result'],

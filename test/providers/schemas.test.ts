@@ -4,7 +4,7 @@ import { Ajv2020 } from 'ajv/dist/2020.js';
 import fc from 'fast-check';
 import { toStrictJsonSchema } from 'openai/lib/transform';
 import { expect, test } from 'vitest';
-import { catalogTool } from '../../src/catalog/entry.ts';
+import { functionEntry } from '../../src/catalog/entry.ts';
 import { TOOL_FORMATS } from '../../src/providers/export.ts';
 import { PACKAGE_ROOT } from '../../src/base/package.ts';
 import { nodesOf } from '../../src/schema/walk.ts';
@@ -18,7 +18,7 @@ const object = (properties: object, rest = {}) => ({ type: 'object', properties,
 const TEXT = { type: 'string' };
 
 function exportOf(format: string, schema: object, isStrict = false) {
-  const [entry, changes] = [catalogTool(tool('t'), structuredClone(schema)), new Set()];
+  const [entry, changes] = [functionEntry(tool('t'), structuredClone(schema)), new Set()];
   const defined = TOOL_FORMATS[format].definer(isStrict)(entry, changes);
   const written = defined.parameters ?? defined.input_schema ?? defined.parametersJsonSchema ?? defined.inputSchema;
   return { entry, schema: written, isStrict: defined.strict === true, said: [...changes].join('; ') };

@@ -1,5 +1,5 @@
 import { Validator } from '@cfworker/json-schema';
-import { catalogTool, describeTool } from '../../src/catalog/entry.ts';
+import { describeTool, functionEntry, upstreamEntry } from '../../src/catalog/entry.ts';
 import { TOOL_FORMATS } from '../../src/providers/export.ts';
 import { readListed, upstreamTool } from '../../src/catalog/sources/upstream/tool.ts';
 import { createDeclarationChecker } from '../../src/sdk/declaration.ts';
@@ -11,10 +11,17 @@ const check = createDeclarationChecker(3600);
 export function loaded(inputSchema: object, kind: 'upstream' | 'own') {
   const host = { name: 'up', settings: { risks: {}, risk: 'safe' } };
   const checked = check(
-    kind === 'own' ? tool('t', { inputSchema }) : upstreamTool(host, readListed('up', { name: 't', inputSchema })),
+    kind === 'own'
+      ? tool('t', { inputSchema })
+      : upstreamTool(host, host.settings, readListed('up', { name: 't', inputSchema })),
   );
   if (!checked.ok) return { faults: checked.faults };
-  return { entry: catalogTool(checked.tool, checked.inputSchema, 'a test', kind === 'own' ? undefined : {}) };
+  return {
+    entry:
+      kind === 'own'
+        ? functionEntry(checked.tool, checked.inputSchema, 'a test')
+        : upstreamEntry(checked.tool, checked.inputSchema, 'a test', {}),
+  };
 }
 
 /** The schema that each format offers for an entry, loose and strict. It throws if one of them cannot be written. */
