@@ -33,6 +33,8 @@ export function exitAs(status: CallStatus): void {
 
 export function exitOf(error: unknown): Exit {
   if (error instanceof CommandError) return error.exit;
+  // The fault is in the server's files, and not in the command.
+  if (error instanceof RequestError && error.code === 'invalid_config') return 'failed';
   if (error instanceof RequestError) return [400, 404, 422].includes(error.status) ? 'usage' : 'server';
   return error instanceof NoAnswerError ? 'server' : 'failed';
 }

@@ -4,7 +4,7 @@ import { addApprovalCommands } from './commands/approvals.ts';
 import { addDatabaseCommands } from './commands/database.ts';
 import { addRecordCommands } from './commands/record.ts';
 import { addRightsCommands } from './commands/rights.ts';
-import { addServerCommands } from './commands/server.ts';
+import { addReloadCommand, addServerCommands } from './commands/server.ts';
 import { withExamples } from './commands/shape.ts';
 import { addToolCommands } from './commands/tools.ts';
 import { SHORTCUTS } from './shortcuts.ts';
@@ -26,7 +26,8 @@ export function createProgram(): Command {
   addApprovalCommands(program.commandsGroup('Deciding:'));
   addRightsCommands(program);
   addRecordCommands(program.commandsGroup('Looking back:'));
-  addDatabaseCommands(program.commandsGroup('Operating:'));
+  addReloadCommand(program.commandsGroup('Operating:'));
+  addDatabaseCommands(program);
 
   const shortcuts = [...SHORTCUTS].map(([flag, words]) => `  ${flag.padEnd(16)}${words.join(' ')}`);
   program.addHelpText('after', `\nShortcuts:\n${shortcuts.join('\n')}`);

@@ -23,6 +23,10 @@ const LEAST_SHUTDOWN_SECONDS = 1;
 /** The process needs time to exit in. It keeps this much of the time for a shutdown, or a fifth if that is less. */
 const EXIT_SECONDS = 1;
 
+export interface ServeFlags extends Flags {
+  watch?: boolean;
+}
+
 export interface Serving {
   url: string;
   dataDir: string;
@@ -32,7 +36,7 @@ export interface Serving {
   close(): Promise<void>;
 }
 
-export async function serve({ watch, ...flags }: Flags & { watch?: boolean }): Promise<void> {
+export async function serve({ watch, ...flags }: ServeFlags): Promise<void> {
   // On a large machine V8 lets garbage grow to four times the live heap. This is a third less memory for a few percent of CPU.
   setFlagsFromString('--heap-growing-percent=60');
   const { stopped } = await start(loadConfig({ cwd: process.cwd(), env: process.env, flags }), watch);

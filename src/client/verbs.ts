@@ -3,6 +3,7 @@ import type { Approval, ApprovalFilter, ApprovalPage, Inbox } from '../contract/
 import type { AuditEvent, AuditFilter, AuditPage, EventFilter } from '../contract/audit.ts';
 import type { Call, CallFilter, CallPage, CallRequest, PolicyCheck, Resolution } from '../contract/call.ts';
 import type { ToolDetail, ToolFilter, ToolList } from '../contract/catalog.ts';
+import type { ConfigReport } from '../contract/config.ts';
 import type { Replay, ReplayRequest } from '../contract/policy.ts';
 import type { Identity, PrincipalInput } from '../contract/principal.ts';
 import type { Checkpoint, Verification } from '../contract/proof.ts';
@@ -42,6 +43,10 @@ export interface PlainVerbs {
   pauses(filter?: Listing<RecordFilter>): Promise<{ pauses: Pause[]; next: string | null }>;
   pause(scope?: PauseRequest & Abortable): Promise<Pause>;
   liftPause(id: string, options?: Abortable): Promise<Pause>;
+  /** The version of each replica's configuration. */
+  config(options?: Abortable): Promise<ConfigReport>;
+  /** A fault in the replica that answers throws `invalid_config`. With `all`, the faults of the others are in `replicas`. */
+  reload(options?: Abortable & { all?: boolean }): Promise<ConfigReport>;
 }
 
 export function plainVerbs(transport: Transport): PlainVerbs {
@@ -85,5 +90,7 @@ export function plainVerbs(transport: Transport): PlainVerbs {
     pauses: (filter) => get('/pauses', filter),
     pause: (scope) => post('/pauses', scope),
     liftPause: (id, options) => remove(at('pauses', id), options),
+    config: (options) => get('/config', options),
+    reload: ({ signal, ...query } = {}) => send({ method: 'POST', path: '/config/reload', query, signal }),
   };
 }

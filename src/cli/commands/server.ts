@@ -2,8 +2,18 @@ import { type Command, Option } from 'commander';
 import type { ConnectFlags } from '../connect.ts';
 import type { DemoFlags } from '../demo/demo.ts';
 import type { McpFlags } from '../mcp.ts';
+import type { ReloadFlags } from '../reload.ts';
+import type { ServeFlags } from '../serve.ts';
 import type { LocalFlags } from '../settings.ts';
 import { command, configured, connected, serving } from './shape.ts';
+
+export function addReloadCommand(program: Command): void {
+  connected(
+    command(program, 'reload', 'have the server read its configuration and modules again', 'reload', 'reload --all'),
+  )
+    .option('--all', 'then have every other replica read its own')
+    .action(async (flags: ReloadFlags) => (await import('../reload.ts')).reload(flags));
+}
 
 export function addServerCommands(program: Command): void {
   configured(command(program, 'demo', "run the tools' examples in a scratch workspace", 'demo', 'demo --all --json'))
@@ -18,7 +28,7 @@ export function addServerCommands(program: Command): void {
 
   serving(command(program, 'serve', 'start the server', 'serve', 'serve --workspace ./project --port 9000'))
     .option('--watch', 'reload when the configuration or a module changes')
-    .action(async (flags: LocalFlags) =>
+    .action(async (flags: ServeFlags & LocalFlags) =>
       flags.json
         ? (await import('../serve-json.ts')).serveForScript(flags)
         : (await import('../serve.ts')).serve(flags),
