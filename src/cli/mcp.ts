@@ -1,6 +1,7 @@
 import { finished } from 'node:stream/promises';
 import { Readable, Writable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Server } from '@modelcontextprotocol/server';
 import { StdioServerTransport, serveStdio } from '@modelcontextprotocol/server/stdio';
 import { standardKeys } from '../access/key-files.ts';
 import { canonical } from '../config/data-dirs.ts';
@@ -35,11 +36,12 @@ export async function speakMcp(flags: McpFlags): Promise<void> {
   const stated = flags.key || env.TOOLBOOTH_KEY;
   let own: Serving | undefined;
 
-  async function findOrStart(config: Config): Promise<Local> {
+  async function findOrStart(config: Config, mayStart = true): Promise<Local> {
     // The client chooses the current folder, so that alone does not say that the user wants tools to work in it.
     const isChosen = namesWorkspace(flags) || config.file !== undefined;
     const found = await findLocal(config, Boolean(stated) && !isChosen);
     if (found !== undefined) return found;
+    if (!mayStart) throw new StartupError('No server is running.');
     const neighbour = neighbourOnPort(config);
     if (neighbour !== undefined && !isChosen) {
       throw new StartupError(
@@ -64,10 +66,10 @@ export async function speakMcp(flags: McpFlags): Promise<void> {
     }
   }
 
-  async function locate(): Promise<Remote> {
+  async function locate(mayStart: boolean): Promise<Remote> {
     if (server) return { url: server, headers: headersOf(stated, flags.session) };
     const config = runningConfig(flags);
-    const { url, workspace, file, profile } = await findOrStart(config);
+    const { url, workspace, file, profile } = await findOrStart(config, mayStart);
     if (namesWorkspace(flags) && (workspace === undefined || canonical(workspace) !== canonical(config.workspace))) {
       throw new StartupError(
         `The server at ${url} works in ${workspace ?? 'a workspace of its own'}, not in ${config.workspace}. ` +
@@ -89,7 +91,7 @@ export async function speakMcp(flags: McpFlags): Promise<void> {
     return { url, headers: headersOf(stated || found, flags.session) };
   }
 
-  const bridge = new Bridge(locate, flags.view);
+  const bridge = new Bridge(() => locate(true), flags.view);
   const leave = async (): Promise<void> => (own ? own.stop() : process.exit(0));
   // Clients show a process that fails to start, with its stderr. They often hide a list that fails.
   await bridge.list().catch(async (error: unknown) => {
@@ -97,8 +99,14 @@ export async function speakMcp(flags: McpFlags): Promise<void> {
     throw error;
   });
   const serverFor = mcpServers();
+  let speaking: Server | undefined;
+  // On 2026-07-28 the SDK passes a notice on only to a client that has subscribed.
+  await bridge.listen(
+    () => locate(false),
+    () => void speaking?.sendToolListChanged().catch(() => {}),
+  );
   const stdin = Readable.from(withMarks(process.stdin, 'lines'), { objectMode: false });
-  serveStdio(() => serverFor(bridge), {
+  serveStdio(() => (speaking = serverFor(bridge)), {
     transport: new StdioServerTransport(stdin, stdout, { maxBufferSize: MAX_MESSAGE_BYTES }),
   });
   // The client has gone if either direction has closed.

@@ -2,6 +2,8 @@ import { type CallToolResult, Client, SdkHttpError } from '@modelcontextprotocol
 import { codeOf, messageOf } from '../contract/errors.ts';
 import { HttpTransport, isAnswer, NO_TIMEOUT_MS, withLongNumbers } from '../catalog/sources/mcp-client.ts';
 import { child } from '../base/values.ts';
+import { within } from '../base/timing/within.ts';
+import { followNotices } from './listen.ts';
 import { errorResult } from './result.ts';
 import { IDENTITY, type McpCall, type McpTools } from './server.ts';
 
@@ -10,6 +12,9 @@ export interface Remote {
   url: string;
   headers: Record<string, string>;
 }
+
+/** How long the start waits for the stream of notices, which a proxy may hold back. */
+const LISTEN_SECONDS = 2;
 
 /** A server's tools over HTTP. If nothing listens there any more, `locate` is asked again. */
 export class Bridge implements McpTools {
@@ -29,6 +34,18 @@ export class Bridge implements McpTools {
     } catch (error) {
       throw new Error(explain(error), { cause: error });
     }
+  }
+
+  /**
+   * Calls `changed` whenever the list changes, also if it did while the server was away. It settles once it is listening.
+   * `find` must start no server, or it would take the place of one that is only restarting.
+   */
+  async listen(find: () => Promise<Remote>, changed: () => void): Promise<void> {
+    const open = async (): Promise<Response> => {
+      const { url, headers } = await find();
+      return fetch(this.#addressAt(url), { headers: { ...headers, accept: 'text/event-stream' } });
+    };
+    await within(LISTEN_SECONDS, new Promise<void>((settled) => void followNotices(open, { settled, changed })));
   }
 
   instructions(): string | undefined {
@@ -70,14 +87,23 @@ export class Bridge implements McpTools {
     const { url, headers } = await this.#locate();
     const client = new Client(IDENTITY);
     await client.connect(
-      new HttpTransport(new URL(`${url.replace(/\/(?:mcp\/?)?$/, '')}/mcp?view=${this.#view}`), {
+      new HttpTransport(this.#addressAt(url), {
         requestInit: { headers },
-        fetch: withLongNumbers(fetch),
+        fetch: withLongNumbers(withoutStream),
       }),
     );
     this.#instructions = client.getInstructions();
     return client;
   }
+
+  #addressAt(url: string): URL {
+    return new URL(`${url.replace(/\/(?:mcp\/?)?$/, '')}/mcp?view=${this.#view}`);
+  }
+}
+
+/** Keeps the SDK from opening a second stream of notices, beside that of `listen`. */
+async function withoutStream(address: string | URL, init?: RequestInit): Promise<Response> {
+  return init?.method === 'GET' ? new Response(null, { status: 405 }) : fetch(address, init);
 }
 
 function isDown(error: unknown): boolean {

@@ -1,4 +1,6 @@
 import { createMcpHandler } from '@modelcontextprotocol/server';
+import { ListChanges, type Listening } from './changes.ts';
+import { noticeStream } from './notices.ts';
 import { type McpTools, mcpServers } from './server.ts';
 import { answerPlain, plainCallOf } from './shortcut.ts';
 import { type McpParts, type McpVisit, toolsOf } from './tools.ts';
@@ -10,32 +12,61 @@ export interface McpRequest extends McpVisit {
   signal: AbortSignal;
 }
 
-/** A string is JSON, to be sent with status 200. */
-export type McpHandler = (request: McpRequest) => Promise<Response | string>;
+export interface McpHandler {
+  /** A string is JSON, to be sent with status 200. */
+  answer(request: McpRequest): Promise<Response | string>;
+  /** Answers `subscriptions/listen`, with which a client of 2026-07-28 hears of changes. */
+  subscribe(request: McpRequest, ended: AbortSignal): Promise<Response>;
+  /** Answers `GET`, with which a client of an earlier revision does. */
+  notices(listening: Listening, headers: Record<string, string>): Response;
+}
 
 /** Serves both revisions of the protocol with no sessions, so any replica can take any request. */
 export function createHandler(parts: McpParts): McpHandler {
   const serverFor = mcpServers();
+  const changes = new ListChanges(parts);
   const toolsFor = new WeakMap<Request, McpTools>();
+  const onerror = (error: unknown): void => parts.replica.log.debug({ err: error }, 'An MCP request was refused');
   const { fetch } = createMcpHandler(
     ({ requestInfo }) => {
       const tools = requestInfo && toolsFor.get(requestInfo);
       if (tools === undefined) throw new Error('A request reached the MCP server with no caller');
       return serverFor(tools);
     },
-    { onerror: (error) => parts.replica.log.debug({ err: error }, 'An MCP request was refused') },
+    { onerror },
   );
-  return (given) => {
-    const { headers, body, signal } = given;
-    const tools = toolsOf(parts, given);
-    const plain = plainCallOf(headers, body);
-    if (plain)
-      return answerPlain(
-        plain,
-        tools.call({ name: plain.name, arguments: plain.arguments, signal, onProgress: undefined }),
-      );
-    const request = new Request('http://localhost/mcp', { method: 'POST', headers, signal });
-    toolsFor.set(request, tools);
-    return fetch(request, { parsedBody: body });
+  return {
+    answer(given) {
+      const { headers, body, signal } = given;
+      const tools = toolsOf(parts, given);
+      const plain = plainCallOf(headers, body);
+      if (plain)
+        return answerPlain(
+          plain,
+          tools.call({ name: plain.name, arguments: plain.arguments, signal, onProgress: undefined }),
+        );
+      const request = requestOf(given);
+      toolsFor.set(request, tools);
+      return fetch(request, { parsedBody: body });
+    },
+
+    async subscribe(given, ended) {
+      const { caller, view, body } = given;
+      const known = changes.digestOf(caller.principal, view);
+      // The SDK sends a notice to every subscriber of a handler, so each subscriber gets a handler of its own.
+      const own = createMcpHandler(() => serverFor(toolsOf(parts, given)), { onerror });
+      const response = await own.fetch(requestOf(given), { parsedBody: body });
+      changes.follow({ caller, view, ended }, known, {
+        changed: () => own.notify.toolsChanged(),
+        end: () => void own.close().catch(onerror),
+      });
+      return response;
+    },
+
+    notices: (listening, headers) => noticeStream(changes, listening, headers),
   };
+}
+
+function requestOf({ headers, signal }: McpRequest): Request {
+  return new Request('http://localhost/mcp', { method: 'POST', headers, signal });
 }

@@ -26,7 +26,7 @@ export const IDENTITY = { name: 'toolbooth', version: VERSION };
 /** Makes the SDK's servers, of which each serves one request or one connection. */
 export function mcpServers(): (tools: McpTools) => Server {
   const options: ServerOptions = {
-    capabilities: { tools: {} },
+    capabilities: { tools: { listChanged: true } },
     // The list depends on the key, and on which upstream servers are there.
     cacheHints: { 'tools/list': { ttlMs: 0, cacheScope: 'private' } },
     jsonSchemaValidator: new AjvJsonSchemaValidator(),

@@ -119,7 +119,7 @@ describe.for(CLIENTS)('with a client of %s', (kind) => {
   });
 });
 
-test('it needs an agent key and a friendly origin, and takes only POST', async () => {
+test('it needs an agent key and a friendly origin, and has no session to delete', async () => {
   const { url } = shared;
   const send = async (headers: object, method = 'POST') => {
     const body = method === 'POST' ? '{"jsonrpc":"2.0","id":1,"method":"ping"}' : undefined;
@@ -132,8 +132,12 @@ test('it needs an agent key and a friendly origin, and takes only POST', async (
     await send({}),
     await send(as(KEYS.lead)),
     await send({ ...as(KEYS.bot), origin: 'https://elsewhere.example' }),
-    await send(as(KEYS.bot), 'GET'),
-  ]).toEqual([200, 401, 403, 403, 405]);
+    await send(as(KEYS.bot), 'DELETE'),
+    await send({}, 'GET'),
+    await send(as(KEYS.lead), 'GET'),
+    await send({ ...as(KEYS.bot), accept: 'text/html' }, 'GET'),
+    await send({ ...as(KEYS.bot), 'mcp-protocol-version': '2026-07-28' }, 'GET'),
+  ]).toEqual([200, 401, 403, 403, 405, 401, 403, 406, 405]);
 });
 
 test('a slow call is left open only for a caller that can wait for it', async () => {
