@@ -66,7 +66,7 @@ export async function prepareEdit(
   const { redactor, shownJson } = call;
   const isUnseen = showsMore(call, preview, row);
   const reason = isUnseen ? `${UNSEEN} ${verdict.reason}` : verdict.reason;
-  const revision = revisionOf(call, { ...admission, verdict: { ...verdict, reason } });
+  const revision = revisionOf({ ...admission, verdict: { ...verdict, reason } });
   const parking = call.parking(preview?.fingerprint);
   return {
     stored: {

@@ -9,7 +9,8 @@ const BATCH = 100;
 
 // Backlog ids are taken after a statement's changes and before its commit. So if one event caused another, it has the
 // lower id, and any snapshot that sees the later one sees it too. One statement does it all, so a replica that stalls
-// holds no lock, and a sealer that waited for the head finds the rows it shares with the other one gone.
+// holds no lock, and a sealer that waited for the head finds the rows it shares with the other one gone. Pieces whose ids
+// follow one another are joined into one run.
 const PLACE = `
   WITH head AS (
     SELECT * FROM audit_head WHERE EXISTS (SELECT FROM audit_backlog) FOR UPDATE
@@ -17,13 +18,16 @@ const PLACE = `
     SELECT id FROM audit_backlog WHERE EXISTS (SELECT FROM head) ORDER BY id LIMIT ${BATCH}
   ), taken AS (
     DELETE FROM audit_backlog WHERE id = ANY (ARRAY (SELECT id FROM oldest)) RETURNING id, event_ids
+  ), pieces AS (
+    SELECT (SELECT position FROM head) + sum(events) OVER (ORDER BY id, first_id) - events + 1 AS first, first_id, events
+    FROM taken, LATERAL (SELECT event_ids[cardinality(event_ids)] - event_ids[1] + 1 = cardinality(event_ids) AS is_unbroken) ids,
+      LATERAL (
+        SELECT event_ids[1], cardinality(event_ids) WHERE is_unbroken UNION ALL SELECT unnest(event_ids), 1 WHERE NOT is_unbroken
+      ) piece (first_id, events)
   ), runs AS MATERIALIZED (
-    SELECT lower(run) AS first, upper(run) - 1 AS last, lower(run) - shift AS first_id FROM (
-      SELECT position - event_id AS shift, range_agg(int8range(position, position + 1)) AS spans FROM (
-        SELECT (SELECT position FROM head) + row_number() OVER (ORDER BY taken.id, event_id) AS position, event_id
-        FROM taken, unnest(event_ids) event_id
-      ) numbered GROUP BY shift
-    ) shifted, unnest(spans) run
+    SELECT lower(run) AS first, upper(run) - 1 AS last, lower(run) - shift AS first_id
+    FROM (SELECT first - first_id AS shift, range_agg(int8range(first, first + events)) AS spans FROM pieces GROUP BY shift) shifted,
+      unnest(spans) run
   ), placed AS (
     INSERT INTO audit_runs (first, last, first_id) TABLE runs
   ), events AS MATERIALIZED (

@@ -14,6 +14,7 @@ export class Redactor {
   readonly #scrubber: Scrubber;
   readonly #masker: Masker;
   readonly #limit: number;
+  #lastDecision: (Omit<Decision, 'version'> & { version: string | undefined; json: string }) | undefined;
 
   constructor(scrubber: Scrubber, masker: Masker, limit: number) {
     this.#masker = masker;
@@ -40,7 +41,20 @@ export class Redactor {
   }
 
   decision({ outcome, via, rule, reason, version }: Decision): string {
-    return JSON.stringify({ outcome, via, rule, reason: reason && this.text(reason), version });
+    const last = this.#lastDecision;
+    // Call after call is decided in the same words.
+    if (
+      last &&
+      last.reason === reason &&
+      last.rule === rule &&
+      last.via === via &&
+      last.outcome === outcome &&
+      last.version === version
+    )
+      return last.json;
+    const json = JSON.stringify({ outcome, via, rule, reason: reason && this.text(reason), version });
+    this.#lastDecision = { outcome, via, rule, reason, version, json };
+    return json;
   }
 
   /** Takes and gives JSON text, and cuts nothing. */

@@ -60,9 +60,11 @@ export function readSubmission(request: CallRequest, given: Framing, limits: Lim
     throw new RequestError('invalid_request', '`arguments` and `parameters` mean the same. Send only one of them.');
   }
   const framing = orRefuse(framings.check(given), 'request');
+  const read = readArguments(request.arguments ?? request.parameters ?? {}, limits.json_depth);
   return {
     name: request.name,
-    ...readArguments(request.arguments ?? request.parameters ?? {}, limits.json_depth),
+    arguments: read.arguments,
+    unparsable: read.unparsable,
     toolCallId: request.tool_call_id ?? null,
     sessionId: agreed('session id', framing.session, request.session_id) ?? null,
     attributes: readAttributes(agreed('attributes', framing.attributes, request.attributes), limits),

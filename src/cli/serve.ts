@@ -3,7 +3,7 @@ import type { Logger } from 'pino';
 import { createApp } from '../app.ts';
 import { standardKeys } from '../access/key-files.ts';
 import { isLoopback } from '../base/loopback.ts';
-import { returnStray } from '../base/strays.ts';
+import { returnStray, traceStrays } from '../base/strays.ts';
 import { claimDataDir } from '../config/claim.ts';
 import { SHORTEST_CREDENTIAL } from '../config/credentials.ts';
 import { loadConfig } from '../config/load.ts';
@@ -39,6 +39,8 @@ export interface Serving {
 export async function serve({ watch, ...flags }: ServeFlags): Promise<void> {
   // On a large machine V8 lets garbage grow to four times the live heap. This is a third less memory for a few percent of CPU.
   setFlagsFromString('--heap-growing-percent=60');
+  // Little survives a young collection here, so waking threads for one costs more than it saves.
+  setFlagsFromString('--no-parallel-scavenge');
   const { stopped } = await start(loadConfig({ cwd: process.cwd(), env: process.env, flags }), watch);
   // A tool that ignored its signal must not keep the process alive.
   process.exit(await stopped);
@@ -46,6 +48,7 @@ export async function serve({ watch, ...flags }: ServeFlags): Promise<void> {
 
 export async function start(loaded: Config, watches = false): Promise<Serving> {
   const config = await claimDataDir(loaded, (notice) => process.stderr.write(`toolbooth: ${notice}\n`));
+  traceStrays();
   const mayBeLocal = isLoopback(config.server.host);
   const hasAgent = config.auth.jwt !== undefined || config.auth.keys.some(({ roles }) => roles.includes('agent'));
   const keys = standardKeys(process.env, config.data_dir, { admin: true, agent: !mayBeLocal && !hasAgent });

@@ -8,19 +8,30 @@ const LONGEST_PAUSE_MS = 1000;
  * Tries a write until the database answers it, or `signal` aborts. `write` must be safe to repeat, since an attempt
  * that got no answer may have committed. `onAway` is told when the database has failed twice running.
  */
-export async function persist<Result>(
+export function persist<Result>(
   write: () => Promise<Result>,
   signal: AbortSignal,
   onAway?: () => void,
 ): Promise<Result> {
-  for (let attempt = 0; ; attempt++) {
-    try {
-      return await write();
-    } catch (error) {
-      if (!(error instanceof DatabaseUnavailable) || signal.aborted) throw error;
-    }
+  return write().catch((error: unknown) => persistAfter(error, write, signal, onAway));
+}
+
+/** The rest of `persist`, for a caller whose own first try has failed with `first`. */
+export async function persistAfter<Result>(
+  first: unknown,
+  write: () => Promise<Result>,
+  signal: AbortSignal,
+  onAway?: () => void,
+): Promise<Result> {
+  for (let [attempt, error] = [0, first]; ; attempt++) {
+    if (!(error instanceof DatabaseUnavailable) || signal.aborted) throw error;
     if (attempt === 1) onAway?.();
     await sleep(Math.min(FIRST_PAUSE_MS * 2 ** attempt, LONGEST_PAUSE_MS));
     signal.throwIfAborted();
+    try {
+      return await write();
+    } catch (next) {
+      error = next;
+    }
   }
 }

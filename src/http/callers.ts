@@ -1,3 +1,4 @@
+import { andThen, type Soon } from '../base/timing/soon.ts';
 import type { Runtimes } from '../calls/replica.ts';
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import type { Logger } from 'pino';
@@ -25,25 +26,39 @@ const SEND_A_KEY = 'Send "Authorization: Bearer KEY".';
 /** Makes every route of the scope know its caller, before a byte of the body is read. */
 export function identifyCallers(scope: FastifyInstance, identities: Identities): void {
   scope.decorateRequest(CALLER, null);
-  scope.addHook('onRequest', async (request) => request.setDecorator(CALLER, await identify(request, identities)));
+  scope.addHook('onRequest', (request, _reply, done) => {
+    function known(caller: Caller): void {
+      request.setDecorator(CALLER, caller);
+      done();
+    }
+    const caller = identify(request, identities);
+    if (caller instanceof Promise) caller.then(known, done);
+    else known(caller);
+  });
 }
 
-async function identify(request: FastifyRequest, { runtimes, access, authenticate, log }: Identities): Promise<Caller> {
+function identify(request: FastifyRequest, identities: Identities): Soon<Caller> {
+  const { runtimes, authenticate, log } = identities;
+  if (authenticate === undefined) return byAuthorization(request, identities);
+  return askHost(request, authenticate, runtimes.current.keyring, log).then(
+    (vouched) => vouched ?? byAuthorization(request, identities),
+  );
+}
+
+function byAuthorization(request: FastifyRequest, { runtimes, access }: Identities): Soon<Caller> {
   const { keyring } = runtimes.current;
-  const vouched = authenticate && (await askHost(request, authenticate, keyring, log));
-  if (vouched) return vouched;
   const { authorization } = request.headers;
-  if (authorization === undefined) {
-    if (keyring.anonymous && access.isStale) await access.refresh();
-    return asLocal(request, keyring);
-  }
+  if (authorization === undefined)
+    return andThen(keyring.anonymous && access.isStale ? access.refresh() : undefined, () => asLocal(request, keyring));
   const key = /^bearer +(\S+)$/i.exec(authorization)?.[1];
   if (key === undefined) throw new RequestError('unauthorized', `The Authorization header has no key. ${SEND_A_KEY}`);
+  const isCreated = key.startsWith(CREATED_KEY_PREFIX);
+  const known = isCreated && access.isStale ? undefined : keyring.byKey(key);
+  if (known !== undefined) return known;
   // Another replica may have made it a moment ago.
-  if (key.startsWith(CREATED_KEY_PREFIX) && (access.isStale || !keyring.byKey(key))) await access.refresh();
-  const caller = keyring.byKey(key) ?? (await keyring.byToken(key));
-  if (caller !== undefined) return caller;
-  throw new RequestError('unauthorized', 'This key is not known here.');
+  return (isCreated ? access.refresh().then(() => keyring.byKey(key)) : keyring.byToken(key)).then(
+    (caller) => caller ?? Promise.reject(new RequestError('unauthorized', 'This key is not known here.')),
+  );
 }
 
 export function callerOf(request: Pick<FastifyRequest, 'getDecorator'>): Caller {

@@ -24,9 +24,10 @@ const BEAT = `
 
 const LIST = `
   SELECT id, name, started_at, seen_at, status, reloads_asked > reloads_done AS is_reloading
-  FROM replicas WHERE expires_at > now() ORDER BY started_at, id`;
+  FROM replicas WHERE expires_at > now() OR id = ANY ($1::uuid[]) ORDER BY started_at, id`;
 
-const ASK_OTHERS = 'UPDATE replicas SET reloads_asked = reloads_asked + 1 WHERE id <> $1 AND expires_at > now()';
+const ASK_OTHERS =
+  'UPDATE replicas SET reloads_asked = reloads_asked + 1 WHERE id <> $1 AND expires_at > now() RETURNING id';
 
 interface ReplicaRow {
   id: string;
@@ -58,9 +59,10 @@ export class Fleet {
     for (const wakeup of ['reload', 'runtime'] as const) wakeups.on(wakeup, () => this.#loop.wake());
   }
 
-  async report(): Promise<ConfigReport> {
+  /** The replicas in `asked` are listed even if they have gone silent. */
+  async report(asked: readonly string[] = []): Promise<ConfigReport> {
     await this.#beat();
-    const replicas = (await this.#replica.db.query<ReplicaRow>(LIST)).map(({ status, ...row }) => ({
+    const replicas = (await this.#replica.db.query<ReplicaRow>(LIST, [asked])).map(({ status, ...row }) => ({
       ...row,
       ...status,
       started_at: row.started_at.toISOString(),
@@ -78,14 +80,14 @@ export class Fleet {
       throw error;
     });
     if (!all) return this.report();
-    await db.query(ASK_OTHERS, [this.#id]);
+    const asked = (await db.query<{ id: string }>(ASK_OTHERS, [this.#id])).map(({ id }) => id);
     wakeups.everywhere('reload');
     for (
       const end = performance.now() + 1000 * OTHERS_SECONDS;
       ;
       await wakeups.next('reload', AbortSignal.timeout(250))
     ) {
-      const report = await this.report();
+      const report = await this.report(asked);
       if (performance.now() > end || !report.replicas.some((each) => each.is_reloading)) return report;
     }
   }

@@ -2,6 +2,7 @@ import {
   type Attributes,
   context,
   isSpanContextValid,
+  ProxyTracerProvider,
   propagation,
   ROOT_CONTEXT,
   type Span,
@@ -36,7 +37,10 @@ function carried(from: ReturnType<typeof context.active>, { request_id: id }: So
 
 /** Undefined unless the process has an OpenTelemetry SDK. It ignores the active span, which in a background loop is a stranger's. */
 export function startSpan(name: string, source: Source = {}): Traced | undefined {
-  const span = trace.getTracer('toolbooth').startSpan(name, undefined, propagation.extract(ROOT_CONTEXT, source));
+  const provider = trace.getTracerProvider();
+  if (provider instanceof ProxyTracerProvider && provider.getDelegateTracer('toolbooth') === undefined)
+    return undefined;
+  const span = provider.getTracer('toolbooth').startSpan(name, undefined, propagation.extract(ROOT_CONTEXT, source));
   return isSpanContextValid(span.spanContext())
     ? { span, source: carried(trace.setSpan(ROOT_CONTEXT, span), source) }
     : undefined;

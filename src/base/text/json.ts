@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { isJsonObject, type JsonObject } from '../../contract/fields.ts';
 import { LongNumber } from '../../contract/long-number.ts';
 
@@ -37,7 +37,16 @@ export function endOfString(text: string, start: number): number {
 
 /** A SHA-256 digest that ignores the order of keys. RFC 8785 would not do: it refuses lone surrogates. */
 export function digest(value: unknown): string {
-  return createHash('sha256').update(JSON.stringify(value, sortKeys)).digest('base64url');
+  return hash('sha256', isInOrder(value) ? JSON.stringify(value) : JSON.stringify(value, sortKeys), 'base64url');
+}
+
+/** Whether `sortKeys` would change nothing. JSON is written several times faster with no replacer. */
+function isInOrder(value: unknown): boolean {
+  if (typeof value !== 'object' || value === null) return true;
+  if (Array.isArray(value)) return value.every(isInOrder);
+  if (Object.getPrototypeOf(value) !== Object.prototype) return false;
+  const keys = Object.keys(value);
+  return keys.every((key, at) => key !== 'toJSON' && (keys[at - 1] ?? '') <= key && isInOrder(Reflect.get(value, key)));
 }
 
 function sortKeys(this: JsonObject, key: string, value: unknown): unknown {

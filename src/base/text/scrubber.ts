@@ -65,8 +65,9 @@ export class Scrubber {
     return ESCAPED_LETTERS.test(text) ? this.#spellings : this.#sift(text);
   }
 
-  #sift(text: string): Spelling[] {
-    return this.#sieves.flatMap((sieve) => sieve.sift(text));
+  #sift(text: string): readonly Spelling[] {
+    const [only] = this.#sieves;
+    return only && this.#sieves.length === 1 ? only.sift(text) : this.#sieves.flatMap((sieve) => sieve.sift(text));
   }
 
   #scrub(text: string, counts: (spelling: Spelling) => boolean): string {

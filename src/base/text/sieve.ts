@@ -37,17 +37,20 @@ export class Sieve<Item> {
     }
   }
 
-  sift(text: string): Item[] {
-    const found = new Set(this.#short.filter((clue) => text.includes(clue.text)));
+  sift(text: string): readonly Item[] {
+    let found: Set<Clue<Item>> | undefined;
+    for (const clue of this.#short) if (text.includes(clue.text)) (found ??= new Set()).add(clue);
     for (let at = 0; at + GRAM <= text.length; at += STRIDE) {
       const slot = slotOf(text, at);
       if (this.#isTaken[slot] === 0) continue;
       for (const { clue, offset } of this.#slots.get(slot) ?? [])
-        if (text.startsWith(clue.text, at - offset)) found.add(clue);
+        if (text.startsWith(clue.text, at - offset)) (found ??= new Set()).add(clue);
     }
-    return found.size === 0 ? [] : [...new Set([...found].flatMap(({ items }) => items))];
+    return found === undefined ? NONE : [...new Set([...found].flatMap(({ items }) => items))];
   }
 }
+
+const NONE: readonly never[] = [];
 
 function slotOf(text: string, at: number): number {
   const packed =

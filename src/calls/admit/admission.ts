@@ -1,3 +1,4 @@
+import { andThen, type Soon } from '../../base/timing/soon.ts';
 import type { Caller } from '../../access/keyring.ts';
 import { type CatalogTool, whyUnavailable } from '../../catalog/entry.ts';
 import { hasRole } from '../../contract/principal.ts';
@@ -11,7 +12,7 @@ import type { Invocation } from '../invocation.ts';
 import type { Replica } from '../replica.ts';
 import type { HeldRow, Hold } from '../store/parked.ts';
 import { atItsPlace } from './errands.ts';
-import { fixedRating, type HookAnswer } from './hooks.ts';
+import { fixedRating, type HookAnswer, type Rating } from './hooks.ts';
 import { type Previewed, showsTheSame } from './preview.ts';
 
 /** Why admission is asked for. Every occasion gets the same checks of the key, the tool and policy. */
@@ -39,6 +40,7 @@ export interface Stopped {
 
 export interface Admitted {
   stop?: undefined;
+  call: Invocation;
   risk: Risk;
   /** It allows or asks. */
   verdict: Verdict;
@@ -50,54 +52,51 @@ export interface Admitted {
  * `risk` and `preview`. Those may be slow, so all the checks are made again after each wait, and nothing is awaited after the last.
  * Keys and policy are always those of the runtime in force, even if the call's tool is from an earlier one.
  */
-export async function admit(call: Invocation, occasion: Occasion): Promise<Admitted | Stopped> {
+export function admit(call: Invocation, occasion: Occasion): Soon<Admitted | Stopped> {
+  return andThen(fixedRating(call) ?? atItsPlace(call, 'rate'), (rating) => check(call, occasion, { rating }));
+}
+
+/** What admission has waited for so far. */
+interface Learnt {
+  rating: HookAnswer<Rating>;
+  previewed?: HookAnswer<Previewed | undefined>;
+  hasReadGrants?: true;
+}
+
+function check(call: Invocation, occasion: Occasion, learnt: Learnt, isFresh = false): Soon<Admitted | Stopped> {
   const { access } = call.replica;
   const { tool, args, principal, attributes } = call;
+  const { rating, previewed } = learnt;
   const held = 'held' in occasion ? occasion.held : undefined;
-  const rating = fixedRating(call) ?? (await atItsPlace(call, 'rate'));
-  let previewed: HookAnswer<Previewed | undefined> | undefined;
-  let isCurrent = false;
-  for (;;) {
-    if (access.isStale) await access.refresh();
-    // A workflow's pause stops it from making steps. One that it has made is a call like any other.
-    const barrier = barrierTo(call.replica, call.caller, tool, occasion.kind === 'new' ? call.step?.within : undefined);
-    // People may go on deciding during a pause, since their call then waits in the queue.
-    const isDeciding = occasion.kind === 'edit' || occasion.kind === 'vote';
-    if (barrier !== undefined && !(barrier.stop === 'paused' && isDeciding)) return barrier;
-    if (!rating.ok) return hookFailed(rating.ending, held);
+  const again = (more?: Partial<Learnt>): Soon<Admitted | Stopped> => check(call, occasion, { ...learnt, ...more });
+  if (access.isStale && !isFresh) return access.refresh().then(() => check(call, occasion, learnt, true));
+  // A workflow's pause stops it from making steps. One that it has made is a call like any other.
+  const barrier = barrierTo(call.replica, call.caller, tool, occasion.kind === 'new' ? call.step?.within : undefined);
+  // People may go on deciding during a pause, since their call then waits in the queue.
+  const isDeciding = occasion.kind === 'edit' || occasion.kind === 'vote';
+  if (barrier !== undefined && !(barrier.stop === 'paused' && isDeciding)) return barrier;
+  if (!rating.ok) return hookFailed(rating.ending, held);
 
-    const { risk, riskReason, spellings } = rating.value;
-    const verdict = decide(call, { tool, args, spellings, principal, attributes, risk, riskReason }, occasion);
-    if (verdict.outcome === 'deny') return { stop: 'refused', ending: denial(risk, verdict), risk, verdict };
-    const lapse = held && whyNotApproved(held, risk, verdict, occasion.kind === 'start');
-    if (lapse !== undefined) return { stop: 'refused', ending: lapse, risk };
-    if (occasion.kind === 'handed' && verdict.outcome === 'ask')
-      return {
-        stop: 'refused',
-        ending: failure('stale_approval', 'This call was allowed, and now needs approval.'),
-        risk,
-      };
+  const { risk, riskReason, spellings } = rating.value;
+  const verdict = decide(call, { tool, args, spellings, principal, attributes, risk, riskReason }, occasion);
+  if (verdict.outcome === 'deny') return { stop: 'refused', ending: denial(risk, verdict), risk, verdict };
+  const lapse = held && whyNotApproved(held, risk, verdict, occasion.kind === 'start');
+  if (lapse !== undefined) return { stop: 'refused', ending: lapse, risk };
+  const stale = (why: string): Stopped => ({ stop: 'refused', ending: failure('stale_approval', why), risk });
+  if (occasion.kind === 'handed' && verdict.outcome === 'ask')
+    return stale('This call was allowed, and now needs approval.');
 
-    if (verdict.via === 'grant' && !isCurrent) {
-      // A grant stands in for a person's approval, so one that was revoked a moment ago on another replica must not count.
-      await access.refresh();
-      isCurrent = true;
-      continue;
-    }
-    const needsPreview = occasion.kind === 'new' ? verdict.outcome === 'ask' : isDeciding || held !== undefined;
-    if (needsPreview && previewed === undefined) {
-      previewed = await atItsPlace(call, 'preview');
-      continue;
-    }
-    if (previewed?.ok === false) return { ...hookFailed(previewed.ending, held), risk };
-    const preview = previewed?.value;
-    if (held === undefined || showsTheSame(preview, held)) return { risk, verdict, preview };
-    return {
-      stop: 'refused',
-      ending: failure('stale_approval', 'What the approver was shown has changed since.'),
-      risk,
-    };
-  }
+  // A grant stands in for a person's approval, so one that was revoked a moment ago on another replica must not count.
+  if (verdict.via === 'grant' && !learnt.hasReadGrants)
+    return access.refresh().then(() => again({ hasReadGrants: true }));
+  const needsPreview = occasion.kind === 'new' ? verdict.outcome === 'ask' : isDeciding || held !== undefined;
+  if (needsPreview && previewed === undefined)
+    return atItsPlace(call, 'preview').then((answer) => again({ previewed: answer }));
+  if (previewed?.ok === false) return { ...hookFailed(previewed.ending, held), risk };
+  const preview = previewed?.value;
+  if (held !== undefined && !showsTheSame(preview, held))
+    return stale('What the approver was shown has changed since.');
+  return { call, risk, verdict, preview };
 }
 
 /**
@@ -182,10 +181,7 @@ function hookFailed(ending: Ending, held: HeldRow | undefined): Stopped {
 }
 
 /** What approvers are shown of a call that was admitted, as JSON, and how long they have. */
-export function revisionOf(
-  call: Invocation,
-  { verdict, preview }: Admitted,
-): { hold: string; expires_seconds: number } {
+export function revisionOf({ call, verdict, preview }: Admitted): { hold: string; expires_seconds: number } {
   const { tool, principal, runtime } = call;
   const hold: Hold = {
     description: tool.definition.description,

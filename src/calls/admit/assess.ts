@@ -1,3 +1,5 @@
+import { andThen, type Soon } from '../../base/timing/soon.ts';
+import { fixedRating } from './hooks.ts';
 import type { Redactor } from '../../audit/redact.ts';
 import type { Caller } from '../../access/keyring.ts';
 import type { CatalogTool } from '../../catalog/entry.ts';
@@ -34,7 +36,7 @@ export type Subject = {
 );
 
 export type Assessed =
-  | (Admitted & { call: Invocation })
+  | Admitted
   /** `documented` is the tool whose documentation the ending shows. */
   | (Stopped & { documented?: CatalogTool });
 
@@ -117,33 +119,28 @@ export function identify(replica: Replica, id: string, caller: Caller, submissio
 }
 
 /** Decides what should happen to a new call. It writes nothing. */
-export async function assess(
+export function assess(
   replica: Pick<Replica, 'db' | 'runtimes' | 'access'>,
   caller: Caller,
   { unfinished, sessionId, turn, parent }: Submission,
   subject: Subject,
   kind: 'new' | 'trial',
-): Promise<Assessed> {
+): Soon<Assessed> {
   if (unfinished !== undefined) return { stop: 'refused', ending: failure('incomplete_reply', unfinished) };
-  const { tool } = subject;
-  if (tool !== undefined) {
-    if (replica.access.isStale) await replica.access.refresh();
+  const { tool, call, isGated, runtime } = subject;
+  const decide = (): Soon<Assessed> =>
+    subject.call ? admit(subject.call, { kind }) : { stop: 'refused', ending: subject.fit(subject.answer) };
+  // Admission checks the barrier too. It is checked first only if a gate, a hook or a fault would come before that.
+  if (tool === undefined || (call && !isGated && fixedRating(call))) return decide();
+  return andThen(replica.access.isStale ? replica.access.refresh() : undefined, () => {
     // A model would gain nothing by reading the documentation of a tool that it cannot call, or by mending its arguments.
     const barrier = barrierTo(replica, caller, tool, parent?.context.within);
-    if (barrier !== undefined) return barrier;
-    const unread =
-      subject.isGated &&
-      (await whyUnread(
-        replica.db,
-        subject.runtime.scrubber,
-        { principal: caller.principal.name, sessionId, turn },
-        tool,
-      ));
-    if (unread) return { stop: 'refused', ending: subject.fit(unread), documented: tool };
-  }
-  if (subject.call === undefined) return { stop: 'refused', ending: subject.fit(subject.answer) };
-  const admission = await admit(subject.call, { kind });
-  return admission.stop === undefined ? Object.assign(admission, { call: subject.call }) : admission;
+    if (barrier !== undefined || !isGated) return barrier ?? decide();
+    const audience = { principal: caller.principal.name, sessionId, turn };
+    return whyUnread(replica.db, runtime.scrubber, audience, tool).then((unread) =>
+      unread ? { stop: 'refused', ending: subject.fit(unread), documented: tool } : decide(),
+    );
+  });
 }
 
 export function policyCheckOf(assessed: Assessed): PolicyCheck {

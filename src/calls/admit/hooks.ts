@@ -81,8 +81,10 @@ async function ask<Value extends object>(
   const deadline = call.deadline();
   let thrown: unknown;
   try {
-    const value = await deadline.watch(() =>
+    const began = performance.now();
+    const value = await deadline.watch(
       deadline.owning(() => hook(call.arguments(), new CallContext(call, deadline))),
+      began,
     );
     if (value !== undefined && deadline.stop?.cause !== 'crash') return { ok: true, value };
   } catch (error) {

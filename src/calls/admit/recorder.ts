@@ -25,7 +25,7 @@ export type Replacement = Promise<CallRow | RequestError | undefined>;
 /** The call was created at this time, or another call stands for it. */
 export type Recorded = { createdAt: Date; existing?: undefined; replacement?: Replacement } | { existing: CallRow };
 
-type Parts = Pick<Replica, 'db' | 'reads' | 'log' | 'runtimes' | 'settings'>;
+type Parts = Pick<Replica, 'db' | 'reads' | 'log' | 'runtimes'>;
 /** One try at committing a new call. It gives the call's `created_at` if that created it. */
 type Write = () => Promise<Date | undefined>;
 
@@ -39,10 +39,10 @@ export class Recorder {
   readonly #refused: GroupCommit<RefusedCall, Date | undefined>;
 
   constructor(replica: Parts, closed: AbortSignal) {
-    const { db, settings } = replica;
+    const { db } = replica;
     this.#replica = replica;
     this.#closed = closed;
-    this.#running = new GroupCommit((writes) => startAndFinishCalls(db.batches, writes, settings.lease_seconds));
+    this.#running = new GroupCommit((writes) => startAndFinishCalls(db.batches, writes));
     this.#held = new GroupCommit((calls) => holdCalls(db.batches, calls));
     this.#handed = new GroupCommit((calls) => handOverCalls(db.batches, calls));
     this.#refused = new GroupCommit((calls) => refuseCalls(db.batches, calls));
@@ -70,23 +70,20 @@ export class Recorder {
     return this.#running.write(finish, finish.outcome.length);
   }
 
-  async #record(call: NewCall, identity: Identity, write: Write, othersMayStartIt = false): Promise<Recorded> {
-    try {
-      const createdAt = await write();
-      if (createdAt !== undefined) return { createdAt };
-      return (
-        (await this.#whatWasInTheWay(call, identity)) ?? (await this.#record(call, identity, write, othersMayStartIt))
-      );
-    } catch (error) {
-      if (!isInDoubt(error)) throw error;
-    }
-    try {
-      return await this.#retry(call, identity, write);
-    } catch (error) {
-      if (othersMayStartIt) return this.#insist(call, identity, write);
-      this.#withdraw(call.id);
-      throw error;
-    }
+  #record(call: NewCall, identity: Identity, write: Write, othersMayStartIt = false): Promise<Recorded> {
+    const again = (): Promise<Recorded> => this.#record(call, identity, write, othersMayStartIt);
+    return write().then(
+      (createdAt) =>
+        createdAt ? { createdAt } : this.#whatWasInTheWay(call, identity).then((found) => found ?? again()),
+      (error: unknown) => {
+        if (!isInDoubt(error)) throw error;
+        return this.#retry(call, identity, write).catch((second: unknown) => {
+          if (othersMayStartIt) return this.#insist(call, identity, write);
+          this.#withdraw(call.id);
+          throw second;
+        });
+      },
+    );
   }
 
   /** For a call whose first insert got no answer. The insert is safe to repeat, and waits for the first if that is on its way. */

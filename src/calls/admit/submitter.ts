@@ -7,7 +7,6 @@ import type { Risk } from '../../contract/risk.ts';
 import { persist } from '../../db/persistence.ts';
 import type { Tally } from '../../policy/tally.ts';
 import { type Ending, rateLimited, storeEnding } from '../ending.ts';
-import type { Invocation } from '../invocation.ts';
 import type { Replica } from '../replica.ts';
 import { orphanSeconds } from '../run/claimer.ts';
 import type { Runner } from '../run/runner.ts';
@@ -50,13 +49,13 @@ interface Arrival extends Identity {
   subject: Subject;
 }
 
-type Accepted = Admitted & { call: Invocation };
-
 /** Assesses a new call and commits it: running, held, handed over or refused. */
 export class Submitter {
   readonly #replica: Replica;
   readonly #parts: SubmitterParts;
   readonly #quota: PendingQuota;
+  /** Only its creator can ever start an allowed call, so they can all have one token. */
+  readonly #token = randomUUID();
 
   constructor(replica: Replica, parts: SubmitterParts) {
     this.#replica = replica;
@@ -104,7 +103,8 @@ export class Submitter {
       const runtime = runtimes.pin();
       try {
         if (runtime !== arrival.subject.runtime) arrival = this.#arrive(id, caller, submission);
-        const assessed = await assess(this.#replica, caller, submission, arrival.subject, 'new');
+        const assessing = assess(this.#replica, caller, submission, arrival.subject, 'new');
+        const assessed = assessing instanceof Promise ? await assessing : assessing;
         if (assessed.stop !== undefined) {
           if (assessed.isWorkflowPaused)
             throw new RequestError('overloaded', 'The step is made once its workflow is no longer paused.');
@@ -126,11 +126,17 @@ export class Submitter {
 
         const isHere = places.has(call.place);
         const own = kind === 'wait' || !isHere ? pools.waiting : pools.running;
-        const slot: Release | undefined = pool === own ? release : own.takeIfFree(principal);
-        if (slot === release) release = undefined;
-        if (slot !== undefined)
-          return await (isHere ? this.#start(arrival, assessed, slot) : this.#handOver(arrival, assessed, slot));
-        pool = own;
+        if (pool !== own) {
+          release();
+          release = (pool = own).takeIfFree(principal);
+          if (release === undefined) continue;
+        }
+        const submitted = await (isHere
+          ? this.#start(arrival, assessed, release)
+          : this.#handOver(arrival, assessed, release));
+        // The call now has the slot, and gives it back when it ends.
+        if (submitted.finished || submitted.isHandedOver) release = undefined;
+        return submitted;
       } finally {
         release?.();
         runtimes.unpin(runtime);
@@ -148,51 +154,49 @@ export class Submitter {
       .catch(async (error: unknown) => (await findRepeated(reads, arrival)) ?? Promise.reject(error));
   }
 
-  /** It gives the slot back, unless it starts the tool. */
-  async #start(arrival: Arrival, accepted: Accepted, release: Release): Promise<Submitted> {
-    const { call, risk, verdict } = accepted;
-    const token = randomUUID();
-    const allowed = Object.assign(newCall(arrival, risk), { token, decision: call.redactor.decision(verdict) });
-    let finished: Promise<EnvelopeRow> | undefined;
-    try {
-      const recorded = await this.#withinRate(arrival, accepted, () => this.#parts.recorder.start(allowed, arrival));
+  #start(arrival: Arrival, admitted: Admitted, release: Release): Promise<Submitted> {
+    const { call, risk, verdict } = admitted;
+    const [{ recorder, runner }, token] = [this.#parts, this.#token];
+    const commit = (): Promise<Recorded> =>
+      recorder.start(
+        Object.assign(newCall(arrival, risk), {
+          token,
+          lease_seconds: this.#replica.settings.lease_seconds,
+          decision: call.redactor.decision(verdict),
+        }),
+        arrival,
+      );
+    return this.#withinRate(arrival, admitted, commit).then((recorded) => {
       if (recorded.existing !== undefined) return { row: recorded.existing };
       const row = newRow(arrival, 'running', recorded.createdAt);
-      finished = this.#parts.runner.run({ call, row, token, release });
-      return { row, finished };
-    } finally {
-      if (finished === undefined) release();
-    }
+      return { row, finished: runner.run({ call, row, token, release }) };
+    });
   }
 
   /** Commits a workflow, or a call for another replica. That call keeps `slot` until it ends, which bounds the queue. */
-  async #handOver(arrival: Arrival, accepted: Accepted, slot: Release | undefined): Promise<Submitted> {
-    const { call, risk, verdict } = accepted;
+  async #handOver(arrival: Arrival, admitted: Admitted, slot: Release | undefined): Promise<Submitted> {
+    const { call, risk, verdict } = admitted;
     const handed = Object.assign(newCall(arrival, risk), call.parking(), {
       decision: call.redactor.decision(verdict),
       ...(slot ? { orphan_seconds: orphanSeconds(this.#replica) } : { workflow_digest: pendingDigestsOf(call)[0] }),
     });
-    let ended: Promise<unknown> = Promise.resolve();
-    try {
-      const recorded = await this.#withinRate(arrival, accepted, () => this.#parts.recorder.handOver(handed, arrival));
-      if (recorded.existing !== undefined) return { row: recorded.existing };
-      const row = newRow(arrival, slot ? 'queued' : 'running', recorded.createdAt);
-      if (slot) ended = this.#parts.waiters.until(row, { seconds: this.#replica.limits.max_tool_seconds });
-      if (slot) this.#replica.wakeups.everywhere('queued');
-      else this.#replica.wakeups.here('workflow');
-      return { row, isHandedOver: true, replacement: recorded.replacement };
-    } finally {
-      ended.then(slot, () => slot?.());
-    }
+    const recorded = await this.#withinRate(arrival, admitted, () => this.#parts.recorder.handOver(handed, arrival));
+    if (recorded.existing !== undefined) return { row: recorded.existing };
+    const row = newRow(arrival, slot ? 'queued' : 'running', recorded.createdAt);
+    if (slot) {
+      this.#parts.waiters.until(row, { seconds: this.#replica.limits.max_tool_seconds }).then(slot, slot);
+      this.#replica.wakeups.everywhere('queued');
+    } else this.#replica.wakeups.here('workflow');
+    return { row, isHandedOver: true, replacement: recorded.replacement };
   }
 
-  async #hold(arrival: Arrival, accepted: Accepted): Promise<Submitted> {
+  async #hold(arrival: Arrival, admitted: Admitted): Promise<Submitted> {
     const { reads } = this.#replica;
-    const { call, risk, verdict, preview } = accepted;
+    const { call, risk, verdict, preview } = admitted;
     // An agent's own call must not join a step, which its workflow may cancel.
     const [pendingDigest, earlier] = call.step ? [call.id] : pendingDigestsOf(call);
     const identity = { ...arrival, pendingDigest };
-    const held = Object.assign(newCall(arrival, risk), call.parking(preview?.fingerprint), revisionOf(call, accepted), {
+    const held = Object.assign(newCall(arrival, risk), call.parking(preview?.fingerprint), revisionOf(admitted), {
       decision: call.redactor.decision(verdict),
       tally: JSON.stringify({ requirements: verdict.requirements, voters: [] } satisfies Tally),
       pending_digest: pendingDigest,
@@ -202,14 +206,14 @@ export class Submitter {
     const release = await this.#quota.admit(arrival.principal, held.arguments.length + held.hold.length);
     if (release instanceof RequestError)
       return { row: (await findRepeated(reads, identity)) ?? (await Promise.reject(release)) };
-    const recorded = await this.#withinRate(identity, accepted, () =>
+    const recorded = await this.#withinRate(identity, admitted, () =>
       this.#parts.recorder.hold(held, identity),
     ).finally(release);
     return { row: recorded.existing ?? newRow(arrival, 'pending', recorded.createdAt) };
   }
 
   /** Commits a call that nothing else can turn away, or else its refusal by a rate limit. Only a call that is created counts. */
-  #withinRate(arrival: Arrival, { call, risk }: Accepted, commit: () => Promise<Recorded>): Promise<Counted> {
+  #withinRate(arrival: Arrival, { call, risk }: Admitted, commit: () => Promise<Recorded>): Promise<Counted> {
     const { db, reads, log, runtimes } = this.#replica;
     const limits = runtimes.current.policy.rateLimitsOf(call.tool);
     if (limits.length === 0) return commit();

@@ -1,10 +1,11 @@
+import type { Soon } from '../../base/timing/soon.ts';
 /** One call's part in the backlog. */
 export interface Share {
   /**
    * Runs `make` once there is room, and counts what it adds. `make` must not await, so that a crowd of results which end
    * together cannot all find the same room. A small result does not wait behind other callers' large ones.
    */
-  add<Made>(make: () => Made, sizeOf: (made: Made) => number, isSmall: () => boolean): Promise<Made>;
+  add<Made>(make: () => Made, sizeOf: (made: Made) => number, isSmall: () => boolean): Soon<Made>;
   /** The result is stored, or lost. */
   release(): void;
 }
@@ -26,19 +27,20 @@ export class Backlog {
   /** `onAway` is told if the result has to wait while the database is away. */
   share(onAway: () => void): Share {
     let own = 0;
+    const add: Share['add'] = (make, sizeOf, isSmall) => {
+      if (this.#size >= this.#limit) {
+        if (isSmall()) return make();
+        if (this.#isAway) onAway();
+        return new Promise<void>((go) => this.#waiting.add({ go, onAway })).then(() => add(make, sizeOf, () => false));
+      }
+      const made = make();
+      const size = sizeOf(made);
+      own += size;
+      this.#size += size;
+      return made;
+    };
     return {
-      add: async (make, sizeOf, isSmall) => {
-        if (this.#size >= this.#limit && isSmall()) return make();
-        while (this.#size >= this.#limit) {
-          if (this.#isAway) onAway();
-          await new Promise<void>((go) => this.#waiting.add({ go, onAway }));
-        }
-        const made = make();
-        const size = sizeOf(made);
-        own += size;
-        this.#size += size;
-        return made;
-      },
+      add,
       release: () => {
         this.#size -= own;
         own = 0;

@@ -53,7 +53,7 @@ export class CallContext implements ToolContext {
     this.callId = call.id;
     this.principal = { name, roles: [...roles], groups: [...groups] };
     this.sessionId = call.sessionId;
-    this.attributes = JSON.parse(JSON.stringify(call.attributes));
+    this.attributes = Object.keys(call.attributes).length === 0 ? {} : JSON.parse(JSON.stringify(call.attributes));
     this.dependencies = call.replica.dependencies;
     this.workspace = call.runtime.workspace;
     Object.defineProperties(this, CallContext.#LAZY);

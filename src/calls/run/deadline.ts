@@ -1,3 +1,4 @@
+import type { Soon } from '../../base/timing/soon.ts';
 import { owning, type StrayHandler } from '../../base/strays.ts';
 
 /** Why a tool is told to stop. */
@@ -15,7 +16,7 @@ export function describeStop(stop: Stop): string {
 
 /** Aborts a tool's signal when its time is up or it is interrupted, and gives up on it after a grace period. */
 export class Deadline {
-  readonly controller: AbortController = new AbortController();
+  #controller: AbortController | undefined;
   stop: Stop | undefined;
   readonly seconds: number;
   readonly #graceSeconds: number;
@@ -33,20 +34,33 @@ export class Deadline {
     };
   }
 
+  /** It is made on demand, since most tools never look at their signal. */
+  get controller(): AbortController {
+    return (this.#controller ??= new AbortController());
+  }
+
   /** Runs the tool's code. An error that escapes from it stops this work, and nothing else. */
   owning<Result>(work: () => Result): Result {
     return owning(this.#onStray, work);
   }
 
-  /** Starts the clock. Gives what `work` gives, or undefined if it was told to stop and has not. */
-  watch<Value>(work: () => Promise<Value>): Promise<Value | undefined> {
-    this.#timer = setTimeout(() => this.interrupt({ cause: 'timeout', seconds: this.seconds }), this.seconds * 1000);
+  /** Gives what the work that began at `began` gives, or undefined if it was told to stop and has not. */
+  watch<Value>(working: Soon<Value>, began: number): Soon<Value | undefined> {
+    // Nothing can interrupt work that never waits.
+    if (!(working instanceof Promise)) return working;
+    const left = this.seconds * 1000 - (performance.now() - began);
+    this.#timer = setTimeout(() => this.interrupt({ cause: 'timeout', seconds: this.seconds }), Math.max(0, left));
     return new Promise<Value | undefined>((resolve, reject) => {
-      this.#giveUp = () => resolve(undefined);
-      work().then(resolve, reject);
-    }).finally(() => {
-      this.#giveUp = undefined;
-      clearTimeout(this.#timer);
+      const end = (value?: Value): void => {
+        this.#giveUp = undefined;
+        clearTimeout(this.#timer);
+        resolve(value);
+      };
+      this.#giveUp = end;
+      working.then(end, (error: unknown) => {
+        reject(error);
+        end();
+      });
     });
   }
 

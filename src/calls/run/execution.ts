@@ -1,3 +1,4 @@
+import { andThen, type Soon } from '../../base/timing/soon.ts';
 import { isAlwaysSafe } from '../../catalog/entry.ts';
 import { within } from '../../base/timing/within.ts';
 import type { RunContext } from '../../sdk/context.ts';
@@ -65,13 +66,19 @@ export class Execution {
     this.#deadline.interrupt(stop);
   }
 
-  run(): Promise<Executed> {
-    return this.#deadline.owning(() => this.#run());
+  run(): Soon<Executed> {
+    return this.#deadline.owning(() => {
+      const work = this.#attempt();
+      return andThen(this.#deadline.watch(work, this.#startedAt), (outcome) =>
+        outcome && !this.#deadline.stop
+          ? andThen(this.#conclude(outcome), (ending) => ({ ending }))
+          : this.#stopped(outcome, Promise.resolve(work)),
+      );
+    });
   }
 
-  async #run(): Promise<Executed> {
-    let work: Promise<RunOutcome> | undefined;
-    const outcome = await this.#deadline.watch(() => (work = this.#attempt()));
+  /** For a tool that was told to stop. `outcome` is undefined if it has not. */
+  async #stopped(outcome: RunOutcome | undefined, work: Promise<RunOutcome>): Promise<Executed> {
     const { stop } = this.#deadline;
     // A tool that has effects may still be having them, so it ends as any other that was told to stop.
     if (stop?.cause === 'crash' && this.#handlerStarted && isAlwaysSafe(this.#call.tool))
@@ -81,35 +88,50 @@ export class Execution {
     const error = this.#ctx.signal.reason;
     if (!this.#handlerStarted) {
       // Only `acquire` is stuck. The handler will never start, and whatever is acquired is given back.
-      work?.then((late) => this.#finalize(late).then(() => this.#releaseState(false))).catch(() => {});
+      work.then((late) => this.#finalize(late).then(() => this.#releaseState(false))).catch(() => {});
       return { ending: await this.#conclude(this.#thrown(error)) };
     }
     const ending = await this.#conclude({ status: 'unknown', error });
     // A late result cannot be trusted once the handler's resource has been finalized, or its state given up.
     const { definition } = this.#call.tool;
-    if (definition.resource !== undefined || definition.state !== undefined || work === undefined) return { ending };
+    if (definition.resource !== undefined || definition.state !== undefined) return { ending };
     return { ending, late: work.then((late) => this.#conclude(late)) };
   }
 
-  async #attempt(): Promise<RunOutcome> {
+  #attempt(): Soon<RunOutcome> {
+    const { state, resource } = this.#call.tool.definition;
+    const thrown = (error: unknown): RunOutcome => this.#thrown(error);
+    const returned = (data: unknown): RunOutcome => {
+      try {
+        this.#stateJson = this.#state?.serialise(this.#ctx.state);
+        return { status: 'succeeded', data };
+      } catch (error) {
+        return thrown(error);
+      }
+    };
+    const handle = (): Soon<RunOutcome> => {
+      try {
+        this.#handlerStarted = true;
+        const data: unknown = this.#handler(this.#call.arguments(), this.#ctx);
+        return isThenable(data) ? Promise.resolve(data).then(returned, thrown) : returned(data);
+      } catch (error) {
+        return thrown(error);
+      }
+    };
+    return state === undefined && resource === undefined ? handle() : this.#acquire().then(handle, thrown);
+  }
+
+  async #acquire(): Promise<void> {
     const { definition } = this.#call.tool;
-    try {
-      if (definition.state !== undefined) {
-        this.#state = await this.#states.take(this.#call, this.#ctx.signal);
-        this.#ctx.state = this.#state.value;
-        this.#ctx.signal.throwIfAborted();
-      }
-      if (definition.resource !== undefined) {
-        this.#ctx.resource = await definition.resource.acquire(this.#call.arguments(), this.#ctx);
-        this.#holdsResource = true;
-        this.#ctx.signal.throwIfAborted();
-      }
-      this.#handlerStarted = true;
-      const data = await this.#handler(this.#call.arguments(), this.#ctx);
-      this.#stateJson = this.#state?.serialise(this.#ctx.state);
-      return { status: 'succeeded', data };
-    } catch (error) {
-      return this.#thrown(error);
+    if (definition.state !== undefined) {
+      this.#state = await this.#states.take(this.#call, this.#ctx.signal);
+      this.#ctx.state = this.#state.value;
+      this.#ctx.signal.throwIfAborted();
+    }
+    if (definition.resource !== undefined) {
+      this.#ctx.resource = await definition.resource.acquire(this.#call.arguments(), this.#ctx);
+      this.#holdsResource = true;
+      this.#ctx.signal.throwIfAborted();
     }
   }
 
@@ -136,25 +158,27 @@ export class Execution {
     }
   }
 
-  async #conclude(outcome: RunOutcome): Promise<Ending> {
-    const fault = await this.#finalize(outcome);
-    if (this.#state !== undefined) await this.#releaseState(outcome.status === 'succeeded' && fault === undefined);
-    const elapsed = performance.now() - this.#startedAt;
-    let ending: Ending;
-    if (outcome.status !== 'succeeded') ending = this.#call.fit(this.#unsuccessful(outcome.status, outcome.error));
-    else if (fault !== undefined) ending = this.#call.failed(fault.error);
-    else
-      ending = await succeeded(
-        this.#call,
-        outcome.data,
-        this.#ctx,
-        this.#share,
-        this.#deadline.stop?.cause === 'crash',
-      );
-    ending.outcome.metadata = { ...metadataOf(this.#call, this.#ctx), ...ending.outcome.metadata };
-    ending.outcome.execution_time_ms = Math.round(elapsed * 1000) / 1000;
-    if (this.#steps !== undefined) ending.outcome.steps = this.#steps.taken();
-    return ending;
+  #conclude(outcome: RunOutcome): Soon<Ending> {
+    if (!this.#holdsResource && this.#state === undefined) return this.#present(outcome, undefined);
+    return this.#finalize(outcome).then(async (fault) => {
+      await this.#releaseState(outcome.status === 'succeeded' && fault === undefined);
+      return this.#present(outcome, fault);
+    });
+  }
+
+  /** `fault` is what `finalize` threw. */
+  #present(outcome: RunOutcome, fault: { error: unknown } | undefined): Soon<Ending> {
+    const [call, ctx, elapsed] = [this.#call, this.#ctx, performance.now() - this.#startedAt];
+    let made: Soon<Ending>;
+    if (outcome.status !== 'succeeded') made = call.fit(this.#unsuccessful(outcome.status, outcome.error));
+    else if (fault !== undefined) made = call.failed(fault.error);
+    else made = succeeded(call, outcome.data, ctx, this.#share, this.#deadline.stop?.cause === 'crash');
+    return andThen(made, (ending) => {
+      ending.outcome.metadata = Object.assign(metadataOf(call, ctx), ending.outcome.metadata);
+      ending.outcome.execution_time_ms = Math.round(elapsed * 1000) / 1000;
+      if (this.#steps !== undefined) ending.outcome.steps = this.#steps.taken();
+      return ending;
+    });
   }
 
   async #releaseState(keeps: boolean): Promise<void> {
@@ -175,4 +199,9 @@ export class Execution {
     const happened = describeStop(stop) + (said || (partial ? ' It stopped, perhaps with part of its work done.' : ''));
     return { ...failure(STOP_CODES[stop.cause], happened), actor };
   }
+}
+
+/** A tool may return another library's promise, such as a query that runs when it is awaited. */
+function isThenable(value: unknown): value is PromiseLike<unknown> {
+  return typeof value === 'object' && value !== null && 'then' in value && typeof value.then === 'function';
 }

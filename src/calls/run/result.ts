@@ -1,3 +1,4 @@
+import { andThen, type Soon } from '../../base/timing/soon.ts';
 import { Type } from 'typebox';
 import { type ContentBlock, ContentBlockSchema, textOf } from '../../contract/content.ts';
 import { isJsonObject, type JsonObject } from '../../contract/fields.ts';
@@ -72,20 +73,32 @@ export function metadataOf(call: Invocation, ctx: ToolContext): JsonObject {
 }
 
 /** The effect has happened, so nothing that is wrong with the result or its presentation makes the call fail. */
-export async function succeeded(
+export function succeeded(
   call: Invocation,
   data: unknown,
   ctx: ToolContext,
   share: Share,
   hasCrashed: boolean,
-): Promise<Ending> {
-  const { limits } = call.replica;
-  const kept = await share.add(
-    () => keep(call, data, limits.data_bytes, 'limits.data_bytes'),
+): Soon<Ending> {
+  const keeping = share.add(
+    () => keep(call, data, call.replica.limits.data_bytes, 'limits.data_bytes'),
     ({ json }) => json?.length ?? 0,
     () => isSmall(data),
   );
-  const presented = await present(call, data, ctx);
+  return andThen(keeping, (kept) =>
+    andThen(present(call, data, ctx), (presented) => endingOf(call, ctx, { data, kept, presented, hasCrashed })),
+  );
+}
+
+interface Gathered {
+  data: unknown;
+  kept: Kept;
+  presented: Presented;
+  hasCrashed: boolean;
+}
+
+function endingOf(call: Invocation, ctx: ToolContext, { data, kept, presented, hasCrashed }: Gathered): Ending {
+  const { limits } = call.replica;
   const notes = kept.fault === undefined ? [] : [`[The call succeeded, but its data is left out: it ${kept.fault}.]`];
   if (hasCrashed) notes.push(CRASHED);
   let content: ContentBlock[] | undefined;
@@ -106,11 +119,13 @@ export async function succeeded(
   const isScrubbed = kept.isScrubbed || (call.step && call.exactJson.includes(MASK) && kept.json?.includes(MASK));
   const isMasked = shown !== text || (isScrubbed && shown.includes(MASK));
   // The notes go first, where a cut cannot take them.
-  const output = [...notes, ...(isMasked ? [REDACTED] : []), shown].join('\n');
+  const output =
+    notes.length === 0 && !isMasked ? shown : [...notes, ...(isMasked ? [REDACTED] : []), shown].join('\n');
   const ending = success(output);
   if (kept.fault === undefined && !kept.isScrubbed) ending.dataJson = kept.json;
   if (isMasked || isScrubbed) ending.outcome.metadata.redacted = true;
-  Object.assign(ending.outcome, { data: kept.value, ends_turn: endsTurn(call, data) });
+  ending.outcome.data = kept.value;
+  ending.outcome.ends_turn = endsTurn(call, data);
   // Text that had invalid bytes is no more the whole of its file than text that was cut.
   if (ctx.metadata.truncated === true || ctx.metadata.invalid_in !== undefined || call.step?.hasPartialInput)
     ending.outcome.is_partial = true;
@@ -136,21 +151,28 @@ function plainText(data: unknown, kept: Kept): string {
   return data === undefined ? 'Done.' : (kept.json ?? '');
 }
 
-async function present(
-  call: Invocation,
-  data: unknown,
-  ctx: ToolContext,
-): Promise<string | ContentBlock[] | undefined> {
+/** Undefined for a tool that has no `present`. */
+type Presented = string | ContentBlock[] | undefined;
+
+function present(call: Invocation, data: unknown, ctx: ToolContext): Soon<Presented> {
   const { definition } = call.tool;
   if (definition.present === undefined) return undefined;
-  try {
-    const pending = definition.present(data, call.arguments(), ctx);
-    const presented = typeof pending === 'string' ? pending : await within(PRESENT_SECONDS, Promise.resolve(pending));
-    if (typeof presented === 'string' || blockLists.check(presented).ok) return presented;
-    throw new TypeError(`present() must return text or a list of content blocks, within ${PRESENT_SECONDS} seconds`);
-  } catch (error) {
+  function failed(error: unknown): string {
     call.log.error({ err: error }, 'present() failed');
     // The plain result may hold what `present` was written to keep from the model.
     return UNPRESENTED;
+  }
+  function checked(presented: Presented): Presented {
+    if (typeof presented === 'string' || blockLists.check(presented).ok) return presented;
+    return failed(
+      new TypeError(`present() must return text or a list of content blocks, within ${PRESENT_SECONDS} seconds`),
+    );
+  }
+  try {
+    const pending = definition.present(data, call.arguments(), ctx);
+    if (typeof pending === 'string' || Array.isArray(pending)) return checked(pending);
+    return within(PRESENT_SECONDS, Promise.resolve(pending)).then(checked, failed);
+  } catch (error) {
+    return failed(error);
   }
 }

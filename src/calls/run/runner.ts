@@ -1,7 +1,8 @@
+import type { Soon } from '../../base/timing/soon.ts';
 import { endSpan, inSpan, startSpan } from '../../base/log/tracing.ts';
 import { Loop } from '../../base/timing/loop.ts';
 import type { OwnCalls } from '../../catalog/entry.ts';
-import { persist } from '../../db/persistence.ts';
+import { persist, persistAfter } from '../../db/persistence.ts';
 import type { Tool } from '../../sdk/define-tool.ts';
 import { noteRead } from '../admit/gate.ts';
 import type { Recorder } from '../admit/recorder.ts';
@@ -11,7 +12,7 @@ import type { Replica } from '../replica.ts';
 import type { Release } from '../slots.ts';
 import { isOwn } from '../store/read.ts';
 import { type EnvelopeRow, envelopeOf } from '../store/row.ts';
-import { renewLeasesIfHeld } from '../store/running.ts';
+import { type Lease, renewLeasesIfHeld } from '../store/running.ts';
 import type { Waiters } from '../waiters.ts';
 import { Backlog } from './backlog.ts';
 import type { Stop } from './deadline.ts';
@@ -41,7 +42,8 @@ type Needs = Pick<Replica, 'db' | 'reads' | 'log' | 'runtimes' | 'wakeups' | 'li
 export class Runner {
   readonly #replica: Needs;
   readonly #parts: RunnerParts;
-  readonly #held = new Map<string, { token: string; execution: Execution }>();
+  /** This is a list, because a busy Map keeps what has left it alive for long enough to reach V8's old space. */
+  readonly #held: (Lease & { execution: Execution })[] = [];
   readonly #leases: Loop;
   readonly #states: States;
   readonly #backlog: Backlog;
@@ -66,11 +68,11 @@ export class Runner {
   }
 
   interrupt(id: string, stop: Stop): void {
-    this.#held.get(id)?.execution.interrupt(stop);
+    this.#held.find((held) => held.id === id)?.execution.interrupt(stop);
   }
 
   interruptAll(stop: Stop): void {
-    for (const id of this.#held.keys()) this.interrupt(id, stop);
+    for (const { execution } of this.#held) execution.interrupt(stop);
   }
 
   stop(): Promise<void> {
@@ -89,9 +91,10 @@ export class Runner {
         share,
         this.#states,
       );
-      this.#held.set(call.id, { token, execution });
+      this.#held.push({ id: call.id, token, execution });
       const traced = startSpan(`execute_tool ${call.tool.name}`, call.source);
-      const { ending, late } = await inSpan(traced, () => execution.run());
+      const running = inSpan(traced, () => execution.run());
+      const { ending, late } = running instanceof Promise ? await running : running;
       if (traced)
         endSpan(
           traced,
@@ -112,7 +115,8 @@ export class Runner {
       lost(error);
       answer(job.row);
     } finally {
-      this.#held.delete(call.id);
+      const at = this.#held.findIndex(({ id }) => id === call.id);
+      if (at >= 0) this.#held.splice(at, 1);
       runtimes.unpin(call.runtime);
       share.release();
       job.release();
@@ -141,25 +145,31 @@ export class Runner {
     };
   }
 
-  async #commit(job: Job, ending: Ending, onAway?: () => void): Promise<EnvelopeRow> {
+  #commit(job: Job, ending: Ending, onAway?: () => void): Promise<EnvelopeRow> {
     const { call, token } = job;
     const { recorder, waiters, closed } = this.#parts;
     const finish = Object.assign(storeEnding(ending, call.redactor), { id: call.id, token });
-    const isStored = await persist(() => recorder.finish(finish), closed, onAway);
-    const row = isStored
-      ? { ...job.row, status: finish.status, error_code: ending.code, outcome: ending.outcome }
-      : ((await persist(() => this.#replica.reads.byId(call.id), closed, onAway)) ?? job.row);
-    if (row.status === 'unknown' && finish.status === 'cancelled') {
-      // An unknown call can only settle as a success or a failure.
-      return this.#commit(job, failure('tool_error', ending.outcome.output), onAway);
-    }
-    waiters.ended(row.id, row);
-    return row;
+    const ended = (row: EnvelopeRow): EnvelopeRow => {
+      waiters.ended(row.id, row);
+      return row;
+    };
+    const settle = (isStored: unknown): Soon<EnvelopeRow> => {
+      if (isStored)
+        return ended({ ...job.row, status: finish.status, error_code: ending.code, outcome: ending.outcome });
+      return persist(() => this.#replica.reads.byId(call.id), closed, onAway).then((row) =>
+        // An unknown call can only settle as a success or a failure.
+        row?.status === 'unknown' && finish.status === 'cancelled'
+          ? this.#commit(job, failure('tool_error', ending.outcome.output), onAway)
+          : ended(row ?? job.row),
+      );
+    };
+    const write = (): Promise<unknown> => recorder.finish(finish);
+    return write().then(settle, (error: unknown) => persistAfter(error, write, closed, onAway).then(settle));
   }
 
   async #renew(): Promise<void> {
-    if (this.#held.size === 0) return;
-    const leases = [...this.#held].map(([id, { token }]) => ({ id, token }));
+    if (this.#held.length === 0) return;
+    const leases = this.#held.map(({ id, token }) => ({ id, token }));
     const cancelled = await renewLeasesIfHeld(this.#replica.db, leases, this.#replica.settings.lease_seconds);
     for (const { id, cancel_requested_by: by } of cancelled) this.interrupt(id, { cause: 'cancel', by });
   }

@@ -29,6 +29,7 @@ export type Create<Item> = (db: Queryable, calls: Item[]) => Promise<(Date | und
 
 export interface AllowedCall extends NewCall {
   token: string;
+  lease_seconds: number;
   decision: string;
 }
 
@@ -37,50 +38,61 @@ export interface Finish extends StoredEnding {
   token: string;
 }
 
-// Only a running or an unknown call has a token, and an unknown one can only settle as a success or a failure.
-const START_AND_FINISH = `
+const START = `
   WITH starting AS (
     SELECT *, arguments::json AS parsed FROM json_to_recordset($1::text::json) AS given (
       id uuid, tool_name text, principal text, session_id text, tool_call_id text, attributes text, risk text, arguments text,
       idempotency_key text, request_digest text, parent_id uuid, step integer, redacted text, request_metadata text,
-      token uuid, decision text)
+      token uuid, lease_seconds float8, decision text)
   ), started AS (
     INSERT INTO calls (id, tool_name, principal, session_id, tool_call_id, attributes, risk, arguments, idempotency_key,
       request_digest, parent_id, step, size, is_workflow, status, token, lease_expires_at)
     SELECT id, tool_name, principal, session_id, tool_call_id, attributes::json, risk, parsed, idempotency_key,
-      request_digest, parent_id, step, octet_length(concat(attributes, arguments, tool_call_id)), false, 'running', token,
-      now() + $3::float8 * interval '1 second'
+      request_digest, parent_id, step, octet_length(attributes) + octet_length(arguments) + coalesce(octet_length(tool_call_id), 0),
+      false, 'running', token, now() + lease_seconds * interval '1 second'
     FROM starting WHERE parent_id IS NULL OR takes_steps(parent_id)
     ON CONFLICT DO NOTHING RETURNING id
   ), listed AS (
-    INSERT INTO recent_starts (call_ids) SELECT array_agg(id) FROM started HAVING count(*) > 0
-  ), finished AS (
+    INSERT INTO recent_starts (call_ids) SELECT array_agg(id) FROM started HAVING count(*) > 0 RETURNING call_ids
+  ), starts_recorded AS (
+    INSERT INTO audit_events (call_id, tool_name, principal, session_id, event_type, arguments, decision, metadata)
+    SELECT id, tool_name, principal, session_id, type, shown, decided, metadata
+    FROM starting, LATERAL (VALUES
+      (1, 'request', coalesce(redacted::json, parsed), NULL, request_metadata::json),
+      (2, 'approval', NULL, decision::json, NULL),
+      (3, 'execution', NULL, NULL, NULL)
+    ) event (turn, type, shown, decided, metadata)
+    WHERE (id IN (SELECT id FROM started)) IS TRUE ORDER BY id, turn
+  )
+  SELECT now()::timestamptz(3) AS now, (SELECT array_to_string(call_ids, ' ') FROM listed) AS ids`;
+
+// Only a running or an unknown call has a token, and an unknown one can only settle as a success or a failure.
+const FINISH_IF_HELD = `
+  WITH finished AS (
     UPDATE calls SET status = given.status, error_code = given.error_code, outcome = given.outcome::json, finished_at = now(),
       duration_ms = given.duration_ms, size = calls.size + given.size, lease_expires_at = NULL,
       token = CASE WHEN given.status = 'unknown' THEN calls.token END
-    FROM json_to_recordset($2::text::json) AS given (
+    FROM json_to_recordset($1::text::json) AS given (
       id uuid, token uuid, status text, error_code text, outcome text, size integer, duration_ms float8, event_type text,
       actor text, decision text, result text, error text, metadata text)
     WHERE calls.id = ANY (ARRAY[given.id]) AND calls.token = ANY (ARRAY[given.token])
       AND (calls.status = 'running' OR given.status IN ('succeeded', 'failed'))
     RETURNING calls.id, tool_name, principal, session_id, event_type, actor, decision, result, error, given.duration_ms, metadata
-  ), recorded AS (
-    INSERT INTO audit_events (call_id, tool_name, principal, session_id, event_type, actor, arguments, decision, result, error,
-      duration_ms, metadata)
-    SELECT id, tool_name, principal, session_id, event_type, actor, NULL, decision::json, result::json, error, duration_ms, metadata::json
+  ), finishes_recorded AS (
+    INSERT INTO audit_events (call_id, tool_name, principal, session_id, event_type, actor, decision, result, error, duration_ms, metadata)
+    SELECT id, tool_name, principal, session_id, event_type, actor, decision::json, result::json, error, duration_ms, metadata::json
     FROM finished
-    UNION ALL (
-      SELECT id, tool_name, principal, session_id, type, NULL, shown, decided, NULL, NULL, NULL, metadata
-      FROM starting, LATERAL (VALUES
-        (1, 'request', coalesce(redacted::json, parsed), NULL, request_metadata::json),
-        (2, 'approval', NULL, decision::json, NULL),
-        (3, 'execution', NULL, NULL, NULL)
-      ) event (turn, type, shown, decided, metadata)
-      WHERE (id IN (SELECT id FROM started)) IS TRUE ORDER BY id, turn
-    )
   )
-  SELECT now()::timestamptz(3) AS now, (SELECT string_agg(id::text, ' ') FROM started) AS started,
-    (SELECT string_agg(id::text, ' ') FROM finished) AS finished`;
+  SELECT now()::timestamptz(3) AS now, string_agg(id::text, ' ') AS ids FROM finished`;
+
+const stepsOf = (statement: string): string =>
+  statement.slice(statement.indexOf('WITH') + 4, statement.lastIndexOf('\n'));
+
+// The two above as one statement, and so one commit. A lone call takes them apart, since PostgreSQL sets up every step that it is sent.
+const START_AND_FINISH = `
+  WITH ${stepsOf(START)}, ${stepsOf(FINISH_IF_HELD).replace('$1', '$$2')}
+  SELECT now()::timestamptz(3) AS now, concat_ws(' ', (SELECT array_to_string(call_ids, ' ') FROM listed), string_agg(id::text, ' ')) AS ids
+  FROM finished`;
 
 /**
  * new → running, and running → any ending for the holder of the token, in one commit. A tool starts only once this has
@@ -89,21 +101,19 @@ const START_AND_FINISH = `
 export async function startAndFinishCalls(
   db: Queryable,
   writes: (AllowedCall | Finish)[],
-  leaseSeconds: number,
 ): Promise<(Date | undefined)[]> {
   const [starts, finishes]: [AllowedCall[], Finish[]] = [[], []];
   for (const write of writes)
     if ('outcome' in write) finishes.push(write);
     else starts.push(write);
-  const row = theRow(
-    await db.query<{ now: Date; started: string | null; finished: string | null }>(START_AND_FINISH, [
-      inLockOrder(starts),
-      JSON.stringify(finishes),
-      leaseSeconds,
-    ]),
-  );
-  const done = new Set([row.started, row.finished].join(' ').split(' '));
-  return writes.map(({ id }) => (done.has(id) ? row.now : undefined));
+  const sql = finishes.length === 0 ? START : starts.length === 0 ? FINISH_IF_HELD : START_AND_FINISH;
+  const batches = [
+    ...(starts.length > 0 ? [inLockOrder(starts)] : []),
+    ...(finishes.length > 0 ? [JSON.stringify(finishes)] : []),
+  ];
+  const { now, ids } = theRow(await db.query<{ now: Date; ids: string | null }>(sql, batches));
+  const done = new Set(ids?.split(' '));
+  return writes.map(({ id }) => (done.has(id) ? now : undefined));
 }
 
 export interface HeldCall extends NewCall, Parking {

@@ -94,11 +94,19 @@ function openMessage({ id, status, is_workflow: isWorkflow }: EnvelopeRow): stri
   return `This call ${isOpen(status) && state[status]}.\nDo not repeat it. Its outcome will be under the call id ${id}.`;
 }
 
+let lastTime = { date: new Date(0), text: '' };
+
+/** The calls of one commit share their Date, and writing one out is slow. */
+function timeText(date: Date): string {
+  if (date !== lastTime.date) lastTime = { date, text: date.toISOString() };
+  return lastTime.text;
+}
+
 export function envelopeOf(row: EnvelopeRow): Envelope {
   const { outcome } = row;
   const isEdited = outcome !== null && (row.revision ?? 1) > 1;
   const output = (isEdited ? editNote(row) : '') + (outcome?.output ?? openMessage(row));
-  return {
+  const envelope: Envelope = {
     id: row.id,
     status: row.status,
     done: outcome !== null,
@@ -106,18 +114,18 @@ export function envelopeOf(row: EnvelopeRow): Envelope {
     tool_name: row.tool_name,
     data: outcome?.data ?? null,
     output,
-    ...(outcome?.content && {
-      content: isEdited ? [{ type: 'text', text: output }, ...outcome.content.slice(1)] : outcome.content,
-    }),
     error: outcome === null ? output : outcome.error,
     error_code: row.error_code,
     execution_time_ms: outcome?.execution_time_ms ?? null,
     ends_turn: outcome?.ends_turn ?? false,
     session_id: row.session_id,
     tool_call_id: row.tool_call_id,
-    created_at: row.created_at.toISOString(),
+    created_at: timeText(row.created_at),
     metadata: isEdited ? { ...outcome.metadata, edited_arguments: row.arguments } : (outcome?.metadata ?? {}),
   };
+  if (outcome?.content)
+    envelope.content = isEdited ? [{ type: 'text', text: output }, ...outcome.content.slice(1)] : outcome.content;
+  return envelope;
 }
 
 export function callOf(row: CallRow): Call {

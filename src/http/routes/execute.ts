@@ -29,9 +29,11 @@ const schema = {
 export function executeRoutes(routes: Routes, { replica: { limits }, pipeline }: Door): void {
   const onRequest = onlyFor('agent');
 
-  async function execute(body: CallRequest, wait: number | undefined, reply: FastifyReply): Promise<Envelope> {
+  function execute(body: CallRequest, wait: number | undefined, reply: FastifyReply): Promise<Envelope> {
     const submission = readSubmission(body, framingOf(reply.request, limits), limits);
-    return answer(reply, await pipeline.execute(callerOf(reply.request), submission, waitOf(wait, reply)));
+    return pipeline
+      .execute(callerOf(reply.request), submission, waitOf(wait, reply))
+      .then((envelope) => answer(reply, envelope));
   }
 
   for (const [url, operationId] of Object.entries({ '/execute': 'execute', '/function_call': 'functionCall' })) {
