@@ -5,9 +5,9 @@ import { type Fleet, LEASE_SECONDS } from './fleet.ts';
 import type { Link } from './link.ts';
 
 /** Text that only one kind of write holds: a new call, a result, a held call, a vote, and a workflow's start. */
-const WRITES = ['"allow', 'succeeded', 'requirements', 'approve', 'errand'];
+const WRITES = ['"allow', 'succeeded', 'requirements', 'approve', '"errand"'];
 /** Those that make a call. A workflow's start holds `"allow` too, so that gets two tries. */
-const NEW_CALLS = ['"allow', 'requirements', '"allow', 'errand'];
+const NEW_CALLS = ['"allow', 'requirements', '"allow', '"errand"'];
 
 export const LOST_ANSWERS = 'connections lost after a commit';
 

@@ -102,8 +102,9 @@ async function assemble(
   const sinks = sinkReaders(config.sinks, auditSinks);
   atClose(() => loader.close());
   const load = await loader.load(config);
-  let reloader: Reloader | undefined;
-  atClose(() => reloader?.close() ?? load.keeper.closeAllBut());
+  // Once there is a reloader, the loads are its to close.
+  const started: { reloader?: Reloader } = {};
+  atClose(() => started.reloader?.close() ?? load.keeper.closeAllBut());
   const first = await loader.build(load);
 
   const db = await openDatabase(config.database, config.data_dir, log);
@@ -140,14 +141,14 @@ async function assemble(
   const stopWorkflows = startWorkflows(replica, pipeline);
   let draining: Promise<unknown> | undefined;
   const drain = (): Promise<unknown> =>
-    (draining ??= Promise.all([pipeline.close(secondsToFinish(config)), stopWorkflows(), reloader?.stop()]));
+    (draining ??= Promise.all([pipeline.close(secondsToFinish(config)), stopWorkflows(), started.reloader?.stop()]));
   atClose(drain);
   const decisions = new Decisions(replica, pipeline);
 
   const { poll_seconds: pollSeconds, lease_seconds: leaseSeconds } = settings;
   const following = { db, log, scrubber: (): Scrubber => runtimes.current.scrubber, pollSeconds, leaseSeconds };
   const followers = new Followers(following, sealer, wakeups);
-  const live = new Reloader(replica, first, {
+  const reloader = new Reloader(replica, first, {
     loader,
     followers,
     deliveriesOf(current): Deliveries {
@@ -155,11 +156,11 @@ async function assemble(
       return { readers: [...sinks, ...notifiers.map((notifier) => readerFor(following, notifier))], slack };
     },
   });
-  reloader = live;
-  const fleet = new Fleet(replica, live);
+  started.reloader = reloader;
+  const fleet = new Fleet(replica, reloader);
   // The calls end first, so that the followers can still pass on their last events.
   atClose(() => drain().then(() => Promise.all([followers.replace([]), fleet.leave()])));
-  await Promise.all([live.start(), fleet.join()]);
+  await Promise.all([reloader.start(), fleet.join()]);
   const readers = (): string[] => followers.names;
   const stopRetention = startRetention(replica, config.audit, sealer.keys, readers);
 
@@ -185,7 +186,7 @@ async function assemble(
   const plugin = createPlugin({
     ...shared,
     openMcp: async () => (await import('./mcp/handler.ts')).createHandler({ ...shared, settings: config.mcp }),
-    slack: () => live.deliveries.slack,
+    slack: () => reloader.deliveries.slack,
     counter,
     metrics,
     readers,
@@ -193,5 +194,5 @@ async function assemble(
     settings: config.server,
     authenticate: options.authenticate,
   });
-  return { ...shared, reloader: live, plugin };
+  return { ...shared, reloader, plugin };
 }

@@ -8,14 +8,14 @@ test('large results past the bound wait until earlier ones are stored, and hear 
   const [passed, told] = [[], []];
   const sizes = [600_000, 600_000, 600_000, 600_000, 10];
   const shares = sizes.map((_, at) => backlog.share(() => told.push(at)));
-  const adding = shares.map((share, at) =>
-    share
-      .add(
+  const adding = shares.map(async (share, at) =>
+    passed.push(
+      await share.add(
         () => at,
         () => sizes[at],
         () => sizes[at] < 100,
-      )
-      .then((made) => passed.push(made)),
+      ),
+    ),
   );
   await adding[4];
   expect(passed).toEqual([0, 1, 4]);

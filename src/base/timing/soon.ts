@@ -4,6 +4,6 @@
  */
 export type Soon<Value> = Value | Promise<Value>;
 
-export function andThen<Value, Next>(value: Soon<Value>, next: (value: Value) => Soon<Next>): Soon<Next> {
-  return value instanceof Promise ? value.then(next) : next(value);
+export function andThen<Value, Next>(value: Soon<Value>, step: (value: Value) => Soon<Next>): Soon<Next> {
+  return value instanceof Promise ? value.then(step) : step(value);
 }

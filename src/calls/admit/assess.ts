@@ -1,5 +1,4 @@
 import { andThen, type Soon } from '../../base/timing/soon.ts';
-import { fixedRating } from './hooks.ts';
 import type { Redactor } from '../../audit/redact.ts';
 import type { Caller } from '../../access/keyring.ts';
 import type { CatalogTool } from '../../catalog/entry.ts';
@@ -8,6 +7,7 @@ import { storable } from '../../contract/visible.ts';
 import { type Admitted, admit, barrierTo, type Stopped } from './admission.ts';
 import { type Ending, failure } from '../ending.ts';
 import { whyUnread } from './gate.ts';
+import { fixedRating } from './hooks.ts';
 import { Invocation } from '../invocation.ts';
 import { fitOutput } from '../run/long-output.ts';
 import { routeThroughGroup, unclaimedArguments } from './route.ts';

@@ -1,4 +1,5 @@
 import type { Soon } from '../../base/timing/soon.ts';
+
 /** One call's part in the backlog. */
 export interface Share {
   /**
