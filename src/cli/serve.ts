@@ -1,3 +1,4 @@
+import { executionAsyncResource } from 'node:async_hooks';
 import { setFlagsFromString } from 'node:v8';
 import type { Logger } from 'pino';
 import { createApp } from '../app.ts';
@@ -36,11 +37,19 @@ export interface Serving {
   close(): Promise<void>;
 }
 
-export async function serve({ watch, ...flags }: ServeFlags): Promise<void> {
+const keptAlive: object[] = [];
+
+function tuneV8(): void {
   // On a large machine V8 lets garbage grow to four times the live heap. This is a third less memory for a few percent of CPU.
   setFlagsFromString('--heap-growing-percent=60');
   // Little survives a young collection here, so waking threads for one costs more than it saves.
   setFlagsFromString('--no-parallel-scavenge');
+  // If a full collection finds no object of `nextTick` alive, V8 forgets their shape, and makes each later one several times slower.
+  process.nextTick(() => keptAlive.push(executionAsyncResource()));
+}
+
+export async function serve({ watch, ...flags }: ServeFlags): Promise<void> {
+  tuneV8();
   const { stopped } = await start(loadConfig({ cwd: process.cwd(), env: process.env, flags }), watch);
   // A tool that ignored its signal must not keep the process alive.
   process.exit(await stopped);

@@ -34,6 +34,24 @@ test('batches are capped in size, and an item above the cap goes alone', async (
   expect(batches).toEqual([[1, 2], [3], [4], [5]]);
 });
 
+test('requests that write twice settle into three groups, and each is answered only after its second write', async () => {
+  const batches: string[][] = [];
+  const isSecond = (item: string) => item.startsWith('second');
+  const commits = new GroupCommit(async (items: string[]) => (batches.push(items), items), isSecond);
+  async function client(n: number) {
+    // One client is out of step with the crowd.
+    if (n === 0) await commits.write('second alone', 1);
+    for (let round = 0; round < 20; round++)
+      for (const item of [`first ${n} ${round}`, `second ${n} ${round}`])
+        expect([await commits.write(item, 1), batches.some((batch) => batch.includes(item))]).toEqual([item, true]);
+  }
+  await Promise.all(Array.from({ length: 90 }, (_, n) => client(n)));
+
+  const sizes = batches.map((batch) => [batch.filter((item) => !isSecond(item)).length, batch.filter(isSecond).length]);
+  for (const size of sizes.slice(10, 40).flat()) expect(Math.abs(size - 30)).toBeLessThanOrEqual(1);
+  expect(new Set(batches.flat()).size).toBe(batches.flat().length);
+});
+
 test('a hundred calls that arrive together share two commits', async () => {
   const { app, db } = await startServer();
   const caller = app.replica.runtimes.current.keyring.vouchedFor('bot');

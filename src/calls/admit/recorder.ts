@@ -10,6 +10,7 @@ import {
   type HeldCall,
   handOverCalls,
   holdCalls,
+  isFinish,
   type NewCall,
   type RefusedCall,
   refuseCalls,
@@ -42,7 +43,7 @@ export class Recorder {
     const { db } = replica;
     this.#replica = replica;
     this.#closed = closed;
-    this.#running = new GroupCommit((writes) => startAndFinishCalls(db.batches, writes));
+    this.#running = new GroupCommit((writes) => startAndFinishCalls(db.batches, writes), isFinish);
     this.#held = new GroupCommit((calls) => holdCalls(db.batches, calls));
     this.#handed = new GroupCommit((calls) => handOverCalls(db.batches, calls));
     this.#refused = new GroupCommit((calls) => refuseCalls(db.batches, calls));

@@ -38,6 +38,8 @@ export interface Finish extends StoredEnding {
   token: string;
 }
 
+export const isFinish = (write: AllowedCall | Finish): write is Finish => 'outcome' in write;
+
 const START = `
   WITH starting AS (
     SELECT *, arguments::json AS parsed FROM json_to_recordset($1::text::json) AS given (
@@ -104,7 +106,7 @@ export async function startAndFinishCalls(
 ): Promise<(Date | undefined)[]> {
   const [starts, finishes]: [AllowedCall[], Finish[]] = [[], []];
   for (const write of writes)
-    if ('outcome' in write) finishes.push(write);
+    if (isFinish(write)) finishes.push(write);
     else starts.push(write);
   const sql = finishes.length === 0 ? START : starts.length === 0 ? FINISH_IF_HELD : START_AND_FINISH;
   const batches = [
