@@ -272,15 +272,17 @@ CREATE TABLE replicas (
 CREATE TABLE workspaces (
   place text PRIMARY KEY,
   disk text NOT NULL,
+  -- It is -infinity once the last replica has left in good order.
   held_until timestamptz NOT NULL
 );
 
--- A request that the replica at `place` rate or preview a call. The asker deletes the row, which may hold secrets.
-CREATE TABLE errands (
+-- A request that the replica at `place` rate or preview a call. The row may hold secrets, so the asker deletes it,
+-- and it stays out of the write-ahead log.
+CREATE UNLOGGED TABLE errands (
   id uuid PRIMARY KEY,
   place text NOT NULL,
   expires_at timestamptz NOT NULL,
-  is_taken boolean NOT NULL DEFAULT false,
+  taken_until timestamptz NOT NULL DEFAULT '-infinity',
   request json NOT NULL,
   answer json
 );

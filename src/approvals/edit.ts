@@ -59,6 +59,7 @@ export async function prepareEdit(
   // The edit gets a preview of things as they are now, which must not stand in for the one that the editor read.
   const before = await admit(original, { kind: 'vote', held: row });
   if (before.stop && before.ending.code === 'stale_approval') throw stale(firstLineOf(before.ending));
+  if (before.stop === 'absent') throw refusal(firstLineOf(before.ending));
   const call = original.withArguments(read.args);
   const admission = await admit(call, { kind: 'edit' });
   if (admission.stop) throw refusal(admission.verdict?.reason ?? firstLineOf(admission.ending));

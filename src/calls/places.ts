@@ -9,14 +9,19 @@ import type { Replica } from './replica.ts';
 
 export const workspacePlace = (root: string): string => `workspace:${digest(root).slice(0, 16)}`;
 
-// A disk that has held the workspace keeps it for as long as any replica on that disk renews it.
+/** Long enough for another disk to take over the place of one whose replicas have died. */
+export const takeoverSeconds = (settings: Replica['settings']): number =>
+  settings.lease_seconds + settings.queue_seconds;
+
+// A disk that has held the workspace keeps it for as long as any replica on that disk renews it. `$4` says that the
+// database has been there for a whole lease, so that a lapse cannot be due to an outage.
 const HOLD_WORKSPACE = `
   WITH before AS (
     SELECT disk FROM workspaces WHERE place = $1
   ), held AS (
     INSERT INTO workspaces AS old (place, disk, held_until) VALUES ($1, $2, now() + $3::float8 * interval '1 second')
     ON CONFLICT (place) DO UPDATE SET disk = $2, held_until = excluded.held_until
-    WHERE old.disk = $2 OR ($4 AND old.held_until < now())
+    WHERE old.disk = $2 OR old.held_until = '-infinity' OR ($4 AND old.held_until < now())
     RETURNING (SELECT disk FROM before) <> $2 AS has_moved
   ), recorded AS (
     INSERT INTO audit_events (event_type, metadata) SELECT 'workspace_moved', $5::text::json FROM held WHERE has_moved
@@ -25,7 +30,7 @@ const HOLD_WORKSPACE = `
 
 // With other replicas running, the lease is left to lapse, so that a restart does not hand the workspace to another disk.
 const RELEASE_IF_ALONE = `
-  UPDATE workspaces SET held_until = now() WHERE place = $1 AND disk = $2 AND NOT EXISTS (SELECT FROM replicas WHERE expires_at > now())`;
+  UPDATE workspaces SET held_until = '-infinity' WHERE place = $1 AND disk = $2 AND NOT EXISTS (SELECT FROM replicas WHERE expires_at > now())`;
 
 type Parts = Pick<Replica, 'db' | 'log' | 'wakeups' | 'settings'>;
 
@@ -44,7 +49,7 @@ export class Places {
   static async start(parts: Parts, root: string, isShared: boolean): Promise<Places> {
     const places = new Places(parts, root);
     if (isShared || !parts.db.shared) return places;
-    await places.#hold(true);
+    await places.#hold();
     places.#loop = new Loop('Holding the workspace', parts.settings.lease_seconds / 6, parts.log, () => places.#hold());
     return places;
   }
@@ -81,10 +86,10 @@ export class Places {
     await this.#parts.db.query(RELEASE_IF_ALONE, [this.#workspace, this.#disk]).catch(() => {});
   }
 
-  async #hold(isStarting = false): Promise<void> {
+  async #hold(): Promise<void> {
     const { db, log, wakeups, settings } = this.#parts;
     const [seconds, askedAt] = [settings.lease_seconds, performance.now()];
-    const mayTakeOver = isStarting || this.#contact.hasLasted(seconds);
+    const mayTakeOver = this.#contact.hasLasted(seconds);
     const about = { workspace: this.#root, host: hostname() };
     const [held] = await this.#contact.through(
       db.query<{ has_moved: boolean | null }>(HOLD_WORKSPACE, [

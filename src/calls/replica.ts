@@ -72,6 +72,11 @@ export class Runtimes {
     return this.#newest.runtime;
   }
 
+  /** Whether there has been a reload since. A decision that mixed its tools and keys with the new rules might be one that neither makes. */
+  isOutdated(runtime: Runtime): boolean {
+    return runtime.config !== this.current.config;
+  }
+
   /** Keeps a runtime's connections and programs open until `unpin`. It must be the current one, or be pinned already. */
   pin(runtime: Runtime = this.current): Runtime {
     this.#generationOf(runtime).pins++;

@@ -19,7 +19,7 @@ export class Waiters {
   readonly #replica: Pick<Replica, 'db' | 'reads'>;
   readonly #waiting = new Map<string, Set<(row?: EnvelopeRow) => void>>();
   /** Those among them that also wake for `pending`. */
-  readonly #impatient = new Map<string, (row?: EnvelopeRow) => void>();
+  readonly #wakeOnPending = new Map<string, (row?: EnvelopeRow) => void>();
   readonly #poll: Loop;
   #closed = false;
 
@@ -70,14 +70,14 @@ export class Waiters {
         clearTimeout(timer);
         signal?.removeEventListener('abort', giveUp);
         sleepers.delete(wake);
-        if (untilPending) this.#impatient.delete(id);
+        if (untilPending) this.#wakeOnPending.delete(id);
         if (sleepers.size === 0) this.#waiting.delete(id);
         resolve(row);
       };
       const timer = setTimeout(giveUp, seconds * 1000);
       signal?.addEventListener('abort', giveUp);
       sleepers.add(wake);
-      if (untilPending) this.#impatient.set(id, wake);
+      if (untilPending) this.#wakeOnPending.set(id, wake);
     });
   }
 
@@ -85,10 +85,10 @@ export class Waiters {
     if (this.#waiting.size === 0) return;
     const rows = await this.#replica.db.batches.query<{ id: string; status: string }>(
       `SELECT id, status FROM calls WHERE id = ANY ($1::uuid[]) AND (finished_at IS NOT NULL OR (status = 'pending' AND id = ANY ($2::uuid[])))`,
-      [[...this.#waiting.keys()], [...this.#impatient.keys()]],
+      [[...this.#waiting.keys()], [...this.#wakeOnPending.keys()]],
     );
     for (const { id, status } of rows) {
-      if (status === 'pending') this.#impatient.get(id)?.();
+      if (status === 'pending') this.#wakeOnPending.get(id)?.();
       else this.ended(id);
     }
   }

@@ -31,7 +31,7 @@ import { waitForCall } from '../tools/meta/wait.ts';
 import { declaredInSettings, withWorkflows } from '../workflows/declare.ts';
 
 /** What every load of one process stands on. */
-export interface Ground {
+export interface ProcessServices {
   log: Logger;
   workspace: WorkspaceGuard;
   processes: ProcessGuard;
@@ -47,8 +47,8 @@ export interface Ground {
 }
 
 /** One reading of the configuration and the modules. With the upstream servers' lists of tools, it makes a runtime. */
-export interface Load {
-  ground: Ground;
+export interface LoadedConfig {
+  services: ProcessServices;
   config: Config;
   version: string;
   keeper: Keeper;
@@ -70,28 +70,32 @@ const LONG_KEY = 24;
 const BUILT_IN = 'the built-in tools';
 
 /** Throws if anything has a fault. It then closes whatever it has opened, and leaves `before` as it was. */
-export async function load(ground: Ground, config: Config, before: Load | undefined): Promise<Load> {
+export async function load(
+  services: ProcessServices,
+  config: Config,
+  before: LoadedConfig | undefined,
+): Promise<LoadedConfig> {
   const keeper = new Keeper();
   try {
     const { auth, limits } = config;
-    const readToken = await keepTokenReader(keeper, ground.log, config, before);
+    const readToken = await keepTokenReader(keeper, services.log, config, before);
     // Taking away the last agent key must not open the server to requests that have none.
-    const mayBeLocal = (before?.keyring.mayBeLocal ?? ground.mayBeLocal) && !readToken;
-    const keyring = new Keyring(auth.keys, ground.standardKeys, ground.createdKeys, mayBeLocal, readToken?.value);
-    const [code, codeDigest] = await keepCode(keeper, ground, config, before);
+    const mayBeLocal = (before?.keyring.mayBeLocal ?? services.mayBeLocal) && !readToken;
+    const keyring = new Keyring(auth.keys, services.standardKeys, services.createdKeys, mayBeLocal, readToken?.value);
+    const [code, codeDigest] = await keepCode(keeper, services, config, before);
     const network = keeper.keep(before?.network, config.network, (atClose) => {
       const guard = new NetworkGuard(config.network);
       atClose(() => guard.close());
       return guard;
     });
 
-    const place = workspacePlace(ground.workspace.root);
+    const place = workspacePlace(services.workspace.root);
     const families = FAMILIES.map(({ settings, usesDisk, make }, at) =>
       keeper.keep(
         before?.families[at],
         settings.map((name) => config[name]),
         (atClose) =>
-          make({ ...config, ...ground, network: network.value, atClose })
+          make({ ...config, ...services, network: network.value, atClose })
             .map(withPaths)
             // A test checks the built-in tools. Compiling the checker for them would be a tenth of every start.
             .map((tool) =>
@@ -101,10 +105,10 @@ export async function load(ground: Ground, config: Config, before: Load | undefi
     );
     const declarations = [
       ...code.value,
-      ...ground.inCode.map((tool, at) => ({ origin: `tools[${at}]`, tool })),
+      ...services.inCode.map((tool, at) => ({ origin: `tools[${at}]`, tool })),
       ...declaredInSettings(config.workflows),
     ];
-    const declared = declareTools(withWorkflows(declarations), ground.check, place);
+    const declared = declareTools(withWorkflows(declarations), services.check, place);
     const hasOwnReader = declared.some(({ name, aliases }) => [name, ...aliases].includes(READ_TOOL));
     const own = [
       metaEntry(waitForCall(limits.max_tool_seconds), BUILT_IN, 'wait', true),
@@ -113,9 +117,9 @@ export async function load(ground: Ground, config: Config, before: Load | undefi
       ...families.flatMap(({ value }) => value),
       ...declared,
     ];
-    const upstreams = await keepUpstreams(keeper, ground, config, before);
+    const upstreams = await keepUpstreams(keeper, services, config, before);
     const version = versionOf(config, codeDigest);
-    return { ground, config, version, keeper, keyring, own, code, readToken, network, families, upstreams };
+    return { services, config, version, keeper, keyring, own, code, readToken, network, families, upstreams };
   } catch (error) {
     await keeper.closeAllBut(before?.keeper);
     throw error;
@@ -126,7 +130,7 @@ async function keepTokenReader(
   keeper: Keeper,
   log: Logger,
   { auth: { jwt } }: Config,
-  before: Load | undefined,
+  before: LoadedConfig | undefined,
 ): Promise<Kept<ReadToken> | undefined> {
   if (jwt === undefined) return undefined;
   const { createTokenReader } = await import('../access/jwt.ts');
@@ -138,9 +142,9 @@ async function keepTokenReader(
 /** Closes to tools all that the configuration runs, and runs the modules unless none of their files has changed. */
 async function keepCode(
   keeper: Keeper,
-  { workspace, processes }: Ground,
+  { workspace, processes }: ProcessServices,
   config: Config,
-  before: Load | undefined,
+  before: LoadedConfig | undefined,
 ): Promise<[Kept<Declaration[]>, digest: string]> {
   const host = process.argv.slice(1, 2);
   const databases = Object.values(config.databases).flatMap(({ url }) => /^sqlite:(.+)/s.exec(url)?.[1] ?? []);
@@ -170,10 +174,10 @@ async function keepCode(
 /** Connects to the servers that are new or have changed, and waits a while for their tools. */
 async function keepUpstreams(
   keeper: Keeper,
-  { log, onListed }: Ground,
+  { log, onListed }: ProcessServices,
   { upstreams, limits }: Config,
-  before: Load | undefined,
-): Promise<Load['upstreams']> {
+  before: LoadedConfig | undefined,
+): Promise<LoadedConfig['upstreams']> {
   const entries = Object.entries(upstreams).sort(([a], [b]) => b.length - a.length);
   const faults = entries.flatMap(([name, settings]) => upstreamFaults(name, settings, limits.max_tool_seconds));
   if (faults.length > 0) throw refuseToStart('The upstreams have faults', faults);

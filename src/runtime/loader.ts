@@ -20,16 +20,16 @@ import { createPolicy } from '../policy/policy.ts';
 import { createDeclarationChecker } from '../sdk/declaration.ts';
 import { selectorFaults } from '../sdk/selector.ts';
 import { planWorkflows } from '../workflows/plan.ts';
-import { type Ground, type Load, load, shortDigest } from './load.ts';
+import { type ProcessServices, type LoadedConfig, load, shortDigest } from './load.ts';
 
 /** A runtime, with what it was made of. */
-export interface Built {
+export interface BuiltRuntime {
   runtime: Runtime;
-  load: Load;
+  load: LoadedConfig;
   listings: readonly Listing[];
 }
 
-export type LoaderOptions = Pick<Ground, 'createdKeys' | 'standardKeys' | 'mayBeLocal' | 'inCode'>;
+export type LoaderOptions = Pick<ProcessServices, 'createdKeys' | 'standardKeys' | 'mayBeLocal' | 'inCode'>;
 
 /** Makes runtimes from configurations. It needs no database, and puts none of them in force. */
 export class RuntimeLoader {
@@ -42,7 +42,7 @@ export class RuntimeLoader {
   readonly #lists = new WeakMap<Upstream, readonly Listed[]>();
   readonly #relisted = new Set<(upstream: Upstream, listed: readonly Listed[]) => Promise<void>>();
   #secrets: readonly Secret[];
-  #ground: Ground | undefined;
+  #services: ProcessServices | undefined;
 
   constructor(first: Config, options: LoaderOptions) {
     this.#first = first;
@@ -59,15 +59,15 @@ export class RuntimeLoader {
   }
 
   /** Reads the modules and connects to the upstream servers, taking over from `before` whatever has not changed. */
-  async load(config: Config, before?: Load): Promise<Load> {
+  async load(config: Config, before?: LoadedConfig): Promise<LoadedConfig> {
     const isNew = (secret: Secret): boolean => !this.#secrets.some((known) => isDeepStrictEqual(known, secret));
     const added = before ? credentialsOf(config, this.#options.standardKeys).filter(isNew) : [];
     if (added.length > 0) this.scrubber = new Scrubber((this.#secrets = [...this.#secrets, ...added]));
-    return load((this.#ground ??= await this.#openGround()), config, before);
+    return load((this.#services ??= await this.#openServices()), config, before);
   }
 
   /** Throws unless the configuration fits the tools. */
-  build(loaded: Load): Promise<Built> {
+  build(loaded: LoadedConfig): Promise<BuiltRuntime> {
     return this.#assemble(
       loaded,
       [...loaded.upstreams.values()].map(({ value }) => this.#listingOf(loaded, value)),
@@ -75,10 +75,10 @@ export class RuntimeLoader {
   }
 
   /** Takes in a server's new list. If the configuration does not fit that, all the server's tools are left out. */
-  async relist({ load: loaded, listings }: Built, upstream: Upstream): Promise<Built> {
+  async relist({ load: loaded, listings }: BuiltRuntime, upstream: Upstream): Promise<BuiltRuntime> {
     const { name } = upstream;
     const fresh = this.#listingOf(loaded, upstream);
-    const having = (listing: Listing): Promise<Built> =>
+    const having = (listing: Listing): Promise<BuiltRuntime> =>
       this.#assemble(
         loaded,
         listings.map((each) => (each.name === name ? listing : each)),
@@ -101,10 +101,10 @@ export class RuntimeLoader {
 
   /** Closes what outlasts every load. */
   async close(): Promise<void> {
-    await Promise.all([this.#ground?.workers.close(), this.#ground?.processes.close()]);
+    await Promise.all([this.#services?.workers.close(), this.#services?.processes.close()]);
   }
 
-  async #openGround(): Promise<Ground> {
+  async #openServices(): Promise<ProcessServices> {
     const [config, log] = [this.#first, this.log];
     const { files, limits } = config;
     settleInterruptedCommands(config.data_dir);
@@ -130,12 +130,12 @@ export class RuntimeLoader {
     };
   }
 
-  #listingOf({ config, ground }: Load, upstream: Upstream): Listing {
-    return listingOf(upstream, config.upstreams[upstream.name] ?? upstream.settings, this.listOf(upstream), ground);
+  #listingOf({ config, services }: LoadedConfig, upstream: Upstream): Listing {
+    return listingOf(upstream, config.upstreams[upstream.name] ?? upstream.settings, this.listOf(upstream), services);
   }
 
-  async #assemble(loaded: Load, listings: readonly Listing[]): Promise<Built> {
-    const { config, own, keyring, network, ground } = loaded;
+  async #assemble(loaded: LoadedConfig, listings: readonly Listing[]): Promise<BuiltRuntime> {
+    const { config, own, keyring, network, services } = loaded;
     const { auth, webhooks, approvals, limits } = config;
     refuseIfAny(
       'The upstreams have faults',
@@ -174,7 +174,7 @@ export class RuntimeLoader {
     const version = listings.length === 0 ? loaded.version : `${loaded.version}.${shortDigest(lists, 4)}`;
     const { scrubber } = this;
     const redactor = new Redactor(scrubber, this.#masker, limits.event_characters);
-    const { workspace, processes } = ground;
+    const { workspace, processes } = services;
     const runtime = {
       version,
       config,

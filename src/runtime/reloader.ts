@@ -12,8 +12,8 @@ import type { Config } from '../config/schema.ts';
 import type { ConfigStatus } from '../contract/config.ts';
 import { messageOf, RequestError, StartupError } from '../contract/errors.ts';
 import type { Followers, LogReader } from '../delivery/follower.ts';
-import type { Load } from './load.ts';
-import type { Built, RuntimeLoader } from './loader.ts';
+import type { LoadedConfig } from './load.ts';
+import type { BuiltRuntime, RuntimeLoader } from './loader.ts';
 
 /** The ways in which a configuration reaches the outside world. */
 export interface Deliveries {
@@ -42,18 +42,22 @@ export class Reloader {
   status: ConfigStatus;
   readonly #replica: Pick<Replica, 'db' | 'log' | 'runtimes' | 'wakeups'>;
   readonly #parts: ReloaderParts;
-  #built: Built;
+  #built: BuiltRuntime;
   /** Reloads take turns here, and swaps in the second queue. A reload that waits for an upstream server holds up no swap. */
   readonly #reloads = new Queue();
   readonly #swaps = new Queue();
   /** The loads that are no longer in force, each with the one that replaced it, until they are closed. */
-  readonly #retiring = new Map<Load, Load>();
+  readonly #retiring = new Map<LoadedConfig, LoadedConfig>();
   /** The modules of the last configuration that could be read, whether or not it was put in force. */
   #modules: readonly string[];
   #watcher: Loop | undefined;
   #isStopped = false;
 
-  constructor(replica: Pick<Replica, 'db' | 'log' | 'runtimes' | 'wakeups'>, first: Built, parts: ReloaderParts) {
+  constructor(
+    replica: Pick<Replica, 'db' | 'log' | 'runtimes' | 'wakeups'>,
+    first: BuiltRuntime,
+    parts: ReloaderParts,
+  ) {
     const { config, version } = first.runtime;
     this.#replica = replica;
     this.#parts = parts;
@@ -178,7 +182,7 @@ export class Reloader {
     });
   }
 
-  #swap(next: Built): void {
+  #swap(next: BuiltRuntime): void {
     const { load } = this.#built;
     this.#built = next;
     this.status = { ...this.status, version: next.runtime.version };
@@ -188,14 +192,19 @@ export class Reloader {
     this.#replica.wakeups.here('runtime');
   }
 
-  async #retire(load: Load): Promise<void> {
+  async #retire(load: LoadedConfig): Promise<void> {
     const next = this.#retiring.get(load);
     if (this.#retiring.delete(load)) await load.keeper.closeAllBut(next?.keeper);
   }
 }
 
 /** Writes a runtime's policy, and the changes to its upstream tools, to the audit log before the runtime is put in force. */
-export async function recordLoad(db: Replica['db'], next: Built, cause?: Cause, before?: Built): Promise<void> {
+export async function recordLoad(
+  db: Replica['db'],
+  next: BuiltRuntime,
+  cause?: Cause,
+  before?: BuiltRuntime,
+): Promise<void> {
   const { config, redactor } = next.runtime;
   const { providers, ...deciding } = config.approvals;
   const loaded = {

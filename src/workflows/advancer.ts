@@ -95,7 +95,8 @@ export class Advancer {
       return { waiting: { againInSeconds: settings.poll_seconds, orphanSeconds: grace } };
     }
     if (barrier !== undefined || next === undefined || next.ending !== undefined || next.due.length === 0)
-      return { waiting: {} };
+      // With no open step to wake it, as when a reload has just brought its definition back, it needs a time.
+      return { waiting: open.length === 0 ? { againInSeconds: settings.poll_seconds } : {} };
 
     const onRefused = async ({ message }: Error): Promise<void> => {
       if (open.length === 0) await this.#end(row, steps, withDone(failure('tool_error', message), steps));

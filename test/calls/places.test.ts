@@ -1,6 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeEach, expect, test } from 'vitest';
+import { keySettings } from '../support/api.ts';
 import { CLI, launch, serving } from '../support/process.ts';
 import { settingsFor } from '../support/server.ts';
 import { needsPostgres, newSite, type Site, sql } from '../support/storage.ts';
@@ -72,6 +73,33 @@ test('a call waits for the replica with its disk, and the workspace moves only o
   expect((await guest.bot.call('write_file', { path: 'b', content: 'b' })).status).toBe('succeeded');
   expect(guest.files()).toEqual(['b']);
   expect((await guest.auditor.get('/audit?event_type=workspace_moved')).body.events).toHaveLength(1);
+});
+
+test('a replica that starts after an outage leaves the workspace to its holder, and takes it after an orderly stop', async () => {
+  const site = await newSite();
+  const home = await onDisk(site, 'home', { calls: { lease_seconds: 600 } });
+  await sql(site.url, `UPDATE workspaces SET held_until = now() - interval '1 minute'`);
+  const early = await onDisk(site, 'guest');
+  await early.bot.call('write_file', { path: 'a', content: 'a' });
+  expect([home.files(), early.files()]).toEqual([['a'], []]);
+
+  // The signal has to reach the server itself, and not the sandbox around it.
+  const [first, second] = (await home.auditor.get('/config')).body.replicas.map(({ name }) => +name.split(':').at(-1));
+  process.kill(second);
+  await early.exited;
+  process.kill(first);
+  await home.exited;
+  const late = await onDisk(site, 'guest');
+  expect((await late.auditor.get('/audit?event_type=workspace_moved')).body.events).toHaveLength(1);
+});
+
+test('a call that the holder of its workspace cannot run ends, though another replica has its key', async () => {
+  const site = await newSite();
+  const calls = { lease_seconds: 1, queue_seconds: 1, orphan_seconds: 0.5, poll_seconds: 0.1 };
+  const home = await onDisk(site, 'home', { calls, auth: { keys: keySettings.filter(({ name }) => name !== 'bot') } });
+  const guest = await onDisk(site, 'guest', { calls });
+  const { id } = await guest.bot.call('write_file', { path: 'a', content: 'a' });
+  expect([(await guest.bot.outcome(id)).error_code, home.files(), guest.files()]).toEqual(['policy_denied', [], []]);
 });
 
 test('with files.shared, each replica runs the calls that it gets', async () => {

@@ -1,8 +1,12 @@
+import { randomUUID } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { DatabaseUnavailable } from '../../src/db/database.ts';
 import { GroupCommit } from '../../src/db/group-commit.ts';
+import { storeEnding, success } from '../../src/calls/ending.ts';
+import { startAndFinishCalls } from '../../src/calls/store/create.ts';
 import { readSubmission } from '../../src/calls/submission.ts';
 import { startServer } from '../support/server.ts';
+import { needsPostgres } from '../support/storage.ts';
 
 function recording(refuse: (items: number[]) => Error | false = () => false) {
   const batches: number[][] = [];
@@ -61,4 +65,32 @@ test('a hundred calls that arrive together share two commits', async () => {
     'SELECT count(*) AS events, count(DISTINCT xmin::text) AS commits FROM audit_events WHERE call_id IS NOT NULL',
   );
   expect(written).toEqual([{ events: 400, commits: 2 }]);
+});
+
+test("a batch that waits for another replica's finish holds no finish of its own, so the two cannot deadlock", async (context) => {
+  needsPostgres(context);
+  const { db } = await startServer();
+  const token = randomUUID();
+  const common = { tool_name: 'a', principal: 'bot', attributes: '{}', arguments: '{}', request_metadata: '{}' };
+  const start = (key: string) => ({
+    ...common,
+    id: randomUUID(),
+    idempotency_key: key,
+    token,
+    lease_seconds: 60,
+    decision: '{}',
+  });
+  const [theirs, ours] = [start('theirs'), start('ours')];
+  await startAndFinishCalls(db, [theirs, ours]);
+  const finish = ({ id }) => ({ ...storeEnding(success('Done.'), undefined), id, token });
+
+  const { batch } = await db.transaction(async (other) => {
+    await startAndFinishCalls(other, [finish(theirs)]);
+    const batch = startAndFinishCalls(db.batches, [finish(ours), start('theirs')]);
+    const waiting = `SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'`;
+    await expect.poll(() => db.query(waiting)).toHaveLength(1);
+    await other.query('SELECT FROM calls WHERE id = $1 FOR UPDATE NOWAIT', [ours.id]);
+    return { batch };
+  });
+  expect(await batch).toEqual([expect.any(Date), undefined]);
 });

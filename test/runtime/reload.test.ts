@@ -148,6 +148,24 @@ test('a running call finishes though its tool has gone, and one that waits for a
   expect([(await running).data, (await waiting).error_code]).toEqual([{ paid: 'a' }, 'policy_denied']);
 });
 
+test('a call that is being rated during a reload is not decided by the old key and the new rules', async () => {
+  const risk = `async risk() { writeFileSync('rating', ''); while (!existsSync('go')) await sleep(5); return 'safe'; }`;
+  const imports = `import { existsSync, writeFileSync } from 'node:fs'; import { setTimeout as sleep } from 'node:timers/promises';`;
+  const files = { 'slow.mjs': `${imports} export default ${toolSource('slow', '1', risk)};` };
+  // Each configuration denies the call. The first one's key with the second one's rule would allow it.
+  const barring = (group: string) => ({
+    modules: ['slow.mjs'],
+    auth: { keys: keySettings.map((key) => (key.name === 'bot' ? { ...key, groups: [group] } : key)) },
+    policy: { rules: [{ name: 'no', tools: ['slow'], when: `'${group}' in principal.groups`, decision: 'deny' }] },
+  });
+  const server = await reloading(barring('interns'), { files });
+  const call = server.bot.call('slow');
+  await expect.poll(() => existsSync(join(server.site.root, 'rating'))).toBe(true);
+  expect((await server.reload(barring('trainees'))).status).toBe(200);
+  server.write('go', '');
+  expect((await call).error_code).toBe('policy_denied');
+});
+
 test('a rate limit keeps its count, even when its number changes', async () => {
   const limited = (calls: number, rules: object[] = []) => ({
     policy: { rules, rate_limits: [{ calls, per_seconds: 600 }] },

@@ -48,9 +48,9 @@ export interface Admitted {
 }
 
 /**
- * Decides whether a call may go on. Every path calls this just before its commit. It writes nothing, and runs only the tool's
+ * Decides whether a call may go on. Every path calls this just before its commit. It records nothing, and runs only the tool's
  * `risk` and `preview`. Those may be slow, so all the checks are made again after each wait, and nothing is awaited after the last.
- * Keys and policy are always those of the runtime in force, even if the call's tool is from an earlier one.
+ * Keys and policy are those of the runtime in force. So a path that starts the call asks again if a reload came meanwhile.
  */
 export function admit(call: Invocation, occasion: Occasion): Soon<Admitted | Stopped> {
   return andThen(fixedRating(call) ?? atItsPlace(call, 'rate'), (rating) => check(call, occasion, { rating }));

@@ -3,6 +3,7 @@ import { Loop } from '../../base/timing/loop.ts';
 import { RequestError } from '../../contract/errors.ts';
 import { failure } from '../ending.ts';
 import { type Invocation, resumed } from '../invocation.ts';
+import { takeoverSeconds } from '../places.ts';
 import type { Replica } from '../replica.ts';
 import type { ParkedCall } from '../store/parked.ts';
 import { readArguments } from '../store/row.ts';
@@ -32,13 +33,14 @@ const ASK = `INSERT INTO errands (id, place, request, expires_at) VALUES ($1, $2
 const COLLECT = 'DELETE FROM errands WHERE id = $1 AND (answer IS NOT NULL OR $2) RETURNING answer';
 const ANSWER = 'UPDATE errands SET answer = $2::text::json WHERE id = $1';
 
-// It also removes the errands of a replica that died before it collected them.
+// An errand is offered again if its taker has not answered within a lease. This also removes those of a replica that
+// died before it collected them.
 const TAKE = `
   WITH forgotten AS (
     DELETE FROM errands WHERE id IN (SELECT id FROM errands WHERE expires_at < now() FOR UPDATE SKIP LOCKED)
   )
-  UPDATE errands SET is_taken = true WHERE id = ANY (ARRAY (
-    SELECT id FROM errands WHERE place = ANY ($1::text[]) AND NOT is_taken AND expires_at >= now()
+  UPDATE errands SET taken_until = now() + $3::float8 * interval '1 second' WHERE id = ANY (ARRAY (
+    SELECT id FROM errands WHERE place = ANY ($1::text[]) AND answer IS NULL AND taken_until < now() AND expires_at >= now()
     ORDER BY expires_at LIMIT $2 FOR UPDATE SKIP LOCKED
   )) RETURNING id, request`;
 
@@ -63,8 +65,7 @@ async function ask<Hook extends keyof Answers>(call: Invocation, hook: Hook): Pr
       attributes,
     },
   };
-  // This is long enough for another replica to take over the place of one that has died.
-  const seconds = settings.lease_seconds + settings.queue_seconds;
+  const seconds = takeoverSeconds(settings);
   const [id, end] = [randomUUID(), performance.now() + 1000 * seconds];
   await db.query(ASK, [id, call.place, JSON.stringify(errand), seconds]);
   wakeups.everywhere('errand');
@@ -91,7 +92,7 @@ export function serveErrands(replica: Replica): Loop {
       const call = resumed(replica, runtime, { ...parked, args: readArguments(exactJson) });
       return call ? HOOKS[hook](call) : unanswered(`lacks the tool ${parked.tool_name} as it is here`);
     });
-    if (answered.ok && answered.value && 'own' in answered.value) answered.value.own = undefined;
+    if (answered.ok && answered.value && 'rawFingerprint' in answered.value) answered.value.rawFingerprint = undefined;
     await db.query(ANSWER, [id, JSON.stringify(answered)]);
     wakeups.everywhere('errand');
   }
@@ -101,6 +102,7 @@ export function serveErrands(replica: Replica): Loop {
     for (const { id, request } of await db.query<{ id: string; request: Errand }>(TAKE, [
       places.held,
       AT_ONCE - busy,
+      settings.lease_seconds,
     ])) {
       busy++;
       void answer(id, request)

@@ -6,7 +6,7 @@ import type { Preview } from '../../sdk/define-tool.ts';
 import type { Invocation } from '../invocation.ts';
 import type { HeldRow } from '../store/parked.ts';
 
-const [MAX_PARTS, MAX_PLACES] = [50, 20];
+const [MAX_PARTS, MAX_SPANS] = [50, 20];
 
 /** A tool's preview, in the form that can be stored or sent to another replica. */
 export interface Previewed {
@@ -15,12 +15,17 @@ export interface Previewed {
   fingerprint: string;
   replaces: boolean | undefined;
   /** The tool's own fingerprint, which its handler is given. It never leaves this replica. */
-  own?: string | undefined;
+  rawFingerprint?: string | undefined;
 }
 
 export function previewedOf(call: Invocation, preview: Preview): Previewed {
-  const own = preview.fingerprint ?? preview.text;
-  return { shown: shownPreview(call, preview), fingerprint: digest([call.id, own]), replaces: preview.replaces, own };
+  const rawFingerprint = preview.fingerprint ?? preview.text;
+  return {
+    shown: shownPreview(call, preview),
+    fingerprint: digest([call.id, rawFingerprint]),
+    replaces: preview.replaces,
+    rawFingerprint,
+  };
 }
 
 /** A tool's preview as an approver sees it. */
@@ -30,29 +35,29 @@ function shownPreview(
 ): ShownPreview {
   const shown = (raw: string): string => visible(scrubber.text(raw));
   const text = cut(shown(given), replica.limits.preview_characters, 'limits.preview_characters');
-  const places = [...new Set(risky)]
+  const spans = [...new Set(risky)]
     .filter(Boolean)
     .slice(0, MAX_PARTS)
-    .flatMap((part) => placesOf(shown(part), text));
-  const marks: typeof places = [];
-  for (const place of places.sort((a, b) => a.start - b.start)) {
+    .flatMap((part) => spansOf(shown(part), text));
+  const marks: typeof spans = [];
+  for (const span of spans.sort((a, b) => a.start - b.start)) {
     const last = marks.at(-1);
-    if (last && place.start <= last.end) last.end = Math.max(last.end, place.end);
-    else marks.push(place);
+    if (last && span.start <= last.end) last.end = Math.max(last.end, span.end);
+    else marks.push(span);
   }
   return { text, kind, sandboxed, ...(marks.length > 0 && { marks }) };
 }
 
-function placesOf(part: string, text: string): { start: number; end: number }[] {
-  const places = [];
+function spansOf(part: string, text: string): { start: number; end: number }[] {
+  const spans = [];
   for (
     let start = text.indexOf(part);
-    start >= 0 && places.length < MAX_PLACES;
+    start >= 0 && spans.length < MAX_SPANS;
     start = text.indexOf(part, start + part.length)
   ) {
-    places.push({ start, end: start + part.length });
+    spans.push({ start, end: start + part.length });
   }
-  return places;
+  return spans;
 }
 
 /** Whether a preview describes the state that was shown. A call that release 0.1.0 held may have only its text to compare. */

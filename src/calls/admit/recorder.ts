@@ -79,7 +79,7 @@ export class Recorder {
       (error: unknown) => {
         if (!isInDoubt(error)) throw error;
         return this.#retry(call, identity, write).catch((second: unknown) => {
-          if (othersMayStartIt) return this.#insist(call, identity, write);
+          if (othersMayStartIt) return this.#answerOpenAndRetry(call, identity, write);
           this.#withdraw(call.id);
           throw second;
         });
@@ -111,7 +111,7 @@ export class Recorder {
   }
 
   /** If the call did commit, any replica may start it, so a 503 could be a lie. Its caller gets it as open. */
-  #insist(call: NewCall, identity: Identity, write: Write): Recorded {
+  #answerOpenAndRetry(call: NewCall, identity: Identity, write: Write): Recorded {
     const replacement = persist(() => this.#retry(call, identity, write), this.#closed).then(
       ({ existing }) => existing,
       (error: unknown) => {

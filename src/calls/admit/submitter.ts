@@ -17,7 +17,7 @@ import { findPendingWorkflow } from '../store/workflow.ts';
 import type { Submission } from '../submission.ts';
 import type { Waiters } from '../waiters.ts';
 import { type Admitted, revisionOf } from './admission.ts';
-import { assess, identify, type Subject } from './assess.ts';
+import { assess, identify, type Resolved } from './assess.ts';
 import { noteRead } from './gate.ts';
 import { PendingQuota } from './pending-quota.ts';
 import type { Recorded, Recorder, Replacement } from './recorder.ts';
@@ -46,7 +46,7 @@ interface Arrival extends Identity {
   id: string;
   caller: Caller;
   submission: Submission;
-  subject: Subject;
+  resolved: Resolved;
 }
 
 /** Assesses a new call and commits it: running, held, handed over or refused. */
@@ -84,15 +84,15 @@ export class Submitter {
   }
 
   #arrive(id: string, caller: Caller, submission: Submission): Arrival {
-    const [subject, { name }] = [identify(this.#replica, id, caller, submission), caller.principal];
-    return { id, caller, submission, subject, principal: name, keyed: keyedOf(name, submission, subject) };
+    const [resolved, { name }] = [identify(this.#replica, id, caller, submission), caller.principal];
+    return { id, caller, submission, resolved, principal: name, keyed: keyedOf(name, submission, resolved) };
   }
 
   async #submit(id: string, caller: Caller, submission: Submission): Promise<Submitted> {
     const [{ runtimes, places }, { pools }] = [this.#replica, this.#parts];
     let arrival = this.#arrive(id, caller, submission);
     const { principal } = arrival;
-    // A call is assessed in the intake pool. If its own pool is full, it waits there and is assessed again.
+    // A call is assessed in the intake pool. It is assessed again after a wait for its own pool, and after a reload.
     for (let pool = pools.intake; ; ) {
       let release = pool.takeIfFree(principal);
       if (release === undefined) {
@@ -102,9 +102,10 @@ export class Submitter {
       }
       const runtime = runtimes.pin();
       try {
-        if (runtime !== arrival.subject.runtime) arrival = this.#arrive(id, caller, submission);
-        const assessing = assess(this.#replica, caller, submission, arrival.subject, 'new');
+        if (runtime !== arrival.resolved.runtime) arrival = this.#arrive(id, caller, submission);
+        const assessing = assess(this.#replica, caller, submission, arrival.resolved, 'new');
         const assessed = assessing instanceof Promise ? await assessing : assessing;
+        if (runtimes.isOutdated(runtime)) continue;
         if (assessed.stop !== undefined) {
           if (assessed.isWorkflowPaused)
             throw new RequestError('overloaded', 'The step is made once its workflow is no longer paused.');
@@ -144,13 +145,13 @@ export class Submitter {
     }
   }
 
-  /** Gives a slot, or else the call that the request repeats. A commit would find that call, so a refusal must too. */
+  /** Waits for a slot. A retry of a stored call gets that call in place of one, even when the queue is full. */
   async #waitForSlot(pool: Slots, arrival: Arrival): Promise<Release | EnvelopeRow> {
     const { reads } = this.#replica;
     const repeated = await findRepeated(reads, arrival);
     if (repeated !== undefined) return repeated;
     return pool
-      .take(arrival.principal, () => arrival.subject.shownJson.length)
+      .take(arrival.principal, () => arrival.resolved.shownJson.length)
       .catch(async (error: unknown) => (await findRepeated(reads, arrival)) ?? Promise.reject(error));
   }
 
@@ -237,7 +238,7 @@ export class Submitter {
   }
 
   async #refuse(arrival: Arrival, refusal: Ending, risk: Risk | undefined): Promise<Submitted> {
-    const ending = storeEnding(refusal, arrival.subject.redactor);
+    const ending = storeEnding(refusal, arrival.resolved.redactor);
     const recorded = await this.#parts.recorder.refuse(Object.assign(newCall(arrival, risk), ending), arrival);
     if (recorded.existing !== undefined) return { row: recorded.existing };
     const row = newRow(arrival, ending.status, recorded.createdAt);
@@ -248,9 +249,9 @@ export class Submitter {
 /** `existing` is also the call's own refusal by a rate limit. */
 type Counted = Recorded | { existing: EnvelopeRow };
 
-function newCall({ id, principal, submission, subject, keyed }: Arrival, risk: Risk | undefined): NewCall {
+function newCall({ id, principal, submission, resolved, keyed }: Arrival, risk: Risk | undefined): NewCall {
   const { sessionId, toolCallId, attributes, parent } = submission;
-  const { toolName, shownJson, redactor } = subject;
+  const { toolName, shownJson, redactor } = resolved;
   const [attributesJson, redacted] = [JSON.stringify(attributes), redactor.json(shownJson)];
   return {
     id,
@@ -277,12 +278,12 @@ function newCall({ id, principal, submission, subject, keyed }: Arrival, risk: R
 }
 
 /** What was committed, without reading it back. */
-function newRow({ id, subject, submission }: Arrival, status: EnvelopeRow['status'], createdAt: Date): EnvelopeRow {
+function newRow({ id, resolved, submission }: Arrival, status: EnvelopeRow['status'], createdAt: Date): EnvelopeRow {
   return {
     id,
     status,
     error_code: null,
-    tool_name: subject.toolName,
+    tool_name: resolved.toolName,
     session_id: submission.sessionId,
     tool_call_id: submission.toolCallId,
     created_at: createdAt,

@@ -9,6 +9,7 @@ import { admit, barrierTo, type Stopped } from '../admit/admission.ts';
 import { pendingDigestsOf } from '../admit/repeats.ts';
 import { failure, storeEnding } from '../ending.ts';
 import { resumed } from '../invocation.ts';
+import { takeoverSeconds } from '../places.ts';
 import type { Replica, Runtime } from '../replica.ts';
 import type { Release, Slots } from '../slots.ts';
 import { refuseCallIfQueued, refuseCallsIfOrphaned } from '../store/end.ts';
@@ -38,7 +39,7 @@ export class Claimer {
   readonly #parts: ClaimerParts;
   readonly #contact: Contact;
   readonly #claims: GroupCommit<Claim, CallRow | undefined>;
-  readonly #inHand = new Set<string>();
+  readonly #beingClaimed = new Set<string>();
   /** Principals with a queued call that waits for a slot. One call each keeps their turn, and leaves room for new calls. */
   readonly #awaitingSlot = new Set<string>();
 
@@ -54,7 +55,7 @@ export class Claimer {
   }
 
   async #look(): Promise<void> {
-    const { db, access, settings } = this.#replica;
+    const { db, access, places, settings } = this.#replica;
     const grace = orphanSeconds(this.#replica);
     for (let after: string | undefined = ''; after !== undefined; ) {
       const lanes: Lane[] = await this.#contact.through(readQueue(db.batches, after));
@@ -67,7 +68,9 @@ export class Claimer {
           if (oldest.seconds_left <= 0 && this.#contact.hasLasted(grace)) await this.#refuseOrphans(lane, barrier);
           continue;
         }
-        if (oldest.seconds_left < grace / 2 + settings.poll_seconds && db.shared) vouched.push(oldest.lane);
+        // A replica that lacks the place speaks for its calls only as long as a takeover could take.
+        const mayRunIt = places.has(oldest.place ?? undefined) || oldest.seconds_overdue < takeoverSeconds(settings);
+        if (mayRunIt && db.shared && oldest.seconds_left < grace / 2 + settings.poll_seconds) vouched.push(oldest.lane);
         if (barrier?.stop !== 'paused') this.#begin(lane);
       }
       if (vouched.length > 0) await vouchForLanes(db, vouched, grace + settings.poll_seconds);
@@ -99,15 +102,15 @@ export class Claimer {
     const tool = runtimes.current.catalog.all.find(name);
     if (tool === undefined || !places.has(place ?? tool.place)) return;
     const needsSlot = tool.executor.kind !== 'workflow';
-    for (const { id } of lane.filter((call) => !this.#inHand.has(call.id))) {
+    for (const { id } of lane.filter((call) => !this.#beingClaimed.has(call.id))) {
       if (needsSlot && !this.#parts.slots.hasRoom(principal) && this.#awaitingSlot.has(principal)) return;
-      this.#inHand.add(id);
+      this.#beingClaimed.add(id);
       this.#runWhenThereIsRoom(id, needsSlot ? principal : undefined, lane.length === CALLS_OF_A_LANE)
         .catch((error: unknown) => {
           // A full queue, a shutdown or an outage leaves the call queued for the next look.
           if (!(error instanceof RequestError)) log.error({ err: error, call_id: id }, 'A claim failed');
         })
-        .finally(() => this.#inHand.delete(id));
+        .finally(() => this.#beingClaimed.delete(id));
     }
   }
 
@@ -119,10 +122,10 @@ export class Claimer {
     try {
       await runtimes.using(async (runtime) => {
         const claimed = await this.#claim(runtime, id);
-        if (claimed === 'left') return;
+        if (claimed === 'not claimed') return;
         if (hasMore) this.loop.wake();
-        isRunning = claimed !== 'dealt with';
-        if (claimed !== 'dealt with') await this.#parts.runner.run({ ...claimed, release });
+        isRunning = claimed !== 'settled';
+        if (claimed !== 'settled') await this.#parts.runner.run({ ...claimed, release });
         wakeups.everywhere('ended');
       });
     } finally {
@@ -139,23 +142,24 @@ export class Claimer {
     return release;
   }
 
-  /** A call is `dealt with` if it was refused or started as a workflow, and `left` if it stays queued or another replica took it. */
-  async #claim(runtime: Runtime, id: string): Promise<Omit<Job, 'release'> | 'dealt with' | 'left'> {
-    const { db, reads, places } = this.#replica;
+  /** A call is `settled` if it was refused or started as a workflow, and `not claimed` if it stays queued or another replica took it. */
+  async #claim(runtime: Runtime, id: string): Promise<Omit<Job, 'release'> | 'settled' | 'not claimed'> {
+    const { db, reads, places, runtimes } = this.#replica;
     const parked = await reads.waiting(id);
     const call = parked && resumed(this.#replica, runtime, parked);
-    if (parked === undefined || call === undefined) return 'left';
+    if (parked === undefined || call === undefined) return 'not claimed';
     const admission = await admit(call, parked.hold ? { kind: 'start', held: parked } : { kind: 'handed' });
+    if (runtimes.isOutdated(runtime)) return 'not claimed';
     if (admission.stop === 'refused') {
       await refuseCallIfQueued(db, id, storeEnding(admission.ending, call.redactor));
-      return 'dealt with';
+      return 'settled';
     }
-    if (admission.stop !== undefined || !places.has(call.place)) return 'left';
+    if (admission.stop !== undefined || !places.has(call.place)) return 'not claimed';
     // A preview that another replica took lacks the fingerprint that the handler needs.
-    if (admission.preview && admission.preview.own === undefined) return 'left';
+    if (admission.preview && admission.preview.rawFingerprint === undefined) return 'not claimed';
     if (call.tool.executor.kind === 'workflow') {
       await startWorkflowIfQueued(db, id, pendingDigestsOf(call)[0]);
-      return 'dealt with';
+      return 'settled';
     }
     const token = randomUUID();
     const row = await this.#claims.write({ call_id: id, token }, 0).catch((error: unknown) => {
@@ -164,7 +168,7 @@ export class Claimer {
       return persist(() => reads.byId(id), this.#parts.closed);
     });
     const isHeld = row?.status === 'running' && row.token === token;
-    return isHeld ? { call, row, token, approvedFingerprint: admission.preview?.own } : 'left';
+    return isHeld ? { call, row, token, approvedFingerprint: admission.preview?.rawFingerprint } : 'not claimed';
   }
 }
 

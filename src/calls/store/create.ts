@@ -91,10 +91,11 @@ const stepsOf = (statement: string): string =>
   statement.slice(statement.indexOf('WITH') + 4, statement.lastIndexOf('\n'));
 
 // The two above as one statement, and so one commit. A lone call takes them apart, since PostgreSQL sets up every step that it is sent.
+// The starts are read first, and so run first. A retry among them may wait for another replica's finish, and must hold none itself.
 const START_AND_FINISH = `
   WITH ${stepsOf(START)}, ${stepsOf(FINISH_IF_HELD).replace('$1', '$$2')}
-  SELECT now()::timestamptz(3) AS now, concat_ws(' ', (SELECT array_to_string(call_ids, ' ') FROM listed), string_agg(id::text, ' ')) AS ids
-  FROM finished`;
+  SELECT now()::timestamptz(3) AS now, concat_ws(' ', (SELECT array_to_string(call_ids, ' ') FROM listed),
+    (SELECT string_agg(id::text, ' ') FROM finished)) AS ids`;
 
 /**
  * new → running, and running → any ending for the holder of the token, in one commit. A tool starts only once this has

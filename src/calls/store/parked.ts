@@ -83,6 +83,8 @@ export interface QueuedCall {
   place: string | null;
   /** Until it counts as an orphan. */
   seconds_left: number;
+  /** Since it would have been an orphan, had no replica vouched for it. */
+  seconds_overdue: number;
 }
 
 /** One read of the queue gives at most this many lanes, and this many calls of each. */
@@ -96,7 +98,8 @@ const READ_QUEUE = `
     SELECT (SELECT min(lane) FROM parked_calls WHERE orphaned_at IS NOT NULL AND lane > lanes.lane) FROM lanes WHERE lane IS NOT NULL
   )
   SELECT queued.id, page.lane, principal, tool_name, tool_fingerprint, credential, place,
-    extract(epoch FROM greatest(orphaned_at, (SELECT until FROM vouched_lanes WHERE lane = page.lane)) - now())::float8 AS seconds_left
+    extract(epoch FROM greatest(orphaned_at, (SELECT until FROM vouched_lanes WHERE lane = page.lane)) - now())::float8 AS seconds_left,
+    extract(epoch FROM now() - orphaned_at)::float8 AS seconds_overdue
   FROM (SELECT lane FROM lanes LIMIT ${LANES_AT_ONCE}) page, LATERAL (
     SELECT * FROM parked_calls WHERE lane = page.lane AND orphaned_at IS NOT NULL ORDER BY orphaned_at, id LIMIT ${CALLS_OF_A_LANE}
   ) queued, LATERAL (SELECT principal, tool_name FROM calls WHERE id = queued.id OFFSET 0) call
