@@ -64,7 +64,9 @@ async function visit(browser: Browser, url: string): Promise<number[]> {
 export async function run(stage: Stage): Promise<void> {
   const executablePath = (process.env.PATH ?? '')
     .split(delimiter)
-    .flatMap((folder) => ['chromium', 'chromium-browser', 'google-chrome'].map((name) => join(folder, name)))
+    .flatMap((folder) =>
+      ['chromium-headless-shell', 'chromium', 'chromium-browser', 'google-chrome'].map((name) => join(folder, name)),
+    )
     .find(existsSync);
   if (executablePath === undefined) throw new Error('This benchmark needs Chromium on the PATH.');
 

@@ -109,7 +109,7 @@ export class Pipeline {
   }
 
   async get(caller: Caller, id: string, wait?: Wait): Promise<Call> {
-    return callOf(await this.#waiters.until(await this.read(caller, id), wait));
+    return callOf(await this.#waiters.untilWhole(await this.read(caller, id), wait));
   }
 
   async settled(row: EnvelopeRow, wait: Wait | undefined): Promise<Envelope> {

@@ -14,6 +14,9 @@ export interface Wait {
 
 const POLL_SECONDS = 0.25;
 
+const needsWaiting = (row: EnvelopeRow, wait: Wait | undefined): wait is Wait =>
+  wait !== undefined && wait.seconds > 0 && isOpen(row.status);
+
 /** Requests that wait for calls to end. They share one poll, and hold no connection. */
 export class Waiters {
   readonly #replica: Pick<Replica, 'db' | 'reads'>;
@@ -29,21 +32,21 @@ export class Waiters {
     replica.wakeups.on('ended', () => this.#waiting.size > 0 && this.#poll.wake());
   }
 
-  /** The call once it has ended or the wait is over. If it cannot be read then, the row that was given. */
-  until<Row extends EnvelopeRow>(row: Row, wait: Wait | undefined): Promise<Row | CallRow>;
-  /** `finished` is the run that this request started, whose result then need not be read back. */
-  until(row: EnvelopeRow, wait: Wait, finished: Promise<EnvelopeRow> | undefined): Promise<EnvelopeRow>;
+  /**
+   * The call once it has ended or the wait is over. If it cannot be read then, the row that was given. A result that this
+   * replica has just stored is not read back. `finished` is the run that this request started.
+   */
   async until(row: EnvelopeRow, wait: Wait | undefined, finished?: Promise<EnvelopeRow>): Promise<EnvelopeRow> {
-    if (wait === undefined || wait.seconds === 0 || !isOpen(row.status)) return row;
+    if (!needsWaiting(row, wait)) return row;
     void finished?.then((last) => isOpen(last.status) || this.ended(row.id, last));
-    const ended = this.#closed || wait.signal?.aborted ? undefined : await this.#sleep(row.id, wait);
-    if (finished !== undefined && ended !== undefined) return ended;
-    try {
-      return (await this.#replica.reads.byId(row.id)) ?? row;
-    } catch (error) {
-      if (error instanceof DatabaseUnavailable) return row;
-      throw error;
-    }
+    return (await this.#sleep(row.id, wait)) ?? this.#readAgain(row);
+  }
+
+  /** The same, for a reader that needs every column. */
+  async untilWhole(row: CallRow, wait: Wait | undefined): Promise<CallRow> {
+    if (!needsWaiting(row, wait)) return row;
+    await this.#sleep(row.id, wait);
+    return this.#readAgain(row);
   }
 
   ended(id: string, row?: EnvelopeRow): void {
@@ -61,7 +64,17 @@ export class Waiters {
     return this.#poll.stop();
   }
 
-  #sleep(id: string, { seconds, signal, untilPending }: Wait): Promise<EnvelopeRow | undefined> {
+  async #readAgain<Row extends EnvelopeRow>(row: Row): Promise<Row | CallRow> {
+    try {
+      return (await this.#replica.reads.byId(row.id)) ?? row;
+    } catch (error) {
+      if (error instanceof DatabaseUnavailable) return row;
+      throw error;
+    }
+  }
+
+  async #sleep(id: string, { seconds, signal, untilPending }: Wait): Promise<EnvelopeRow | undefined> {
+    if (this.#closed || signal?.aborted) return undefined;
     const sleepers = this.#waiting.get(id) ?? new Set();
     this.#waiting.set(id, sleepers);
     return new Promise((resolve) => {

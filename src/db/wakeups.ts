@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
 import type { Database } from './database.ts';
 
@@ -25,12 +26,17 @@ export type Wakeup =
 /** The one emitter. A wake-up may be lost on its way to another replica, so every listener also polls. */
 export class Wakeups {
   readonly #emitter = new EventEmitter().setMaxListeners(0);
+  /** PostgreSQL sends a replica its own notifications too. */
+  readonly #id = randomUUID();
   readonly #db: Pick<Database, 'hint'>;
 
   constructor(db: Pick<Database, 'hint' | 'onHint'>) {
     this.#db = db;
     // The prefix keeps a stranger's NOTIFY from being taken for the emitter's own `error` event.
-    db.onHint((hint) => this.#emitter.emit(`on ${hint}`));
+    db.onHint((hint) => {
+      const [wakeup, sender] = hint.split(' ');
+      if (sender !== this.#id) this.#emitter.emit(`on ${wakeup}`);
+    });
   }
 
   /** Gives a way to stop listening. */
@@ -48,8 +54,12 @@ export class Wakeups {
     this.#emitter.emit(`on ${wakeup}`);
   }
 
+  elsewhere(wakeup: Wakeup): void {
+    this.#db.hint(`${wakeup} ${this.#id}`);
+  }
+
   everywhere(wakeup: Wakeup): void {
     this.here(wakeup);
-    this.#db.hint(wakeup);
+    this.elsewhere(wakeup);
   }
 }

@@ -124,9 +124,12 @@ export class Claimer {
         const claimed = await this.#claim(runtime, id);
         if (claimed === 'not claimed') return;
         if (hasMore) this.loop.wake();
-        isRunning = claimed !== 'settled';
-        if (claimed !== 'settled') await this.#parts.runner.run({ ...claimed, release });
-        wakeups.everywhere('ended');
+        if (claimed === 'settled') return wakeups.everywhere('ended');
+        isRunning = true;
+        await this.#parts.runner.run({ ...claimed, release });
+        // The runner has told the requests that wait here.
+        wakeups.here('workflow');
+        wakeups.elsewhere('ended');
       });
     } finally {
       if (!isRunning) release();
