@@ -94,8 +94,8 @@ export class Pipeline {
     const replica = this.#replica;
     const leave = await this.#pools.intake.take(caller.principal.name, () => JSON.stringify(submission).length);
     const checking = async (): Promise<PolicyCheck> => {
-      const subject = identify(replica, replica.newId(), caller, submission);
-      return policyCheckOf(await assess(replica, caller, submission, subject, 'trial'));
+      const identified = identify(replica, replica.newId(), caller, submission);
+      return policyCheckOf(await assess(replica, caller, submission, identified, 'trial'));
     };
     return replica.runtimes.using(checking).finally(leave);
   }

@@ -30,7 +30,7 @@ import { searchTools } from '../tools/meta/search.ts';
 import { waitForCall } from '../tools/meta/wait.ts';
 import { declaredInSettings, withWorkflows } from '../workflows/declare.ts';
 
-/** What every load of one process stands on. */
+/** These are made once, and serve every configuration that the process loads. */
 export interface ProcessServices {
   log: Logger;
   workspace: WorkspaceGuard;

@@ -15,7 +15,7 @@ import type { Replica, Runtime } from '../replica.ts';
 import type { Submission } from '../submission.ts';
 
 /** What a submission asks for, as far as that follows from the catalog alone. */
-export type Resolved = {
+export type Identified = {
   runtime: Runtime;
   toolName: string;
   /** Absent if it reached none. */
@@ -41,7 +41,7 @@ export type Assessed =
   | (Stopped & { documented?: CatalogTool });
 
 /** Finds the tool among the caller's, and normalises the arguments. It awaits nothing and runs none of the tool's code. */
-export function identify(replica: Replica, id: string, caller: Caller, submission: Submission): Resolved {
+export function identify(replica: Replica, id: string, caller: Caller, submission: Submission): Identified {
   const {
     limits,
     runtimes: { current: runtime },
@@ -58,8 +58,8 @@ export function identify(replica: Replica, id: string, caller: Caller, submissio
   const tool = 'tool' in routed ? routed.tool : undefined;
   // A step was written by the workflow's author, not by a model.
   const isGated = isGroup || (Boolean(tool?.definition.documents?.length) && !parent);
-  const fit: Resolved['fit'] = (ending) => fitOutput(ending, { id, selection, limits });
-  function answered(toolName: string, shown: unknown, answer: Ending): Resolved {
+  const fit: Identified['fit'] = (ending) => fitOutput(ending, { id, selection, limits });
+  function answered(toolName: string, shown: unknown, answer: Ending): Identified {
     const json = JSON.stringify(shown);
     const scrubbed = scrubber.json(json);
     const withoutSecrets = scrubbed === json ? shown : JSON.parse(scrubbed);
@@ -85,7 +85,7 @@ export function identify(replica: Replica, id: string, caller: Caller, submissio
       : failure('unknown_tool', selection.explainUnknown(name));
     return answered(storable(name), unclaimedArguments(catalog, given), answer);
   }
-  const invalid = (why: string): Resolved =>
+  const invalid = (why: string): Identified =>
     answered(
       tool.name,
       tool.arguments.maskInvalid(given),
@@ -123,13 +123,13 @@ export function assess(
   replica: Pick<Replica, 'db' | 'runtimes' | 'access'>,
   caller: Caller,
   { unfinished, sessionId, turn, parent }: Submission,
-  resolved: Resolved,
+  identified: Identified,
   kind: 'new' | 'trial',
 ): Soon<Assessed> {
   if (unfinished !== undefined) return { stop: 'refused', ending: failure('incomplete_reply', unfinished) };
-  const { tool, call, isGated, runtime } = resolved;
+  const { tool, call, isGated, runtime } = identified;
   const decide = (): Soon<Assessed> =>
-    resolved.call ? admit(resolved.call, { kind }) : { stop: 'refused', ending: resolved.fit(resolved.answer) };
+    identified.call ? admit(identified.call, { kind }) : { stop: 'refused', ending: identified.fit(identified.answer) };
   // Admission checks the barrier too. It is checked first only if a gate, a hook or a fault would come before that.
   if (tool === undefined || (call && !isGated && fixedRating(call))) return decide();
   return andThen(replica.access.isStale ? replica.access.refresh() : undefined, () => {
@@ -138,7 +138,7 @@ export function assess(
     if (barrier !== undefined || !isGated) return barrier ?? decide();
     const audience = { principal: caller.principal.name, sessionId, turn };
     return whyUnread(replica.db, runtime.scrubber, audience, tool).then((unread) =>
-      unread ? { stop: 'refused', ending: resolved.fit(unread), documented: tool } : decide(),
+      unread ? { stop: 'refused', ending: identified.fit(unread), documented: tool } : decide(),
     );
   });
 }

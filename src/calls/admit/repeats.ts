@@ -4,7 +4,7 @@ import type { Invocation } from '../invocation.ts';
 import type { CallReads } from '../store/read.ts';
 import type { CallRow } from '../store/row.ts';
 import type { Submission } from '../submission.ts';
-import type { Resolved } from './assess.ts';
+import type { Identified } from './assess.ts';
 
 /** How a request that has an idempotency key is known again. */
 export interface Keyed {
@@ -21,11 +21,11 @@ export interface Keyed {
 
 export const keyDigestOf = (principal: string, key: string): string => digest([principal, key]);
 
-export function keyedOf(principal: string, submission: Submission, resolved: Resolved): Keyed | undefined {
+export function keyedOf(principal: string, submission: Submission, identified: Identified): Keyed | undefined {
   const { idempotencyKey: key, name, sessionId, attributes } = submission;
   if (key === undefined) return undefined;
   const digestWith = (args: unknown): string => digest([key, name, args, sessionId, attributes]);
-  const request = digestWith(resolved.withoutSecrets);
+  const request = digestWith(identified.withoutSecrets);
   return {
     key: keyDigestOf(principal, key),
     request,
@@ -34,7 +34,7 @@ export function keyedOf(principal: string, submission: Submission, resolved: Res
       if (call.request_digest === null)
         return (
           digest([call.tool_name, call.session_id, call.attributes]) ===
-          digest([resolved.toolName, sessionId, attributes])
+          digest([identified.toolName, sessionId, attributes])
         );
       // What counts as a secret may have changed since, as when the tool has gone.
       return call.request_digest === request || call.request_digest === digestWith(submission.arguments);

@@ -17,7 +17,7 @@ import { findPendingWorkflow } from '../store/workflow.ts';
 import type { Submission } from '../submission.ts';
 import type { Waiters } from '../waiters.ts';
 import { type Admitted, revisionOf } from './admission.ts';
-import { assess, identify, type Resolved } from './assess.ts';
+import { assess, identify, type Identified } from './assess.ts';
 import { noteRead } from './gate.ts';
 import { PendingQuota } from './pending-quota.ts';
 import type { Recorded, Recorder, Replacement } from './recorder.ts';
@@ -46,7 +46,7 @@ interface Arrival extends Identity {
   id: string;
   caller: Caller;
   submission: Submission;
-  resolved: Resolved;
+  identified: Identified;
 }
 
 /** Assesses a new call and commits it: running, held, handed over or refused. */
@@ -84,8 +84,8 @@ export class Submitter {
   }
 
   #arrive(id: string, caller: Caller, submission: Submission): Arrival {
-    const [resolved, { name }] = [identify(this.#replica, id, caller, submission), caller.principal];
-    return { id, caller, submission, resolved, principal: name, keyed: keyedOf(name, submission, resolved) };
+    const [identified, { name }] = [identify(this.#replica, id, caller, submission), caller.principal];
+    return { id, caller, submission, identified, principal: name, keyed: keyedOf(name, submission, identified) };
   }
 
   async #submit(id: string, caller: Caller, submission: Submission): Promise<Submitted> {
@@ -102,8 +102,8 @@ export class Submitter {
       }
       const runtime = runtimes.pin();
       try {
-        if (runtime !== arrival.resolved.runtime) arrival = this.#arrive(id, caller, submission);
-        const assessing = assess(this.#replica, caller, submission, arrival.resolved, 'new');
+        if (runtime !== arrival.identified.runtime) arrival = this.#arrive(id, caller, submission);
+        const assessing = assess(this.#replica, caller, submission, arrival.identified, 'new');
         const assessed = assessing instanceof Promise ? await assessing : assessing;
         if (runtimes.isOutdated(runtime)) continue;
         if (assessed.stop !== undefined) {
@@ -151,7 +151,7 @@ export class Submitter {
     const repeated = await findRepeated(reads, arrival);
     if (repeated !== undefined) return repeated;
     return pool
-      .take(arrival.principal, () => arrival.resolved.shownJson.length)
+      .take(arrival.principal, () => arrival.identified.shownJson.length)
       .catch(async (error: unknown) => (await findRepeated(reads, arrival)) ?? Promise.reject(error));
   }
 
@@ -238,7 +238,7 @@ export class Submitter {
   }
 
   async #refuse(arrival: Arrival, refusal: Ending, risk: Risk | undefined): Promise<Submitted> {
-    const ending = storeEnding(refusal, arrival.resolved.redactor);
+    const ending = storeEnding(refusal, arrival.identified.redactor);
     const recorded = await this.#parts.recorder.refuse(Object.assign(newCall(arrival, risk), ending), arrival);
     if (recorded.existing !== undefined) return { row: recorded.existing };
     const row = newRow(arrival, ending.status, recorded.createdAt);
@@ -249,9 +249,9 @@ export class Submitter {
 /** `existing` is also the call's own refusal by a rate limit. */
 type Counted = Recorded | { existing: EnvelopeRow };
 
-function newCall({ id, principal, submission, resolved, keyed }: Arrival, risk: Risk | undefined): NewCall {
+function newCall({ id, principal, submission, identified, keyed }: Arrival, risk: Risk | undefined): NewCall {
   const { sessionId, toolCallId, attributes, parent } = submission;
-  const { toolName, shownJson, redactor } = resolved;
+  const { toolName, shownJson, redactor } = identified;
   const [attributesJson, redacted] = [JSON.stringify(attributes), redactor.json(shownJson)];
   return {
     id,
@@ -278,12 +278,12 @@ function newCall({ id, principal, submission, resolved, keyed }: Arrival, risk: 
 }
 
 /** What was committed, without reading it back. */
-function newRow({ id, resolved, submission }: Arrival, status: EnvelopeRow['status'], createdAt: Date): EnvelopeRow {
+function newRow({ id, identified, submission }: Arrival, status: EnvelopeRow['status'], createdAt: Date): EnvelopeRow {
   return {
     id,
     status,
     error_code: null,
-    tool_name: resolved.toolName,
+    tool_name: identified.toolName,
     session_id: submission.sessionId,
     tool_call_id: submission.toolCallId,
     created_at: createdAt,
