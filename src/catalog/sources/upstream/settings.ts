@@ -6,6 +6,19 @@ import { httpUrl, seconds } from '../../../contract/settings.ts';
 const texts = (description: string): Type.TRecord<string, Type.TString> =>
   Type.Record(Type.String(), Type.String(), { default: {}, description });
 
+export const FORWARDED = ['principal', 'session', 'attributes'] as const;
+
+const OAuthSchema = closed(
+  {
+    token_url: httpUrl('Where tokens are issued.'),
+    client_id: Type.String({ minLength: 1, description: 'The client that this server signs in as.' }),
+    client_secret: Type.String({ minLength: 1, description: 'Its secret.' }),
+    scopes: Type.Array(Type.String({ minLength: 1 }), { default: [], description: 'The scopes to ask for.' }),
+  },
+  { description: 'Gets a bearer token for `url` by OAuth client credentials.' },
+);
+export type OAuthSettings = Static<typeof OAuthSchema>;
+
 const UpstreamSchema = closed({
   command: Type.Optional(
     Type.String({ minLength: 1, description: 'A program that speaks MCP on stdio. Give this or `url`.' }),
@@ -15,6 +28,8 @@ const UpstreamSchema = closed({
   cwd: Type.String({ minLength: 1, default: '.', description: 'Its working directory.' }),
   url: Type.Optional(httpUrl('A server that speaks MCP over streamable HTTP.')),
   headers: texts('Sent with each request to `url`.'),
+  oauth: Type.Optional(OAuthSchema),
+  forward: Type.Array(oneOf(FORWARDED), { default: [], description: 'What it is told about each call.' }),
   risk: oneOf(RISKS, {
     default: 'caution',
     description: "The risk of its tools. The server's own hints count for nothing.",
