@@ -23,6 +23,7 @@ export function credentialsOf(config: Config, standard: readonly StandardKey[]):
   const stated = [
     ...approvals.providers.map(({ token }) => token),
     ...[...Object.values(webhooks), ...sinks].map(({ secret }) => secret),
+    ...upstreams.map(({ oauth }) => oauth?.client_secret),
     models.api_key,
     models.transcription_api_key,
     search.brave?.api_key,
@@ -37,7 +38,8 @@ export function credentialsOf(config: Config, standard: readonly StandardKey[]):
     ...stated.flatMap((secret) => (secret ? (isWords(secret) ? { word: secret } : secret) : [])),
     ...[...services, ...Object.values(config.databases)].flatMap((each) => secretsIn(each?.url ?? '', shapes)),
     ...endpoints.flatMap(({ url = '' }) => [...secretsIn(url, shapes), ...secretsInPath(url)]),
-    ...upstreams.flatMap(({ headers, env, args }) => [
+    ...upstreams.flatMap(({ headers, env, args, oauth }) => [
+      ...secretsIn(oauth?.token_url ?? '', shapes),
       ...inMap(headers),
       ...inMap(env),
       ...args.flatMap((arg, at) => secretsIn(args[at - 1]?.startsWith('-') ? `${args[at - 1]} ${arg}` : arg, shapes)),
