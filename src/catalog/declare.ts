@@ -8,6 +8,8 @@ export interface Declaration {
   origin: string;
   tool: unknown;
   workflow?: Outline;
+  /** It uses this replica's disk, though it declares no `paths`. */
+  usesDisk?: boolean;
 }
 
 /** Throws unless every one is well formed. A tool that declares `paths` runs where the workspace is. */
@@ -17,7 +19,7 @@ export function declareTools(
   workspacePlace: string,
 ): CatalogTool[] {
   const faults: string[] = [];
-  const tools = declarations.flatMap(({ origin, tool: candidate, workflow }) => {
+  const tools = declarations.flatMap(({ origin, tool: candidate, workflow, usesDisk }) => {
     function refuse(own: readonly string[]): [] {
       const name = child(candidate, 'name');
       const where = typeof name === 'string' ? `${origin}, tool "${name}"` : origin;
@@ -30,7 +32,8 @@ export function declareTools(
     }
     const checked = check(candidate);
     if (!checked.ok) return refuse(checked.faults);
-    return functionEntry(checked.tool, checked.inputSchema, origin, checked.tool.paths && workspacePlace);
+    const place = usesDisk || checked.tool.paths ? workspacePlace : undefined;
+    return functionEntry(checked.tool, checked.inputSchema, origin, place);
   });
   if (faults.length > 0) throw refuseToStart('These tools are not well formed', faults);
   return tools;

@@ -17,6 +17,7 @@ export const RELOADED = [
   'slack',
   'network',
   'databases',
+  'queries',
   'search',
   'models',
 ] as const satisfies readonly (keyof Settings)[];

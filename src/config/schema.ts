@@ -17,6 +17,7 @@ import { SinksSchema } from '../delivery/sink-settings.ts';
 import { UpstreamsSchema } from '../catalog/sources/upstream/settings.ts';
 import { SearchSettingsSchema } from '../tools/web-search/settings.ts';
 import { ModelSettingsSchema } from '../tools/models/settings.ts';
+import { QueriesSchema } from '../tools/sql/queries/settings.ts';
 import { DatabasesSchema } from '../tools/sql/settings.ts';
 import { WorkflowsSchema } from '../workflows/settings.ts';
 
@@ -54,6 +55,7 @@ export const SettingsSchema = closed({
   shell: ShellSettingsSchema,
   network: NetworkSettingsSchema,
   databases: DatabasesSchema,
+  queries: QueriesSchema,
   search: SearchSettingsSchema,
   models: ModelSettingsSchema,
 });

@@ -28,6 +28,8 @@ import { FAMILIES, withPaths } from '../tools/built-in.ts';
 import { readResult } from '../tools/meta/read-result.ts';
 import { searchTools } from '../tools/meta/search.ts';
 import { waitForCall } from '../tools/meta/wait.ts';
+import { SqlConnection } from '../tools/sql/connection.ts';
+import { declareQueries } from '../tools/sql/queries/declare.ts';
 import { declaredInSettings, withWorkflows } from '../workflows/declare.ts';
 
 /** These are made once, and serve every configuration that the process loads. */
@@ -58,6 +60,7 @@ export interface LoadedConfig {
   code: Kept<Declaration[]>;
   readToken: Kept<ReadToken> | undefined;
   network: Kept<NetworkGuard>;
+  databases: ReadonlyMap<string, Kept<SqlConnection>>;
   families: readonly Kept<CatalogTool[]>[];
   /** The longest name first, so that `git` cannot take a tool's name from `git_work`. */
   upstreams: ReadonlyMap<string, Kept<Upstream>>;
@@ -89,23 +92,26 @@ export async function load(
       return guard;
     });
 
+    const databases = keepDatabases(keeper, services, config, before);
+    const connections = new Map([...databases].map(([name, { value }]) => [name, value]));
+
     const place = workspacePlace(services.workspace.root);
     const families = FAMILIES.map(({ settings, usesDisk, make }, at) =>
       keeper.keep(
         before?.families[at],
         settings.map((name) => config[name]),
-        (atClose) =>
-          make({ ...config, ...services, network: network.value, atClose })
-            .map(withPaths)
-            // A test checks the built-in tools. Compiling the checker for them would be a tenth of every start.
-            .map((tool) =>
-              functionEntry(tool, plain(tool.inputSchema), BUILT_IN, usesDisk(config) ? place : undefined),
-            ),
+        (atClose) => {
+          const parts = { ...config, ...services, network: network.value, connections, atClose };
+          const where = usesDisk(parts) ? place : undefined;
+          // A test checks the built-in tools. Compiling the checker for them would be a tenth of every start.
+          return make(parts).map((tool) => functionEntry(withPaths(tool), plain(tool.inputSchema), BUILT_IN, where));
+        },
       ),
     );
     const declarations = [
       ...code.value,
       ...services.inCode.map((tool, at) => ({ origin: `tools[${at}]`, tool })),
+      ...declareQueries(config.queries, connections, limits),
       ...declaredInSettings(config.workflows),
     ];
     const declared = declareTools(withWorkflows(declarations), services.check, place);
@@ -119,7 +125,20 @@ export async function load(
     ];
     const upstreams = await keepUpstreams(keeper, services, config, before);
     const version = versionOf(config, codeDigest);
-    return { services, config, version, keeper, keyring, own, code, readToken, network, families, upstreams };
+    return {
+      services,
+      config,
+      version,
+      keeper,
+      keyring,
+      own,
+      code,
+      readToken,
+      network,
+      databases,
+      families,
+      upstreams,
+    };
   } catch (error) {
     await keeper.closeAllBut(before?.keeper);
     throw error;
@@ -137,6 +156,21 @@ async function keepTokenReader(
   // Keys that were fetched are kept, since their issuer may be down. A file is read again.
   const kept = /^https?:/i.test(jwt.jwks) ? before?.readToken : undefined;
   return keeper.keep(kept, jwt, () => createTokenReader(jwt, log));
+}
+
+/** A connection whose settings are the same keeps its count of sessions, whatever happens to the others. */
+function keepDatabases(
+  keeper: Keeper,
+  services: ProcessServices,
+  { databases }: Config,
+  before: LoadedConfig | undefined,
+): LoadedConfig['databases'] {
+  return new Map(
+    Object.entries(databases).map(([name, settings]) => [
+      name,
+      keeper.keep(before?.databases.get(name), settings, () => new SqlConnection(settings, services)),
+    ]),
+  );
 }
 
 /** Closes to tools all that the configuration runs, and runs the modules unless none of their files has changed. */

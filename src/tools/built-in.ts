@@ -10,7 +10,7 @@ import type { ToolParts, ToolSettings } from './parts.ts';
 import { pdfTools } from './pdf/tools.ts';
 import { executePython } from './shell/python.ts';
 import { executeShell } from './shell/shell.ts';
-import { sqlTools } from './sql/tools.ts';
+import { adHocConnections, sqlTools } from './sql/tools.ts';
 import { lookupTools } from './web-search/tools.ts';
 import { webTools } from './web/tools.ts';
 
@@ -19,7 +19,7 @@ export interface Family {
   /** The sections that it uses, of those that a reload can change. */
   settings: readonly (keyof ToolSettings)[];
   /** Whether its tools use this replica's disk. */
-  usesDisk: (settings: ToolSettings) => boolean;
+  usesDisk: (parts: ToolParts) => boolean;
   make: (parts: ToolParts) => Tool[];
 }
 
@@ -32,8 +32,8 @@ export const FAMILIES: readonly Family[] = [
   { settings: [], usesDisk: always, make: codeTools },
   { settings: [], usesDisk: always, make: (parts) => [executeShell(parts), executePython(parts)] },
   {
-    settings: ['databases'],
-    usesDisk: ({ databases }) => Object.values(databases).some(({ url }) => url.startsWith('sqlite:')),
+    settings: ['databases', 'queries'],
+    usesDisk: (parts) => [...adHocConnections(parts).values()].some(({ dialect }) => dialect === 'SQLite'),
     make: sqlTools,
   },
   { settings: ['network'], usesDisk: never, make: webTools },

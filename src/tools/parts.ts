@@ -3,6 +3,7 @@ import type { NetworkGuard } from '../guards/network/guard.ts';
 import type { ProcessGuard } from '../guards/process/guard.ts';
 import type { WorkspaceGuard } from '../guards/workspace/guard.ts';
 import type { WorkerPool } from '../base/workers.ts';
+import type { Connections } from './sql/connection.ts';
 
 export interface Guards {
   workspace: WorkspaceGuard;
@@ -16,6 +17,7 @@ export type ToolSettings = Pick<
   | 'shell'
   | 'limits'
   | 'databases'
+  | 'queries'
   | 'models'
   | 'search'
   | 'email'
@@ -28,6 +30,7 @@ export type ToolSettings = Pick<
 /** What the built-in tools stand on. */
 export interface ToolParts extends Guards, Omit<ToolSettings, 'network'> {
   workers: WorkerPool;
+  connections: Connections;
   /** Runs `stop` when the tools have been replaced or the server shuts down, after their last call has ended. */
   atClose: (stop: () => Promise<unknown>) => void;
 }

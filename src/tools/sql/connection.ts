@@ -2,26 +2,28 @@ import { Shares } from '../../base/timing/shares.ts';
 import type { ToolContext } from '../../sdk/context.ts';
 import type { RiskRating } from '../../sdk/define-tool.ts';
 import { ToolError } from '../../sdk/index.ts';
-import type { ToolParts } from '../parts.ts';
-import type { Dialect, SqlEngine, Statement } from './engine.ts';
+import type { Dialect, EngineGuards, SqlEngine, Statement } from './engine.ts';
 import type { ConnectionSettings } from './settings.ts';
 
 const SQLITE = 'sqlite:';
 /** The most database sessions that one connection has at a time. On SQLite, each session is a process. */
 const MAX_SESSIONS = 8;
 
-/** An entry of `databases`. Its engine loads on first use. */
+/** The entries of `databases`, by name. */
+export type Connections = ReadonlyMap<string, SqlConnection>;
+
+/** An entry of `databases`, which all the tools that use it share. Its engine loads on first use. */
 export class SqlConnection {
   readonly settings: ConnectionSettings;
   readonly dialect: Dialect;
-  readonly #parts: ToolParts;
+  readonly #guards: EngineGuards;
   readonly #sessions = new Shares(MAX_SESSIONS);
   #engine: Promise<SqlEngine> | undefined;
 
-  constructor(settings: ConnectionSettings, parts: ToolParts) {
+  constructor(settings: ConnectionSettings, guards: EngineGuards) {
     this.settings = settings;
     this.dialect = settings.url.startsWith(SQLITE) ? 'SQLite' : 'PostgreSQL';
-    this.#parts = parts;
+    this.#guards = guards;
   }
 
   /** Where it leads, and as whom. A new password changes neither. */
@@ -69,7 +71,7 @@ export class SqlConnection {
   async #load(): Promise<SqlEngine> {
     const { url, timeout_seconds: seconds } = this.settings;
     if (this.dialect === 'SQLite') {
-      return (await import('./sqlite/engine.ts')).sqliteEngine(url.slice(SQLITE.length), this.#parts);
+      return (await import('./sqlite/engine.ts')).sqliteEngine(url.slice(SQLITE.length), this.#guards);
     }
     const sessions = new (await import('./postgres/session.ts')).Sessions(url, seconds);
     return (await import('./postgres/engine.ts')).postgresEngine(sessions);

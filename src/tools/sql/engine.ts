@@ -1,3 +1,5 @@
+import type { ProcessGuard } from '../../guards/process/guard.ts';
+import type { WorkspaceGuard } from '../../guards/workspace/guard.ts';
 import type { RiskRating } from '../../sdk/define-tool.ts';
 import type { Rows } from './rows.ts';
 
@@ -11,6 +13,11 @@ export interface Statement {
   verb: string;
   parameters: Parameters;
   write: boolean;
+}
+
+export interface EngineGuards {
+  workspace: WorkspaceGuard;
+  processes: ProcessGuard;
 }
 
 /** One configured connection. Each method uses a session of its own, and stops when `signal` aborts. */

@@ -1,7 +1,7 @@
 import { quote } from '../../base/text/cut.ts';
 import { ToolError } from '../../sdk/index.ts';
 import { type Dialect, type Parameters, READ_ONLY, type Statement } from './engine.ts';
-import { type SqlToken, tokenize } from './tokens.ts';
+import { depthsOf, type SqlToken, tokenize } from './tokens.ts';
 
 export interface QueryArguments {
   sql: string;
@@ -10,7 +10,7 @@ export interface QueryArguments {
 }
 
 /** A read-only transaction alone would let through DO, LOCK, REINDEX, CHECKPOINT and more. */
-const READS: Record<Dialect, string[]> = {
+export const READS: Record<Dialect, string[]> = {
   PostgreSQL: ['SELECT', 'WITH', 'VALUES', 'TABLE', 'SHOW', 'EXPLAIN'],
   SQLite: ['SELECT', 'WITH', 'VALUES', 'PRAGMA', 'EXPLAIN'],
 };
@@ -33,32 +33,67 @@ const REFUSED: [verbs: RegExp, why: string][] = [
   [/^(?:ATTACH|DETACH)$/, 'a connection reaches only its own file.'],
 ];
 
-/** Refuses early and clearly. The database, which would refuse the harmful ones too, has the last word. */
-export function readStatement({ sql, parameters = [], write }: QueryArguments, dialect: Dialect): Statement {
-  if (sql.includes('\0')) throw new ToolError('The SQL holds a NUL character. Remove it.');
+/** Some SQL, less its comments and the semicolons around it. */
+export interface SplitStatement {
+  /** The SQL up to the end of its last statement. */
+  text: string;
+  tokens: SqlToken[];
+  /** The tokens in capitals. */
+  words: string[];
+  /** Undefined if there is no statement. */
+  verb: string | undefined;
+  isSeveral: boolean;
+}
+
+export function splitStatement(sql: string, dialect: Dialect): SplitStatement {
   const all = tokenize(sql, dialect);
   const isCode = ({ text }: SqlToken): boolean => text !== ';';
   const last = all.findLastIndex(isCode);
   const tokens = all.slice(all.findIndex(isCode), last + 1);
   const words = tokens.map(({ text }) => text.toUpperCase());
   const verb = words.find((word) => word !== '(');
-  if (verb === undefined) throw new ToolError('The SQL holds no statement.');
-
   // These have semicolons inside, and only the database can tell where they end.
   const hasBody = verb === 'CREATE' && words.some((word) => /^(?:TRIGGER|RULE|ATOMIC)$/.test(word));
-  if (words.includes(';') && !hasBody) throw new ToolError('A call runs one statement. Send each in its own call.');
+  return { text: sql.slice(0, all[last + 1]?.at), tokens, words, verb, isSeveral: words.includes(';') && !hasBody };
+}
+
+/** Why no call may run a statement of this kind, if none may. */
+export function whyRefused(verb: string, words: readonly string[]): string | undefined {
+  if (verb === 'VACUUM' && words.includes('INTO'))
+    return 'VACUUM INTO is refused: a connection reaches only its own file.';
   const why = REFUSED.find(([verbs]) => verbs.test(verb))?.[1];
-  if (why !== undefined) throw new ToolError(`${verb} is refused: ${why}`);
-  if (verb === 'VACUUM' && words.includes('INTO')) {
-    throw new ToolError('VACUUM INTO is refused: a connection reaches only its own file.');
-  }
+  return why && `${verb} is refused: ${why}`;
+}
+
+/** Whether its words show that a statement writes or locks rows, also inside a `WITH`. A function that it calls may write too. */
+export function changesData(verb: string, words: readonly string[]): boolean {
+  if (WRITES.test(verb)) return true;
+  if (verb === 'EXPLAIN') return false;
+  return words.some((word, at) => {
+    const [before = '', next = ''] = [words[at - 1], words[at + 1]];
+    // After a dot or AS, any word is a name.
+    if (before === '.' || before === 'AS') return false;
+    if (word === 'FOR') return /^(?:(?:NO KEY )?UPDATE|(?:KEY )?SHARE)\b/.test(words.slice(at + 1, at + 4).join(' '));
+    if (word === 'DELETE') return next === 'FROM' && /^[()]$/.test(before);
+    if (word === 'UPDATE') return /^[()]$/.test(before) && words.slice(at + 2, at + 9).includes('SET');
+    return word === 'INTO';
+  });
+}
+
+/** Refuses early and clearly. The database, which would refuse the harmful ones too, has the last word. */
+export function readStatement({ sql, parameters = [], write }: QueryArguments, dialect: Dialect): Statement {
+  if (sql.includes('\0')) throw new ToolError('The SQL holds a NUL character. Remove it.');
+  const { text, tokens, words, verb, isSeveral } = splitStatement(sql, dialect);
+  if (verb === undefined) throw new ToolError('The SQL holds no statement.');
+  if (isSeveral) throw new ToolError('A call runs one statement. Send each in its own call.');
+  const refusal = whyRefused(verb, words);
+  if (refusal !== undefined) throw new ToolError(refusal);
   if (!write && !READS[dialect].includes(verb)) {
     const advice = WRITES.test(verb) ? READ_ONLY : LIST_TABLES[dialect];
     throw new ToolError(`A read starts with one of ${READS[dialect].join(', ')}, not ${quote(verb)}. ${advice}`);
   }
   checkPlaceholders(words, Object.values(parameters), dialect);
 
-  const text = sql.slice(0, all[last + 1]?.at);
   if (Array.isArray(parameters) || dialect === 'SQLite') return { text, verb, parameters, write };
   return { ...numbered(text, tokens, parameters), verb, write };
 }
@@ -85,6 +120,11 @@ function checkPlaceholders(words: readonly string[], values: readonly unknown[],
   }
 }
 
+/** Whether a token of PostgreSQL is a `:name`, and neither a cast nor the end of a slice such as `list[1:n]`. */
+export function isNamedPlaceholder(sql: string, { text, at }: SqlToken, openBrackets = 0): boolean {
+  return /^:[^:]/.test(text) && !(openBrackets > 0 && /[\w)\]]/.test(sql.charAt(at - 1)));
+}
+
 /** PostgreSQL knows only `$1`. */
 function numbered(
   sql: string,
@@ -92,13 +132,11 @@ function numbered(
   named: Record<string, unknown>,
 ): Pick<Statement, 'text' | 'parameters'> {
   const numbers = new Map<string, number>();
-  let [text, copied, brackets] = ['', 0, 0];
-  for (const { text: token, at } of tokens) {
-    if (token === '[') brackets++;
-    if (token === ']') brackets--;
+  const depths = depthsOf(tokens);
+  let [text, copied] = ['', 0];
+  for (const [index, { text: token, at }] of tokens.entries()) {
     if (/^\$\d+$/.test(token)) throw new ToolError(`${token} needs parameters as an array. An object is for :name.`);
-    const isSlice = brackets > 0 && /[\w)\]]/.test(sql.charAt(at - 1));
-    if (!/^:[^:]/.test(token) || isSlice) continue;
+    if (!isNamedPlaceholder(sql, { text: token, at }, depths[index])) continue;
     const name = token.slice(1);
     if (!Object.hasOwn(named, name))
       throw new ToolError(`The SQL uses ${token}, but parameters has no ${quote(name)}.`);

@@ -13,7 +13,7 @@ const DOLLAR_QUOTED = String.raw`(\$(?:[${LETTER}][${LETTER}\d]*)?\$).*?(?:\1|$)
 
 const PATTERNS: Record<Dialect, string> = {
   PostgreSQL: String.raw`--[^\n\r]*|/\*|${ESCAPED}|${DOLLAR_QUOTED}|${QUOTED}|::|:[${LETTER}][${LETTER}\d]*|\$\d+|${WORD}|\S`,
-  SQLite: String.raw`--[^\n]*|/\*.*?(?:\*/|$)|${QUOTED}|\x60[^\x60]*\x60?|\[[^\]]*\]?|[:@$]?${WORD}|\S`,
+  SQLite: String.raw`--[^\n]*|/\*.*?(?:\*/|$)|${QUOTED}|\x60[^\x60]*\x60?|\[[^\]]*\]?|\?\d+|[:@$]?${WORD}|\S`,
 };
 
 /** Splits SQL as the database would, less its comments. What is left unclosed runs to the end, for the database to report. */
@@ -26,6 +26,12 @@ export function tokenize(sql: string, dialect: Dialect): SqlToken[] {
     else if (!text.startsWith('--') && !text.startsWith('/*')) tokens.push({ text, at: match.index });
   }
   return tokens;
+}
+
+/** How many square brackets are open at each token. */
+export function depthsOf(tokens: readonly SqlToken[]): number[] {
+  let depth = 0;
+  return tokens.map(({ text }) => (depth += Number(text === '[') - Number(text === ']')));
 }
 
 function endOfNestedComment(sql: string, start: number): number {

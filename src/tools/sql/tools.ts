@@ -1,16 +1,12 @@
-import { counted } from '../../base/text/counted.ts';
 import { quote } from '../../base/text/cut.ts';
 import { digest } from '../../base/text/json.ts';
-import type { JsonObject } from '../../contract/fields.ts';
 import { defineTool, type Tool, ToolError, Type } from '../../sdk/index.ts';
 import type { ToolParts } from '../parts.ts';
-import { SqlConnection } from './connection.ts';
+import { presentResult, previewStatement, type QueryResult, runStatement, toolSeconds } from './call.ts';
+import type { Connections, SqlConnection } from './connection.ts';
 import type { Parameters, Statement } from './engine.ts';
 import { Rows } from './rows.ts';
 import { type QueryArguments, readStatement } from './statement.ts';
-
-/** The tool gets this much time beyond a connection's own timeout, so that a write can roll back. */
-const SPARE_SECONDS = 15;
 
 const inputSchema = Type.Object({
   sql: Type.String({ minLength: 1, maxLength: 1_000_000, description: 'One statement.' }),
@@ -28,16 +24,32 @@ const inputSchema = Type.Object({
   max_rows: Type.Integer({ minimum: 1, maximum: 100_000, default: 1000, description: 'The most rows to return.' }),
 });
 
+/**
+ * The connections that `query_database` may use. With SQL of its own a model could read all that a fixed query keeps from
+ * it, so by default a database that such a query uses is closed, under whatever name it is configured.
+ */
+export function adHocConnections({ connections, queries }: Pick<ToolParts, 'connections' | 'queries'>): Connections {
+  const fixed = new Set(queries.map(({ database }) => connections.get(database)?.target));
+  return new Map([...connections].filter(([, { settings, target }]) => settings.ad_hoc ?? !fixed.has(target)));
+}
+
 export function sqlTools(parts: ToolParts): Tool[] {
-  const { databases, limits } = parts;
-  const connections = new Map(Object.entries(databases).map(([name, each]) => [name, new SqlConnection(each, parts)]));
+  const { limits } = parts;
+  const connections = adHocConnections(parts);
+  const whyNone =
+    parts.connections.size === 0
+      ? 'no connection is configured (databases)'
+      : 'every connection is only for fixed queries (databases.NAME.ad_hoc)';
   const listed = [...connections]
     .map(([name, { dialect, settings }]) => `${name} (${dialect}, ${settings.writable ? 'writable' : 'read-only'})`)
     .join(', ');
-  const longest = Math.max(0, ...Object.values(databases).map((each) => each.timeout_seconds));
 
   function read(args: QueryArguments & { connection: string }): [SqlConnection, Statement] {
     const [name, connection] = [quote(args.connection), connections.get(args.connection)];
+    if (connection === undefined && parts.connections.has(args.connection)) {
+      const setting = `databases.${args.connection}.ad_hoc`;
+      throw new ToolError(`The connection ${name} is only for fixed queries (${setting}). Use one of: ${listed}.`);
+    }
     if (connection === undefined) throw new ToolError(`There is no connection named ${name}. Use one of: ${listed}.`);
     if (args.write && !connection.settings.writable) {
       throw new ToolError(`The connection ${name} is read-only (databases.${args.connection}.writable). Nothing ran.`);
@@ -54,9 +66,9 @@ export function sqlTools(parts: ToolParts): Tool[] {
     inputSchema,
     tags: ['sql', 'postgres', 'sqlite', 'table'],
     examples: [{ arguments: { sql: 'SELECT name FROM pets WHERE age > :age', parameters: { age: 3 } } }],
-    available: connections.size > 0 || 'no connection is configured (databases)',
+    available: connections.size > 0 || whyNone,
     target: digest([...connections].map(([name, { target }]) => `${name} ${target}`).sort()),
-    timeoutSeconds: Math.min(longest + SPARE_SECONDS, limits.max_tool_seconds),
+    timeoutSeconds: toolSeconds([...connections.values()], limits),
     usualRisk: 'safe',
     async risk(args, ctx) {
       const [connection, statement] = read(args);
@@ -67,62 +79,17 @@ export function sqlTools(parts: ToolParts): Tool[] {
         reason: `It can change the database ${args.connection}. ${rating?.reason ?? ''}`.trim(),
       };
     },
-    async preview(args, ctx) {
-      const [connection, statement] = read(args);
-      const lines = [`${args.write ? 'Write to' : 'Read from'} ${args.connection} (${connection.dialect}):`, args.sql];
-      if (args.parameters !== undefined) lines.push(`Parameters: ${JSON.stringify(args.parameters)}`);
-      if (args.write) lines.push(await connection.use(ctx, (engine, signal) => engine.estimate(statement, signal)));
-      // The fingerprint is the SQL alone, because the estimate changes with the data and an approval applies to the
-      // statement.
-      return { text: lines.join('\n\n'), kind: 'sql', fingerprint: args.sql };
-    },
-    async run(args, ctx): Promise<QueryResult> {
-      const [connection, statement] = read(args);
-      const rows = new Rows(args.max_rows, limits.data_bytes);
-      const affected = await connection.use(ctx, (engine, signal) => engine.run(statement, rows, signal));
-      if (rows.cut !== undefined) ctx.metadata.truncated = true;
-      const { columns, kept } = rows;
-      return {
-        success: true,
-        columns,
-        rows: kept,
-        row_count: kept.length,
-        ...(args.write && { rows_affected: affected }),
-      };
-    },
-    present: (result, args, { metadata }) => presentResult(result, args.max_rows, metadata.truncated === true),
+    preview: (args, ctx) =>
+      previewStatement(...read(args), ctx, { database: args.connection, sql: args.sql, parameters: args.parameters }),
+    run: (args, ctx) => runStatement(...read(args), ctx, new Rows(args.max_rows, limits.data_bytes)),
+    present: (result, args, { metadata }) =>
+      presentResult(result, metadata.truncated === true ? whyCut(result, args.max_rows) : undefined),
   });
   return [tool];
 }
 
-export interface QueryResult {
-  success: true;
-  columns: string[];
-  rows: JsonObject[];
-  row_count: number;
-  rows_affected?: number | null;
-}
-
-/**
- * Formats a result for the model. Notes come first, since a long output is cut at its end. Rows are arrays, so that
- * more of them fit.
- */
-function presentResult(result: QueryResult, maxRows: number, isCut: boolean): string {
-  const { columns, rows, row_count: count, rows_affected: affected } = result;
-  const lines: string[] = [];
-  if (affected !== undefined)
-    lines.push(affected === null ? 'Committed.' : `Committed: ${counted(affected, 'row')} affected.`);
-  if (isCut) {
-    const [why, advice] =
-      count === maxRows
-        ? [`there are more than max_rows (${maxRows})`, 'Narrow the query, or page with ORDER BY and OFFSET.']
-        : [
-            `row ${count + 1} is too large to fit (limits.data_bytes)`,
-            'Select fewer columns, or substr() of long ones.',
-          ];
-    lines.push(`[Truncated: ${why}. ${affected === undefined ? advice : 'The statement still ran in full.'}]`);
-  }
-  if (columns.length > 0 || affected === undefined)
-    lines.push(`${counted(count, 'row')} of ${JSON.stringify(columns)}`);
-  return [...lines, ...rows.map((row) => JSON.stringify(columns.map((name) => row[name])))].join('\n');
+function whyCut({ row_count: count }: QueryResult, maxRows: number): [why: string, advice: string] {
+  return count === maxRows
+    ? [`there are more than max_rows (${maxRows})`, 'Narrow the query, or page with ORDER BY and OFFSET.']
+    : [`row ${count + 1} is too large to fit (limits.data_bytes)`, 'Select fewer columns, or substr() of long ones.'];
 }

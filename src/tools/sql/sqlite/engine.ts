@@ -1,8 +1,7 @@
 import { isWithin, routeOf, statOf } from '../../../guards/workspace/paths.ts';
 import { ToolError } from '../../../sdk/index.ts';
-import type { ToolParts } from '../../parts.ts';
 import { describeEffects } from '../effects.ts';
-import { changesRows, type SqlEngine, hasPlan, NO_PLAN, type Statement } from '../engine.ts';
+import { changesRows, type EngineGuards, type SqlEngine, hasPlan, NO_PLAN, type Statement } from '../engine.ts';
 import { Rows } from '../rows.ts';
 import { type SqliteJob, runInProcess, SqliteError } from './process.ts';
 
@@ -10,7 +9,7 @@ const PLAN_ROWS = 50;
 const PLAN_BYTES = 64 * 1024;
 const MISSING = "The connection's SQLite file does not exist.";
 
-export function sqliteEngine(configured: string, { processes, workspace }: ToolParts): SqlEngine {
+export function sqliteEngine(configured: string, { processes, workspace }: EngineGuards): SqlEngine {
   const { root } = workspace;
 
   async function findPython(): Promise<string> {
