@@ -100,10 +100,10 @@ export function upstreamEntry(
   tool: Tool,
   inputSchema: JsonObject,
   origin: string,
-  { instructions, fingerprinted }: { instructions: string | undefined; fingerprinted: () => JsonObject },
+  { instructions, fingerprinted, place }: { instructions?: string; fingerprinted: () => JsonObject; place?: string },
 ): CatalogTool {
   const executor: Executor = { kind: 'upstream', run: (args, ctx) => tool.run(args, ctx), instructions };
-  return entry(tool, executor, inputSchema, { origin, schemas: () => [fingerprinted()] });
+  return entry(tool, executor, inputSchema, { origin, place, schemas: () => [fingerprinted()] });
 }
 
 interface Particulars {

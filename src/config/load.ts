@@ -1,6 +1,7 @@
 import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import { isPem } from '../audit/proof/keys.ts';
+import { documentFileOf } from '../catalog/sources/upstream/settings.ts';
 import { refuseToStart } from '../contract/errors.ts';
 import type { JsonObject } from '../contract/fields.ts';
 import { settleInterruptedCommands } from '../guards/process/planted.ts';
@@ -94,6 +95,12 @@ function readConfig(
     trusted_keys: settings.audit.trusted_keys.map(keyAt),
   };
   const sinks = settings.sinks.map((sink) => ({ ...sink, path: sink.path && place(sink.path) }));
+  const upstreams = Object.fromEntries(
+    Object.entries(settings.upstreams).map(([name, each]) => {
+      const [document] = documentFileOf(each);
+      return [name, { ...each, cwd: place(each.cwd), ...(document && { openapi: place(document) }) }];
+    }),
+  );
   const keyFiles = (sources: (string | undefined)[]): string[] =>
     sources.flatMap((source) => (source && !isPem(source) ? source : []));
   return {
@@ -107,14 +114,12 @@ function readConfig(
       ...foreignDataDirs(workspace),
     ],
     auth: { ...settings.auth, jwt: jwt && { ...jwt, jwks: jwksFile ?? jwt.jwks } },
-    trusted: keyFiles([jwksFile, ...audit.trusted_keys]),
+    trusted: [...keyFiles([jwksFile, ...audit.trusted_keys]), ...Object.values(upstreams).flatMap(documentFileOf)],
     workspace,
     data_dir: settings.data_dir === undefined ? defaultDataDir(workspace) : folderAt('data_dir', settings.data_dir),
     dataDirIsDefault: settings.data_dir === undefined,
     modules: settings.modules.map((path) => place(path)),
-    upstreams: Object.fromEntries(
-      Object.entries(settings.upstreams).map(([name, each]) => [name, { ...each, cwd: place(each.cwd) }]),
-    ),
+    upstreams,
     databases: Object.fromEntries(
       Object.entries(settings.databases).map(([name, each]) => [
         name,

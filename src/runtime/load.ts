@@ -14,8 +14,11 @@ import { type Declaration, declareTools } from '../catalog/declare.ts';
 import { type CatalogTool, functionEntry, metaEntry } from '../catalog/entry.ts';
 import { type LoadedCode, loadedCode } from '../catalog/sources/loaded-code.ts';
 import { forgetModules, loadModules } from '../catalog/sources/modules.ts';
-import { upstreamFaults } from '../catalog/sources/upstream/settings.ts';
-import type { Upstream, UpstreamParts } from '../catalog/sources/upstream/upstream.ts';
+import type { Reading, Service } from '../catalog/sources/openapi/service.ts';
+import type { Source } from '../catalog/sources/upstream/listing.ts';
+import { documentFileOf, upstreamFaults } from '../catalog/sources/upstream/settings.ts';
+import type { Listed } from '../catalog/sources/upstream/tool.ts';
+import type { Upstream } from '../catalog/sources/upstream/upstream.ts';
 import { credentialsOf } from '../config/credentials.ts';
 import { RELOADED } from '../config/reload.ts';
 import type { Config } from '../config/schema.ts';
@@ -45,7 +48,7 @@ export interface ProcessServices {
   mayBeLocal: boolean;
   /** Tools from the host application. */
   inCode: readonly unknown[];
-  onListed: UpstreamParts['onListed'];
+  onListed: (upstream: Source, tools: readonly Listed[]) => Promise<void>;
 }
 
 /** One reading of the configuration and the modules. With the upstream servers' lists of tools, it makes a runtime. */
@@ -63,7 +66,9 @@ export interface LoadedConfig {
   databases: ReadonlyMap<string, Kept<SqlConnection>>;
   families: readonly Kept<CatalogTool[]>[];
   /** The longest name first, so that `git` cannot take a tool's name from `git_work`. */
-  upstreams: ReadonlyMap<string, Kept<Upstream>>;
+  upstreams: ReadonlyMap<string, Kept<Source>>;
+  /** The files of the upstreams' OpenAPI documents. */
+  documents: readonly string[];
 }
 
 /** How long a reload waits for the commands that could be changing the code which it is about to load. */
@@ -123,7 +128,7 @@ export async function load(
       ...families.flatMap(({ value }) => value),
       ...declared,
     ];
-    const upstreams = await keepUpstreams(keeper, services, config, before);
+    const { upstreams, documents } = await keepUpstreams(keeper, services, config, before);
     const version = versionOf(config, codeDigest);
     return {
       services,
@@ -138,6 +143,7 @@ export async function load(
       databases,
       families,
       upstreams,
+      documents,
     };
   } catch (error) {
     await keeper.closeAllBut(before?.keeper);
@@ -208,33 +214,59 @@ async function keepCode(
 /** Connects to the servers that are new or have changed, and waits a while for their tools. */
 async function keepUpstreams(
   keeper: Keeper,
-  { log, onListed }: ProcessServices,
+  services: ProcessServices,
   { upstreams, limits }: Config,
   before: LoadedConfig | undefined,
-): Promise<LoadedConfig['upstreams']> {
+): Promise<Pick<LoadedConfig, 'upstreams' | 'documents'>> {
+  const { log, onListed, workspace } = services;
   const entries = Object.entries(upstreams).sort(([a], [b]) => b.length - a.length);
   const faults = entries.flatMap(([name, settings]) => upstreamFaults(name, settings, limits.max_tool_seconds));
   if (faults.length > 0) throw refuseToStart('The upstreams have faults', faults);
-  if (entries.length === 0) return new Map();
-  const { Upstream } = await import('../catalog/sources/upstream/upstream.ts');
   // A result comes as text and as structured content, and media grow as base64.
-  const parts = { log, onListed, maxBytes: 4 * Math.max(limits.data_bytes, 4 * 1024 * 1024) };
+  const maxBytes = 4 * Math.max(limits.data_bytes, 4 * 1024 * 1024);
+  const parts = { log, onListed, maxBytes, workspace, place: workspacePlace(workspace.root) };
+  const [kept, documents]: [Map<string, Kept<Source>>, string[]] = [new Map(), []];
   const waits: Promise<unknown>[] = [];
-  const kept = entries.map(([name, settings]): [string, Kept<Upstream>] => {
-    const { command, args, env, cwd, url, headers, refresh_seconds: refresh } = settings;
-    const connection = [command, args, env, cwd, url, headers, refresh];
-    return [
-      name,
-      keeper.keep(before?.upstreams.get(name), connection, (atClose) => {
-        const upstream = new Upstream(name, settings, parts);
+  for (const [name, settings] of entries) {
+    const { command, args, env, cwd, openapi, url, headers, oauth, forward, refresh_seconds: refresh } = settings;
+    const keep = (own: unknown, open: () => Upstream | Service): void => {
+      const connection = [command, args, env, cwd, openapi, url, headers, oauth, refresh, own];
+      const part = keeper.keep(before?.upstreams.get(name), connection, (atClose) => {
+        const upstream = open();
         atClose(() => upstream.close());
         waits.push(within(settings.start_seconds, upstream.tried));
         return upstream;
-      }),
-    ];
-  });
+      });
+      kept.set(name, part);
+    };
+    if (openapi === undefined) {
+      const { Upstream } = await import('../catalog/sources/upstream/upstream.ts');
+      keep(undefined, () => new Upstream(name, settings, parts));
+      continue;
+    }
+    const { readFile, Service } = await import('../catalog/sources/openapi/service.ts');
+    const [path] = documentFileOf(settings);
+    const reading = path ? await readProtected(services, () => readFile(name, settings, path), before) : undefined;
+    documents.push(...(reading?.files ?? []));
+    keep([forward, reading?.digest], () => new Service(name, settings, reading ?? new URL(openapi), parts));
+  }
   await Promise.all(waits);
-  return new Map(kept);
+  return { upstreams: kept, documents };
+}
+
+/** Reads a document, and closes to tools the files that it turns out to refer to. */
+async function readProtected(
+  { workspace, processes }: ProcessServices,
+  read: () => Reading,
+  before: LoadedConfig | undefined,
+): Promise<Reading> {
+  const protect = (reading: Reading): Reading => {
+    workspace.protect(reading.files, []);
+    return reading;
+  };
+  const first = read();
+  if (before === undefined || workspace.protects(first.files, [])) return protect(first);
+  return processes.whileNoneWrites([...first.files], COMMAND_SECONDS, async () => protect(read()));
 }
 
 /** The modules count by their content, and not by their paths, which may differ between replicas. */

@@ -7,9 +7,8 @@ import { Scrubber, type Secret } from '../base/text/scrubber.ts';
 import { WorkerPool } from '../base/workers.ts';
 import type { Runtime } from '../calls/replica.ts';
 import { Catalog } from '../catalog/catalog.ts';
-import { absentListing, type Listing, listingOf } from '../catalog/sources/upstream/listing.ts';
+import { absentListing, type Listing, listingOf, type Source } from '../catalog/sources/upstream/listing.ts';
 import type { Listed } from '../catalog/sources/upstream/tool.ts';
-import type { Upstream } from '../catalog/sources/upstream/upstream.ts';
 import { credentialsOf } from '../config/credentials.ts';
 import type { Config } from '../config/schema.ts';
 import { messageOf, refuseToStart } from '../contract/errors.ts';
@@ -39,8 +38,8 @@ export class RuntimeLoader {
   readonly #first: Config;
   readonly #options: LoaderOptions;
   readonly #masker: Masker;
-  readonly #lists = new WeakMap<Upstream, readonly Listed[]>();
-  readonly #relisted = new Set<(upstream: Upstream, listed: readonly Listed[]) => Promise<void>>();
+  readonly #lists = new WeakMap<Source, readonly Listed[]>();
+  readonly #relisted = new Set<(upstream: Source, listed: readonly Listed[]) => Promise<void>>();
   #secrets: readonly Secret[];
   #services: ProcessServices | undefined;
 
@@ -54,7 +53,7 @@ export class RuntimeLoader {
   }
 
   /** `listener` is awaited for each new list of tools. If it throws, the server is asked for its list again later. */
-  onListed(listener: (upstream: Upstream, listed: readonly Listed[]) => Promise<void>): void {
+  onListed(listener: (upstream: Source, listed: readonly Listed[]) => Promise<void>): void {
     this.#relisted.add(listener);
   }
 
@@ -75,7 +74,7 @@ export class RuntimeLoader {
   }
 
   /** Takes in a server's new list. If the configuration does not fit that, all the server's tools are left out. */
-  async relist({ load: loaded, listings }: BuiltRuntime, upstream: Upstream): Promise<BuiltRuntime> {
+  async relist({ load: loaded, listings }: BuiltRuntime, upstream: Source): Promise<BuiltRuntime> {
     const { name } = upstream;
     const fresh = this.#listingOf(loaded, upstream);
     const having = (listing: Listing): Promise<BuiltRuntime> =>
@@ -95,7 +94,7 @@ export class RuntimeLoader {
     });
   }
 
-  listOf(upstream: Upstream): readonly Listed[] | undefined {
+  listOf(upstream: Source): readonly Listed[] | undefined {
     return this.#lists.get(upstream);
   }
 
@@ -130,7 +129,7 @@ export class RuntimeLoader {
     };
   }
 
-  #listingOf({ config, services }: LoadedConfig, upstream: Upstream): Listing {
+  #listingOf({ config, services }: LoadedConfig, upstream: Source): Listing {
     return listingOf(upstream, config.upstreams[upstream.name] ?? upstream.settings, this.listOf(upstream), services);
   }
 

@@ -5,8 +5,8 @@ import { VERSION } from '../base/package.ts';
 import { Loop } from '../base/timing/loop.ts';
 import type { Replica } from '../calls/replica.ts';
 import { loadedCode } from '../catalog/sources/loaded-code.ts';
+import type { Source } from '../catalog/sources/upstream/listing.ts';
 import { recordListing } from '../catalog/sources/upstream/record.ts';
-import type { Upstream } from '../catalog/sources/upstream/upstream.ts';
 import { reread } from '../config/reload.ts';
 import type { Config } from '../config/schema.ts';
 import type { ConfigStatus } from '../contract/config.ts';
@@ -137,7 +137,7 @@ export class Reloader {
 
   async #watchedFiles(): Promise<string[]> {
     const { file } = this.#built.runtime.config;
-    return [...(file ? [file] : []), ...(await loadedCode(this.#modules)).candidates];
+    return [...(file ? [file] : []), ...(await loadedCode(this.#modules)).candidates, ...this.#built.load.documents];
   }
 
   async #reload(cause: Cause): Promise<void> {
@@ -169,7 +169,7 @@ export class Reloader {
       );
   }
 
-  #relist(upstream: Upstream): Promise<void> {
+  #relist(upstream: Source): Promise<void> {
     const { loader } = this.#parts;
     return this.#swaps.add(async () => {
       const { load, listings, runtime } = this.#built;

@@ -13,13 +13,13 @@ export const page =
 export const redirect = (status: number, location: string): Page => page('text/plain', 'Moved', status, { location });
 
 /** A web site on loopback that notes every request. `/echo` repeats the request's headers. */
-export async function webSite(pages: Record<string, Page> = {}) {
+export async function webSite(pages: Record<string, Page> = {}, otherwise = page('text/plain', 'No such page', 404)) {
   const requests = [];
   const server = createServer(async (request, response) => {
     const { method, url, headers } = request;
     requests.push({ method, url, headers, body: await text(request) });
     const echo = page('application/json', JSON.stringify(headers), 200, { 'set-cookie': 'session=opened' });
-    const found = { '/echo': echo, ...pages }[url.replace(/\?.*/, '')] ?? page('text/plain', 'No such page', 404);
+    const found = { '/echo': echo, ...pages }[url.replace(/\?.*/, '')] ?? otherwise;
     found(response, request);
   }).listen(0, '127.0.0.1');
   later(() => server.close().closeAllConnections());

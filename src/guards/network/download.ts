@@ -63,12 +63,20 @@ async function read({ url, status, statusText, headers, body }: NetworkResponse)
     if (!(error instanceof TooLarge)) throw error;
     tooLarge = error;
   }
-  return { url, status, statusText, headers, ...typeOf(headers), bytes: Buffer.concat(chunks), tooLarge };
+  return {
+    url,
+    status,
+    statusText,
+    headers,
+    ...typeOf(headers.get('content-type')),
+    bytes: Buffer.concat(chunks),
+    tooLarge,
+  };
 }
 
-function typeOf(headers: Headers): Pick<Download, 'type' | 'charset'> {
+export function typeOf(contentType: string | null | undefined): Pick<Download, 'type' | 'charset'> {
   try {
-    const { essence, params } = new MIMEType(headers.get('content-type') ?? '');
+    const { essence, params } = new MIMEType(contentType ?? '');
     return { type: essence, charset: params.get('charset') ?? undefined };
   } catch {
     return { type: '', charset: undefined };

@@ -8,7 +8,7 @@ import {
   isText,
   textOf,
 } from '../../guards/network/download.ts';
-import { isReading } from '../../guards/network/guard.ts';
+import { isMethodOverride, isReading } from '../../guards/network/guard.ts';
 import { readUrl } from '../../guards/network/rules.ts';
 import { counted } from '../../base/text/counted.ts';
 import { readWithQuotes } from '../../base/text/numbers.ts';
@@ -19,8 +19,6 @@ import { longestOf, MAX_JSON_DEPTH, timeoutOf, Url } from './fields.ts';
 import { requestOf } from './request.ts';
 
 const METHODS = ['GET', 'HEAD', 'POST', 'PUT', 'PATCH', 'DELETE', 'OPTIONS'] as const;
-/** Many frameworks take these in place of the request's own method. */
-const OVERRIDE = /^(?:x-(?:http-)?method(?:-override)?|_method)$/i;
 
 interface Body {
   value: unknown;
@@ -83,7 +81,7 @@ export function callApi({ network, limits }: ToolParts): Tool {
       const url = readUrl(args.url);
       if (!isReading(args.method))
         return { risk: 'dangerous', reason: `A ${args.method} can change things at ${url.host}.` };
-      const override = [...headers.keys(), ...url.searchParams.keys()].find((name) => OVERRIDE.test(name));
+      const override = [...headers.keys(), ...url.searchParams.keys()].find(isMethodOverride);
       return override ? { risk: 'dangerous', reason: `${override} can turn it into another method.` } : rating;
     },
     preview(args) {

@@ -19,9 +19,21 @@ export interface Listing {
   faults: string[];
 }
 
+/** An upstream that makes its own tools, so that the code for them is loaded only where there is one. */
+export interface DescribedService {
+  readonly name: string;
+  /** Why its tools are not known yet. */
+  readonly fault: string | undefined;
+  /** The tools of the last list that it gave. */
+  toolsFor(settings: UpstreamSettings): Pick<Listing, 'tools' | 'faults'>;
+}
+
+/** An upstream of either kind: an MCP server, or a service that an OpenAPI document describes. */
+export type Source = (Host | DescribedService) & { readonly settings: UpstreamSettings };
+
 /** `host` has the server's last list, and `settings` say how its tools are rated and timed. */
 export function listingOf(
-  host: Host,
+  host: Source,
   settings: UpstreamSettings,
   listed: readonly Listed[] | undefined,
   { check, log }: { check: DeclarationChecker; log: Logger },
@@ -29,6 +41,7 @@ export function listingOf(
   const { name } = host;
   if (listed === undefined)
     return absentListing(name, undefined, () => host.fault ?? `the server ${name} has only just answered`);
+  if ('toolsFor' in host) return { name, listed, absent: undefined, ...host.toolsFor(settings) };
   const tools = listed.flatMap((each) => {
     try {
       const checked = check(upstreamTool(host, settings, each));

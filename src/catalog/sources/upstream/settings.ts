@@ -21,12 +21,22 @@ export type OAuthSettings = Static<typeof OAuthSchema>;
 
 const UpstreamSchema = closed({
   command: Type.Optional(
-    Type.String({ minLength: 1, description: 'A program that speaks MCP on stdio. Give this or `url`.' }),
+    Type.String({ minLength: 1, description: 'A program that speaks MCP on stdio. Give this, `url` or `openapi`.' }),
   ),
   args: Type.Array(Type.String(), { default: [], description: 'Its arguments. No shell reads them.' }),
   env: texts('Its whole environment, but for `PATH`.'),
   cwd: Type.String({ minLength: 1, default: '.', description: 'Its working directory.' }),
-  url: Type.Optional(httpUrl('A server that speaks MCP over streamable HTTP.')),
+  openapi: Type.Optional(
+    Type.String({
+      minLength: 1,
+      description: 'The file or the URL of an OpenAPI document, whose operations are its tools.',
+    }),
+  ),
+  url: Type.Optional(
+    httpUrl(
+      "A server that speaks MCP over streamable HTTP. With `openapi`, the address that replaces the document's server.",
+    ),
+  ),
   headers: texts('Sent with each request to `url`.'),
   oauth: Type.Optional(OAuthSchema),
   forward: Type.Array(oneOf(FORWARDED), { default: [], description: 'What it is told about each call.' }),
@@ -36,7 +46,7 @@ const UpstreamSchema = closed({
   }),
   risks: Type.Record(Type.String(), oneOf(RISKS), {
     default: {},
-    description: 'The risk of single tools, by their names there or here.',
+    description: 'The risk of single tools, by their names there or here. With `openapi`, also that of a method.',
   }),
   timeout_seconds: Type.Optional(
     Type.Number({ exclusiveMinimum: 0, description: 'How long a call may take. `limits.tool_seconds` if absent.' }),
@@ -51,17 +61,31 @@ export type UpstreamSettings = Static<typeof UpstreamSchema>;
 
 export const UpstreamsSchema = Type.Record(Type.String(), UpstreamSchema, {
   default: {},
-  description: 'MCP servers whose tools join the catalog, by name.',
+  description: 'MCP servers and OpenAPI services whose tools join the catalog, by name.',
 });
 
+/** Whether an `openapi` setting is a URL, and not a file. */
+const isFetched = (openapi: string): boolean => /^https?:/i.test(openapi);
+
+/** The path of an upstream's OpenAPI document, if that is a file. */
+export function documentFileOf({ openapi }: UpstreamSettings): [path: string] | [] {
+  return openapi === undefined || isFetched(openapi) ? [] : [openapi];
+}
+
 export function upstreamFaults(name: string, settings: UpstreamSettings, maxToolSeconds: number): string[] {
-  const { command, url, args, env, headers, timeout_seconds: timeout = 0 } = settings;
+  const { command, openapi, url, args, env, headers, timeout_seconds: timeout = 0 } = settings;
   const isSet = (value: object): boolean => Object.keys(value).length > 0;
+  const isOverHttp = (url ?? openapi) !== undefined;
+  const hasLogin = (address = ''): boolean => /^https?:\/\/[^/?#]*@/i.test(address);
   return [
     !/^[a-zA-Z_][\w-]{0,31}$/.test(name) &&
       'the name must be up to 32 letters, digits, _ and -, with no digit or - first',
-    (command === undefined) === (url === undefined) && 'give either command or url',
-    url === undefined && isSet(headers) && 'headers need a url',
+    (command === undefined) !== isOverHttp && 'give either command or url, for an MCP server, or else openapi',
+    openapi !== undefined && isFetched(openapi) && !URL.canParse(openapi) && 'openapi is not a valid URL',
+    openapi !== undefined &&
+      [openapi, url].some(hasLogin) &&
+      'a login goes in an Authorization header, and not in a URL',
+    !isOverHttp && isSet(headers) && 'headers need a url',
     command === undefined && (isSet(args) || isSet(env)) && 'args and env need a command',
     timeout > maxToolSeconds && `timeout_seconds is above limits.max_tool_seconds (${maxToolSeconds})`,
   ].flatMap((fault) => (fault ? `upstreams.${name}: ${fault}` : []));

@@ -1,0 +1,133 @@
+import { unescape } from 'node:querystring';
+import type { JsonObject } from '../../../contract/fields.ts';
+import { child } from '../../../base/values.ts';
+import { writeExactly } from '../../../base/text/numbers.ts';
+import { ToolError } from '../../../sdk/tool-error.ts';
+import { type Configured, PLACEHOLDER } from './parameters.ts';
+import type { Location, Parameter, Plan } from './plan.ts';
+import { assignments, expand, type Pair, pairsOf, percent, refusal, type Styled, verbatim } from './styles.ts';
+
+/** What a call's arguments put before the body. It has nothing from the configuration. */
+export interface Head {
+  /** From the server's base path on, and encoded. */
+  path: string;
+  /** Each is `name=value`, as is each cookie. */
+  query: string[];
+  cookies: string[];
+  headers: Pair[];
+}
+
+type Given = Parameter & Styled;
+
+export function headOf(plan: Plan, args: JsonObject, configured: Configured): Head {
+  const given = plan.parameters.flatMap((parameter): Given[] => {
+    const value = child(args, parameter.argument);
+    // Only JSON can spell null. Anywhere else it means that there is no value.
+    if (value === undefined || (value === null && !parameter.isJson)) return [];
+    return [{ ...parameter, value: parameter.isJson ? writeExactly(value) : value }];
+  });
+  const at = (location: Location): Given[] => given.filter((each) => each.in === location);
+  const pairsAt = (location: 'query' | 'cookie', others: readonly string[]): string[] => {
+    const declared = plan.parameters.filter((each) => each.in === location).map(({ name }) => name);
+    return assignments(pairsOf(at(location), [...declared, ...configured[location], ...others]));
+  };
+  const [template = '', ...rest] = plan.path.split('?');
+  const fixed = filled(rest.join('?'), at('path'));
+  const segments = template.split('/').map((segment) => segmentOf(segment, at('path')));
+  return {
+    path: segments.join('/'),
+    query: [
+      ...(fixed ? [fixed] : []),
+      // Many frameworks read the query and the body as one set of parameters.
+      ...pairsAt('query', [
+        ...new URLSearchParams(fixed).keys(),
+        ...at('path').map(({ name }) => name),
+        ...(plan.body?.names ?? []),
+      ]),
+    ],
+    cookies: pairsAt('cookie', []),
+    headers: at('header').map((each) => [each.name, headerOf(each)]),
+  };
+}
+
+function filled(template: string, given: readonly Given[]): string {
+  const parts = template.split(PLACEHOLDER).map((part, at) => {
+    if (at % 2 === 0) return part.replace(/[^\w!$&'()*+,;=:@%./?~-]+/gu, percent);
+    const found = given.find(({ name }) => name === part);
+    const text = found ? expand(found, percent) : '';
+    if (text === '') throw refusal(part, 'is part of the path, and cannot be empty');
+    return text;
+  });
+  return parts.join('');
+}
+
+/** Servers and proxies decode a path before they route it, and some do so twice. So encoding a slash or a dot is not enough. */
+function segmentOf(template: string, given: readonly Given[]): string {
+  const segment = filled(template, given);
+  const inside = given.filter(({ name }) => template.includes(`{${name}}`));
+  const [first] = inside;
+  if (first === undefined) return segment;
+  const steps = unescape(unescape(segment)).split(/[/\\]/);
+  if (steps.length > 1 && !inside.some(({ takesSlashes }) => takesSlashes))
+    throw refusal(first.argument, 'is one part of the path, and cannot hold a slash');
+  // Java's servers drop what follows a semicolon, which is how a matrix parameter starts.
+  const isOdd = (step: string): boolean =>
+    /^\s*\.{1,2}\s*(?:;|$)|^$|\p{Cc}/u.test(step) || (step.startsWith(';') && first.style !== 'matrix');
+  if (steps.some(isOdd))
+    throw refusal(
+      first.argument,
+      'would change the path around it. No part of it can be empty, "." or "..", or have a control character',
+    );
+  return segment;
+}
+
+function headerOf(given: Given): string {
+  const text = expand(given, verbatim);
+  // JSON has a spelling in ASCII for every character.
+  const written = given.isJson
+    ? text.replace(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`)
+    : text;
+  if (/[^\t -~]|^\s|\s$/.test(written))
+    throw refusal(given.argument, 'is a header, so it must be one line of ASCII with no space at either end');
+  return written;
+}
+
+/** Knows the routes of a document, so that an argument cannot turn one operation's path into another's. */
+export class Routes {
+  readonly #routes: readonly Pick<Plan, 'method' | 'path'>[];
+  readonly #rivals = new WeakMap<Plan, { path: string; pattern: RegExp }[]>();
+
+  constructor(routes: readonly Pick<Plan, 'method' | 'path'>[]) {
+    this.#routes = routes;
+  }
+
+  /** With `export` for the id, `/orders/{id}` would reach `/orders/export`, which may have another risk and other rules. */
+  requireOwn(plan: Plan, { path }: Head): void {
+    if (!plan.path.includes('{')) return;
+    const rivals = this.#rivals.get(plan) ?? this.#rivalsOf(plan);
+    this.#rivals.set(plan, rivals);
+    const decoded = unescape(path);
+    const rival = rivals.find(({ pattern }) => pattern.test(decoded));
+    if (rival !== undefined)
+      throw new ToolError(
+        `Nothing was sent, because these arguments make the path of another operation, ${plan.method} ${rival.path}.`,
+      );
+  }
+
+  /** A service prefers the route that spells out more of the path. */
+  #rivalsOf(plan: Plan): { path: string; pattern: RegExp }[] {
+    const bare = (path: string): string => path.replace(/[?#].*/s, '');
+    const segmentsOf = (path: string): string[] => bare(path).split('/');
+    const spelt = (path: string): number => segmentsOf(path).filter((each) => !each.includes('{')).length;
+    const letters = (path: string): number => bare(path).replace(PLACEHOLDER, '').length;
+    const isPreferred = (path: string): boolean =>
+      (spelt(path) - spelt(plan.path) || letters(path) - letters(plan.path)) > 0;
+    return this.#routes
+      .filter(({ method, path }) => method === plan.method && isPreferred(path))
+      .map(({ path }) => {
+        const parts = bare(path).split(PLACEHOLDER);
+        const source = parts.map((part, at) => (at % 2 === 0 ? part.replace(/[^\w/]/g, '\\$&') : '[^/]+')).join('');
+        return { path, pattern: new RegExp(`^${source}$`, 'i') };
+      });
+  }
+}
