@@ -9,11 +9,18 @@ export { MASK };
 /** A `word` is a secret that also has an innocent use, such as a password that is the database's name. */
 export type Secret = string | { word: string };
 
+/** A slow call may still repeat a token that has since been replaced, so this many of one source stay known. */
+const REMEMBERED_PER_SOURCE = 16;
+
 /**
  * Replaces known secrets, also where they are escaped, encoded or cut in two. One that is an ordinary word or number is
  * replaced only where it is labelled as a secret: masking every `postgres` would spoil the text, and give it away.
  */
 export class Scrubber {
+  /** The secrets that this process has been issued while it runs, by their source, and a scrubber of them all. */
+  static readonly #issuedBy = new Map<string, readonly string[]>();
+  static #issued: Scrubber | undefined;
+
   readonly #secrets: readonly Secret[];
   readonly #spellings: readonly Spelling[];
   readonly #sieves: readonly Sieve<Spelling>[];
@@ -28,6 +35,16 @@ export class Scrubber {
     this.#secrets = secrets;
     this.#spellings = base ? [...base.#spellings, ...own] : own;
     this.#sieves = [...(base ? base.#sieves : []), ...(own.length > 0 ? [new Sieve(own, cluesOf)] : [])];
+  }
+
+  /**
+   * Makes a secret known to every scrubber, old or new. A runtime and its scrubber never change, but a token can be issued in
+   * the middle of a call, whose result may repeat it.
+   */
+  static learn(source: string, secret: string): void {
+    const earlier = (Scrubber.#issuedBy.get(source) ?? []).filter((each) => each !== secret);
+    Scrubber.#issuedBy.set(source, [secret, ...earlier].slice(0, REMEMBERED_PER_SOURCE));
+    Scrubber.#issued = new Scrubber([...Scrubber.#issuedBy.values()].flat());
   }
 
   /** One that knows a call's own secrets too. A call is likely to repeat those, so even a word needs no label. */
@@ -61,13 +78,16 @@ export class Scrubber {
 
   /** Nearly all text has no clue of any secret, and is not looked at again. */
   #suspects(text: string): readonly Spelling[] {
-    if (this.#spellings.length === 0) return [];
-    return ESCAPED_LETTERS.test(text) ? this.#spellings : this.#sift(text);
+    const issued = Scrubber.#issued;
+    if (this.#spellings.length === 0 && issued === undefined) return [];
+    if (!ESCAPED_LETTERS.test(text)) return this.#sift(text);
+    return issued ? [...this.#spellings, ...issued.#spellings] : this.#spellings;
   }
 
   #sift(text: string): readonly Spelling[] {
-    const [only] = this.#sieves;
-    return only && this.#sieves.length === 1 ? only.sift(text) : this.#sieves.flatMap((sieve) => sieve.sift(text));
+    const sieves = Scrubber.#issued ? [...this.#sieves, ...Scrubber.#issued.#sieves] : this.#sieves;
+    const [only] = sieves;
+    return only && sieves.length === 1 ? only.sift(text) : sieves.flatMap((sieve) => sieve.sift(text));
   }
 
   #scrub(text: string, counts: (spelling: Spelling) => boolean): string {

@@ -4,7 +4,6 @@ import type { JsonObject } from '../../../contract/fields.ts';
 import { BAD_BYTES, excerpt, hasBadBytes, textOf, typeOf } from '../../../guards/network/download.ts';
 import { counted } from '../../../base/text/counted.ts';
 import { readWithQuotes } from '../../../base/text/numbers.ts';
-import type { Scrubber } from '../../../base/text/scrubber.ts';
 import { ToolError } from '../../../sdk/tool-error.ts';
 import { type Expected, isJsonType } from './plan.ts';
 import type { Reply } from './transport.ts';
@@ -17,8 +16,6 @@ export interface Asked {
   url: string;
   isWrite: boolean;
   expected: Expected;
-  /** It knows the OAuth tokens, which the server's own scrubber does not. */
-  scrubber: Scrubber | undefined;
 }
 
 export interface Answer {
@@ -43,9 +40,7 @@ export function readAnswer(reply: Reply, asked: Asked, metadata: JsonObject): An
     asked.method === 'OPTIONS' ||
     USEFUL_HEADER.test(name) ||
     asked.expected.headers.includes(name);
-  const headers = [...reply.headers]
-    .filter(([name]) => isShown(name) && !SECRET_HEADER.test(name))
-    .map(([name, value]) => [name, asked.scrubber?.text(value) ?? value]);
+  const headers = [...reply.headers].filter(([name]) => isShown(name) && !SECRET_HEADER.test(name));
   metadata.status = status;
   if (headers.length > 0) metadata.headers = Object.fromEntries(headers);
   const lines = headers.map(([name, value]) => `[${name}: ${value}]`);
@@ -65,7 +60,7 @@ export function readAnswer(reply: Reply, asked: Asked, metadata: JsonObject): An
   // These do not mean that the work is done, or that the body is the whole of it.
   if (status === 202 || status > 203) lines.unshift(`[${answered}.]`);
 
-  const { type, text } = bodyOf(reply, asked);
+  const { type, text } = bodyOf(reply);
   if (text === undefined) {
     const [bytes, mimeType] = [reply.bytes.length, type || 'application/octet-stream'];
     const said = `[The answer is ${counted(bytes, 'byte')} of ${mimeType}, which is not text.]`;
@@ -81,13 +76,12 @@ export function readAnswer(reply: Reply, asked: Asked, metadata: JsonObject): An
 }
 
 /** `text` is undefined for a body that is not text, whatever its type says. */
-function bodyOf({ headers, bytes }: Reply, { scrubber }: Asked): { type: string; text: string | undefined } {
+function bodyOf({ headers, bytes }: Reply): { type: string; text: string | undefined } {
   const { type, charset } = typeOf(headers.get('content-type'));
   const isSaidText = /^text\/|[/+](?:json|xml|yaml)$/.test(type);
   const isSaidBinary = /^(?:image|audio|video|font)\/|pdf$/.test(type);
   const text = isSaidText || (!isSaidBinary && isUtf8(bytes)) ? textOf({ bytes, charset }) : undefined;
-  if (text === undefined || text.includes('\0')) return { type, text: undefined };
-  return { type, text: scrubber?.text(text) ?? text };
+  return { type, text: text?.includes('\0') ? undefined : text };
 }
 
 function mediaOf(bytes: Buffer, mimeType: string, uri: string): ContentBlock {
@@ -99,7 +93,7 @@ function mediaOf(bytes: Buffer, mimeType: string, uri: string): ContentBlock {
 
 function failureOf(reply: Reply, asked: Asked, answered: string, lines: readonly string[]): ToolError {
   const { status, bytes, unread } = reply;
-  const { type, text = `[${counted(bytes.length, 'byte')} of ${type || 'binary data'}]` } = bodyOf(reply, asked);
+  const { type, text = `[${counted(bytes.length, 'byte')} of ${type || 'binary data'}]` } = bodyOf(reply);
   const said = unread === undefined ? excerpt(text.trim(), MAX_MESSAGE) : `[Its body ${unread}.]`;
   const isUnknown = asked.isWrite && !isRefusal(status);
   const sentences = [

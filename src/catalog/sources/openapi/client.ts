@@ -104,7 +104,7 @@ export class ServiceClient {
       throw error instanceof Unanswered ? this.#failureOf(error, isWrite) : error;
     });
     const asked = { upstream: this.#upstream, method: plan.method, url: plan.server + head.path, isWrite, expected };
-    return readAnswer(reply, { ...asked, scrubber: this.#tokens?.scrubber }, ctx.metadata);
+    return readAnswer(reply, asked, ctx.metadata);
   }
 
   /** Sends a request with the configured credentials. */

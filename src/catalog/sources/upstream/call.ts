@@ -1,4 +1,4 @@
-import { type Client, SdkHttpError, type Tool } from '@modelcontextprotocol/client';
+import { type Client, InsufficientScopeError, SdkHttpError, type Tool } from '@modelcontextprotocol/client';
 import { codeOf, messageOf } from '../../../contract/errors.ts';
 import type { JsonObject } from '../../../contract/fields.ts';
 import { isAnswer, isTooLarge, NO_TIMEOUT_MS } from '../mcp-client.ts';
@@ -6,12 +6,15 @@ import { child, listOf, objectOf } from '../../../base/values.ts';
 import { head } from '../../../base/text/cut.ts';
 import { markValue, unmarkValue, writeExactly } from '../../../base/text/numbers.ts';
 import type { RunContext } from '../../../sdk/context.ts';
-import { ToolError } from '../../../sdk/tool-error.ts';
+import { isToolError, ToolError } from '../../../sdk/tool-error.ts';
 import { type Answer, describeRequests, readAnswer } from './answer.ts';
 import { UNREAD } from './connection.ts';
+import { forwardedContext, forwardedHeaders } from './forwarded.ts';
+import type { UpstreamSettings } from './settings.ts';
 
 export interface Forward {
   upstream: string;
+  settings: Pick<UpstreamSettings, 'forward' | 'url'>;
   /** As the server listed it. */
   tool: Pick<Tool, 'name' | 'inputSchema'>;
   isSafe: boolean;
@@ -19,6 +22,7 @@ export interface Forward {
   onFault: () => void;
 }
 
+const CONTEXT_KEY = 'toolbooth/context';
 const NEVER_SENT =
   /^(?:ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH|UND_ERR_CONNECT_TIMEOUT|NOT_CONNECTED)$/;
 
@@ -26,12 +30,16 @@ const NEVER_SENT =
 export async function forward(client: Client, to: Forward, args: JsonObject, ctx: RunContext): Promise<Answer> {
   const { name, inputSchema } = to.tool;
   const server = `The server ${to.upstream}`;
+  const { forward: told, url } = to.settings;
+  const context = told.length > 0 && { _meta: { [CONTEXT_KEY]: forwardedContext(told, ctx) } };
+  // A gateway before the server, or another Toolbooth, reads the context from the headers.
+  const headers = { 'idempotency-key': ctx.callId, ...(url !== undefined && forwardedHeaders(told, ctx)) };
   try {
     const result = await client.callTool(
-      { name, arguments: objectOf(markValue(args)) },
+      { name, arguments: objectOf(markValue(args)), ...context },
       {
         toolDefinition: { name, inputSchema },
-        headers: { 'idempotency-key': ctx.callId },
+        headers,
         signal: ctx.signal,
         timeout: NO_TIMEOUT_MS,
         onprogress: ({ progress, total, message }) => ctx.progress(progress, total, message),
@@ -46,6 +54,8 @@ export async function forward(client: Client, to: Forward, args: JsonObject, ctx
     if (ctx.signal.aborted) {
       throw to.isSafe ? error : new ToolError(`${server} was told to stop, and may not have.`, { outcome: 'unknown' });
     }
+    // There was no token to send the call with.
+    if (isToolError(error)) throw error;
     if (isAnswer(error))
       throw new ToolError(`${server} answered with an error: ${error.message}${detailOf(unmarkValue(error.data))}`);
     if (isTooLarge(error)) {
@@ -55,7 +65,8 @@ export async function forward(client: Client, to: Forward, args: JsonObject, ctx
     }
     to.onFault();
     const isRefused =
-      error instanceof SdkHttpError && error.status >= 400 && error.status < 500 && error.status !== 408;
+      error instanceof InsufficientScopeError ||
+      (error instanceof SdkHttpError && error.status >= 400 && error.status < 500 && error.status !== 408);
     if (isRefused || NEVER_SENT.test(codeOf(error instanceof TypeError ? error.cause : error) ?? ''))
       throw new ToolError(`${server} did not take the call: ${why}\nNothing ran. Try again in a moment.`);
     throw new ToolError(`${server} was sent the call, and gave no usable answer: ${why}`, { outcome: 'unknown' });

@@ -6,11 +6,14 @@ import { unmarkValue } from '../../../base/text/numbers.ts';
 import { unlessAborted } from '../../../base/timing/within.ts';
 import { overHttp } from './http.ts';
 import { isHandshake } from './message.ts';
+import type { Tokens } from './oauth.ts';
 import type { UpstreamSettings } from './settings.ts';
 import { overStdio } from './stdio.ts';
 
 export interface Line {
   settings: UpstreamSettings;
+  /** Present if the settings have `oauth`. */
+  tokens: Tokens | undefined;
   log: Logger;
   /** The longest message that is read. */
   maxBytes: number;
@@ -29,8 +32,8 @@ const UNCHECKED: StandardSchemaV1 = {
 };
 
 export async function connect(line: Line): Promise<Client> {
-  const { settings, maxBytes, log } = line;
-  if (settings.url !== undefined) return open(line, 'auto', overHttp(settings.url, settings.headers, maxBytes));
+  const { settings, tokens, maxBytes, log } = line;
+  if (settings.url !== undefined) return open(line, 'auto', overHttp(settings.url, settings.headers, maxBytes, tokens));
   // Probing for the newer revision starts a program twice, so only one that refuses the older is asked.
   return open(line, 'legacy', overStdio(settings, maxBytes, log)).catch((error: unknown) => {
     if (error instanceof ProtocolError) return open(line, 'auto', overStdio(settings, maxBytes, log));

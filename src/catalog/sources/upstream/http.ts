@@ -1,21 +1,40 @@
-import type { Transport } from '@modelcontextprotocol/client';
+import type { FetchLike, Transport } from '@modelcontextprotocol/client';
 import { HttpTransport, tooLargeAnswer, tooLargeError, withLongNumbers } from '../mcp-client.ts';
 import { Gatherer } from './gatherer.ts';
 import { forSdk } from './message.ts';
+import type { Tokens } from './oauth.ts';
 
 const [NEWLINE, RETURN] = [10, 13];
 /** Only this many answers of one server are read beyond `SMALL_BYTES` at a time. The others wait in their sockets. */
 const [LARGE_AT_ONCE, SMALL_BYTES] = [4, 1024 * 1024];
 
-export function overHttp(url: string, headers: Record<string, string>, maxBytes: number): Transport {
+export function overHttp(url: string, headers: Record<string, string>, maxBytes: number, tokens?: Tokens): Transport {
+  const send = tokens ? withToken(tokens) : fetch;
   const places = new Places();
   const bounded = async (address: string | URL, init?: RequestInit): Promise<Response> => {
-    const response = await fetch(address, init);
+    const response = await send(address, init);
     if (response.body === null) return response;
     const isStream = /^text\/event-stream/i.test(response.headers.get('content-type') ?? '');
     return new Response((isStream ? boundedEvents : boundedBody)(response.body, maxBytes, places.claim()), response);
   };
   return new HttpTransport(new URL(url), { requestInit: { headers }, fetch: withLongNumbers(bounded, forSdk) });
+}
+
+/** A request that is refused with 401 has not run, so it is sent once more, with a new token. */
+function withToken(tokens: Tokens): FetchLike {
+  const send: FetchLike = async (address, init) => {
+    const [headers, header] = [new Headers(init?.headers), await tokens.header(init?.signal ?? undefined)];
+    headers.set('authorization', header);
+    const response = await fetch(address, { ...init, headers });
+    if (response.status === 401) tokens.refused(header);
+    return response;
+  };
+  return async (address, init) => {
+    const first = await send(address, init);
+    if (first.status !== 401) return first;
+    await first.body?.cancel().catch(() => {});
+    return send(address, init);
+  };
 }
 
 /** Is told how many bytes a reader holds, and settles when it may hold more. */

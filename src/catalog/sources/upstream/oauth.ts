@@ -12,15 +12,14 @@ const ANSWER_SECONDS = 10;
 const MAX_ANSWER_BYTES = 256 * 1024;
 /** A token is replaced this long before it expires, or halfway through its life if that is later. */
 const MARGIN_SECONDS = 60;
-/** A slow call may still repeat a token that has been replaced, so this many stay secret. */
-const REMEMBERED_TOKENS = 16;
 
-/** Gets and keeps the bearer token of one upstream, by the client credentials grant of RFC 6749, section 4.4. */
+/**
+ * Gets and keeps the bearer token of one upstream, by the client credentials grant of RFC 6749, section 4.4. Every scrubber
+ * learns each token, so an upstream that repeats one needs no further care.
+ */
 export class Tokens {
   readonly #settings: OAuthSettings;
   readonly #login: string;
-  #issued: string[] = [];
-  #scrubber: Scrubber;
   #current: { header: string; goodUntil: number } | undefined;
   #fetching: Promise<string> | undefined;
 
@@ -28,12 +27,6 @@ export class Tokens {
     this.#settings = settings;
     const login = `${formEncoded(settings.client_id)}:${formEncoded(settings.client_secret)}`;
     this.#login = Buffer.from(login).toString('base64');
-    this.#scrubber = new Scrubber([this.#login]);
-  }
-
-  /** Knows the tokens, which the server's own scrubber does not. Whatever the upstream answers must pass through it. */
-  get scrubber(): Scrubber {
-    return this.#scrubber;
   }
 
   /** The value of the Authorization header. Throws a `ToolError` if there is no token to be had, or if `signal` aborts. */
@@ -45,7 +38,7 @@ export class Tokens {
       return await (signal ? unlessAborted(this.#fetching, signal) : this.#fetching);
     } catch (error) {
       const why = signal?.aborted ? 'the wait for it was cut short' : messageOf(error);
-      const shown = head(this.#scrubber.with([this.#settings.client_secret]).text(why), 500);
+      const shown = head(new Scrubber([this.#login, this.#settings.client_secret]).text(why), 500);
       throw new ToolError(`No OAuth token could be had for the upstream: ${shown}\nNothing ran.`);
     }
   }
@@ -58,8 +51,8 @@ export class Tokens {
   async #fetch(): Promise<string> {
     const askedAt = Date.now();
     const { token, seconds } = tokenOf(await this.#ask());
-    this.#issued = [token, ...this.#issued].slice(0, REMEMBERED_TOKENS);
-    this.#scrubber = new Scrubber([this.#login, ...this.#issued]);
+    const { token_url: url, client_id: id, scopes } = this.#settings;
+    Scrubber.learn(JSON.stringify([url, id, scopes]), token);
     const header = `Bearer ${token}`;
     this.#current = { header, goodUntil: askedAt + 1000 * Math.max(seconds - MARGIN_SECONDS, seconds / 2) };
     return header;

@@ -73,7 +73,7 @@ export function documentFileOf({ openapi }: UpstreamSettings): [path: string] | 
 }
 
 export function upstreamFaults(name: string, settings: UpstreamSettings, maxToolSeconds: number): string[] {
-  const { command, openapi, url, args, env, headers, timeout_seconds: timeout = 0 } = settings;
+  const { command, openapi, url, args, env, headers, oauth, timeout_seconds: timeout = 0 } = settings;
   const isSet = (value: object): boolean => Object.keys(value).length > 0;
   const isOverHttp = (url ?? openapi) !== undefined;
   const hasLogin = (address = ''): boolean => /^https?:\/\/[^/?#]*@/i.test(address);
@@ -86,6 +86,10 @@ export function upstreamFaults(name: string, settings: UpstreamSettings, maxTool
       [openapi, url].some(hasLogin) &&
       'a login goes in an Authorization header, and not in a URL',
     !isOverHttp && isSet(headers) && 'headers need a url',
+    !isOverHttp && oauth !== undefined && 'oauth needs a url',
+    oauth !== undefined &&
+      Object.keys(headers).some((header) => header.toLowerCase() === 'authorization') &&
+      'give either oauth or an Authorization header',
     command === undefined && (isSet(args) || isSet(env)) && 'args and env need a command',
     timeout > maxToolSeconds && `timeout_seconds is above limits.max_tool_seconds (${maxToolSeconds})`,
   ].flatMap((fault) => (fault ? `upstreams.${name}: ${fault}` : []));

@@ -12,6 +12,7 @@ import { ToolError } from '../../../sdk/tool-error.ts';
 import type { Answer } from './answer.ts';
 import { forward } from './call.ts';
 import { connect, listTools } from './connection.ts';
+import { Tokens } from './oauth.ts';
 import type { UpstreamSettings } from './settings.ts';
 import { type Host, type Listed, readListed } from './tool.ts';
 
@@ -36,6 +37,7 @@ export class Upstream implements Host {
   instructions: string | undefined;
   readonly #parts: UpstreamParts;
   readonly #log: Logger;
+  readonly #tokens: Tokens | undefined;
   readonly #closing = new AbortController();
   readonly #loop: Loop;
   #client: Client | undefined;
@@ -52,6 +54,7 @@ export class Upstream implements Host {
     this.settings = settings;
     this.fault = `the server ${name} has not answered yet`;
     this.#parts = parts;
+    this.#tokens = settings.oauth && new Tokens(settings.oauth);
     this.#log = parts.log.child({ upstream: name });
     this.#loop = new Loop(`Watching the upstream ${name}`, settings.refresh_seconds, this.#log, () => this.#look());
     this.tried = this.#refresh();
@@ -63,7 +66,8 @@ export class Upstream implements Host {
     const tool = { name: definition.name, inputSchema: { ...definition.inputSchema, type: 'object' as const } };
     this.#running++;
     try {
-      return await forward(client, { upstream: this.name, tool, isSafe, onFault: () => this.#loop.wake() }, args, ctx);
+      const to = { upstream: this.name, settings: this.settings, tool, isSafe, onFault: () => this.#loop.wake() };
+      return await forward(client, to, args, ctx);
     } finally {
       this.#running--;
     }
@@ -101,6 +105,7 @@ export class Upstream implements Host {
       };
       this.#client ??= await connect({
         settings,
+        tokens: this.#tokens,
         log: this.#log,
         maxBytes: this.#parts.maxBytes,
         signal,
