@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { cpuMs, postgresCpuMs } from './support/cpu.ts';
 import { addition, Connection, drive } from './support/load.ts';
 import { table } from './support/report.ts';
 import { KEYS, type Stage, sql } from './support/stage.ts';
@@ -6,24 +6,14 @@ import { timed } from './support/statistics.ts';
 
 const [SECONDS, BACKLOG_CALLS] = [15, 50_000];
 
-/** From Linux's `/proc`, so PostgreSQL must be on this machine. */
-function cpuMs(pid: number): number {
-  const fields = readFileSync(`/proc/${pid}/stat`, 'utf8').replace(/.*\) /, '').split(' ');
-  return 10 * (Number(fields[11]) + Number(fields[12]));
-}
-
 export async function run(stage: Stage): Promise<void> {
   const database = await stage.database();
   const server = await stage.toolbooth(database);
   const catchUp = (): Promise<unknown> => new Connection(server.url).send('/stats', undefined, KEYS.admin);
   async function meters(): Promise<number[]> {
     await catchUp();
-    const backends = await sql<{ pid: number }>(
-      database,
-      `SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'toolbooth' OR datname IS NULL`,
-    );
     const [log] = await sql<{ bytes: number }>(database, `SELECT (pg_current_wal_lsn() - '0/0')::float8 AS bytes`);
-    return [cpuMs(server.pid), backends.reduce((sum, { pid }) => sum + cpuMs(pid), 0), log?.bytes ?? 0];
+    return [cpuMs(server.pid), await postgresCpuMs(database), log?.bytes ?? 0];
   }
   await drive(server.url, addition, 64, 5);
   const before = await meters();

@@ -15,6 +15,7 @@ const BENCHMARKS: Record<string, Benchmark> = {
   upgrade: () => import('./upgrade.ts'),
   policy: () => import('./policy.ts'),
   audit: () => import('./audit.ts'),
+  filters: () => import('./filters.ts'),
   mcp: () => import('./mcp.ts'),
   discovery: () => import('./discovery.ts'),
   inbox: () => import('./inbox.ts'),

@@ -63,6 +63,10 @@ export const addition: Work = (connection, n) => add(connection, n);
 export const keyedAddition: Work = (connection, n) =>
   add(connection, n, { 'idempotency-key': randomUUID(), 'toolbooth-session': connection.session });
 
+/** The same call, made for one of 50,000 customers. */
+export const attributedAddition: Work = (connection, n) =>
+  add(connection, n, { 'toolbooth-attributes': `{"customer":"c-${n % 50_000}"}` });
+
 export interface Load {
   done: number;
   perSecond: number;

@@ -1,5 +1,5 @@
 import { validate as isUuid } from 'uuid';
-import { inSightOf, notFound } from '../calls/store/read.ts';
+import { inSightOf, notFound, requireAttributes } from '../calls/store/read.ts';
 import type { Hold } from '../calls/store/parked.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import type { Approval, ApprovalFilter, ApprovalPage, Inbox } from '../contract/approval.ts';
@@ -91,6 +91,7 @@ export async function listApprovals(
     .and('id IN (SELECT call_id FROM votes WHERE principal = ?)', filter.decided_by)
     .during('created_at', filter)
     .and('id > ?', filter.after);
+  await requireAttributes(db, where, filter.attributes);
   const rows = await db.query<ApprovalRow & { more: boolean }>(
     pageOf(`${SELECT} AND ${where.sql}`, 'ASC', filter.limit),
     where.parameters,

@@ -1,10 +1,9 @@
 import { stringify } from 'csv-stringify/sync';
 import { AuditEventSchema, type EventFilter } from '../contract/audit.ts';
 import type { Queryable } from '../db/database.ts';
-import { TERMS } from './placing.ts';
 import { EVENT_LINE, FORMAT } from './proof/format.ts';
 import { newestSeal, readCut, SEAL_COLUMNS, type SealRow, sealOf } from './seals.ts';
-import { eventsIn, type Span, spanOf } from './search.ts';
+import { eventsIn, isSelective, type Span, spanOf } from './search.ts';
 
 /** Each batch is one query, so a slow reader holds one batch and no connection. */
 const BATCH = 1000;
@@ -21,7 +20,7 @@ export function linesIn(db: Queryable, filter: EventFilter, span: Span, batch = 
 /** Batches of JSONL lines. With no filter but times and `after`, they are whole seals, which can be verified. */
 export async function* exportLines(db: Queryable, filter: EventFilter): AsyncGenerator<string[]> {
   const span = await spanOf(db, filter);
-  if ([filter.call_id, ...TERMS.map((column) => filter[column])].some((value) => value !== undefined)) {
+  if (isSelective(filter)) {
     yield [JSON.stringify({ export: { format: FORMAT, sealed: false } })];
     for await (const lines of linesIn(db, filter, span)) yield lines.map(({ line }) => line);
     return;

@@ -1,4 +1,5 @@
 import type { EventFilter } from '../contract/audit.ts';
+import { attributeTerms } from '../db/attributes.ts';
 import { type Queryable, theRow } from '../db/database.ts';
 import { Conditions, epoch } from '../db/page.ts';
 import { TERMS } from './placing.ts';
@@ -24,6 +25,13 @@ export async function spanOf(
     ),
   );
   return { after: Math.max(after, found.before ?? 0), last: found.last ?? found.head, head: found.head };
+}
+
+/** Whether a filter picks events by more than their time and position. */
+export function isSelective({ call_id: callId, attributes = {}, ...filter }: EventFilter): boolean {
+  return (
+    callId !== undefined || Object.keys(attributes).length > 0 || TERMS.some((column) => filter[column] !== undefined)
+  );
 }
 
 /** The conditions on an event's own columns. */
@@ -68,8 +76,12 @@ export async function* eventsIn<Row>(
   columns: string,
   most: number,
 ): AsyncGenerator<Batched<Row>[]> {
+  if (span.after >= span.last) return;
+  const terms = await termsOf(db, filter);
   for (let [after, limit] = [span.after, most]; after < span.last; ) {
-    const positions = await positionsIn(db, filter, { after, last: span.last }, limit);
+    const positions = isSelective(filter)
+      ? await positionsIn(db, filter.call_id, terms, { after, last: span.last }, limit)
+      : undefined;
     const from = after;
     after =
       positions !== undefined && positions.length < limit
@@ -89,23 +101,34 @@ export async function* eventsIn<Row>(
   }
 }
 
-/** Undefined if every position could fit. */
+/** The terms in `audit_terms` that an event must have. A filter for one call needs only those that no column can check. */
+async function termsOf(db: Queryable, filter: EventFilter): Promise<string[]> {
+  const attributes = (await attributeTerms(db, filter.attributes)).map((term) => `attribute=${term}`);
+  if (filter.call_id !== undefined) return attributes;
+  return [
+    ...attributes,
+    ...TERMS.flatMap((column) => (filter[column] === undefined ? [] : `${column}=${filter[column]}`)),
+  ];
+}
+
 async function positionsIn(
   db: Queryable,
-  filter: EventFilter,
+  callId: string | undefined,
+  terms: readonly string[],
   span: Span,
   limit: number,
-): Promise<number[] | undefined> {
-  const terms = TERMS.flatMap((column) => (filter[column] === undefined ? [] : `${column}=${filter[column]}`));
-  if (filter.call_id === undefined && terms.length === 0) return undefined;
-  const [sql, values] = filter.call_id === undefined ? [byTerms(terms.length), terms] : [BY_CALL, [filter.call_id]];
+): Promise<number[]> {
+  const [sql, values] = callId === undefined ? [byTerms(terms.length), terms] : [BY_CALL, [callId, terms]];
   const rows = await db.query<{ position: number }>(`${sql} LIMIT ${limit}`, [span.after, span.last, ...values]);
   return rows.map(({ position }) => position);
 }
 
 const BY_CALL = `
   SELECT position FROM (SELECT audit_position(id) AS position FROM audit_events WHERE call_id = $3) own
-  WHERE position > $1 AND position <= $2 ORDER BY position`;
+  WHERE position > $1 AND position <= $2 AND true = ALL (
+    SELECT coalesce((SELECT last - position = ANY (distances) FROM audit_terms WHERE term = wanted AND last >= position ORDER BY last LIMIT 1), false)
+    FROM unnest($4::text[]) wanted
+  ) ORDER BY position`;
 
 /**
  * Leaps from batch to batch: each step takes every term's next batch, and goes on from the furthest of them. So it takes

@@ -12,6 +12,9 @@ export interface CallsFlags extends ConnectFlags {
   tool?: string;
   principal?: string;
   session?: string;
+  attribute?: Record<string, string>;
+  since?: string;
+  until?: string;
   limit: number;
   after?: string;
 }
@@ -26,7 +29,8 @@ const HEAD = [
 
 export async function listCalls(flags: CallsFlags): Promise<void> {
   const status = flags.status === undefined ? undefined : choice('--status', flags.status, CALL_STATUSES);
-  const filter = { status, tool_name: flags.tool, principal: flags.principal, session_id: flags.session };
+  const { tool, principal, session, attribute, since, until } = flags;
+  const filter = { status, tool_name: tool, principal, session_id: session, attributes: attribute, since, until };
   const [out, { client }] = [new Output(flags), await connect(flags, 'admin')];
   const { items: calls, next } = await gather(flags, async (range) => {
     const page = await client.calls({ ...filter, ...range });

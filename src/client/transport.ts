@@ -46,8 +46,8 @@ export function transportOf({
     { method, path, query = {}, body, headers = {}, signal }: Request,
     read: (response: Response) => Promise<Answer>,
   ): Promise<Answer> {
-    const search = Object.entries(query).flatMap(([name, value]): [string, string][] =>
-      value === undefined ? [] : [[name, String(value)]],
+    const search = Object.entries(query).flatMap(([name, value]) =>
+      value === undefined ? [] : parametersOf(name, value),
     );
     const address = new URL(`${url.replace(/\/$/, '')}${path}?${new URLSearchParams(search).toString()}`);
     const { json, type } = written(body);
@@ -88,6 +88,17 @@ export function transportOf({
     send: (request) => exchange(request, async (response) => JSON.parse(await response.text())),
     open: (request) => exchange(request, async (response) => response),
   };
+}
+
+function parametersOf(name: string, value: unknown): [string, string][] {
+  const attributes = name === 'attributes' && typeof value === 'object' ? value : null;
+  if (attributes === null) return [[name, String(value)]];
+  return Object.entries(attributes).map(([attribute, wanted]) => {
+    // Leaving out a customer that is undefined would list every customer's calls.
+    if (typeof wanted !== 'string' && typeof wanted !== 'number' && typeof wanted !== 'boolean')
+      throw new TypeError(`The filter's attribute "${attribute}" must be a string, a number or a boolean.`);
+    return [`attributes.${attribute}`, String(wanted)];
+  });
 }
 
 /** A bigint goes as a number with all its digits. A double beyond 2^53 may have been rounded, and the server must know that. */

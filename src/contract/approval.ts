@@ -1,6 +1,17 @@
 import { type Static, Type } from 'typebox';
 import { RememberSchema } from './access.ts';
-import { anyObject, CallId, closed, label, nullable, oneOf, PageLimit, Reason, Timestamp } from './fields.ts';
+import {
+  anyObject,
+  AttributeFilterSchema,
+  CallId,
+  closed,
+  label,
+  nullable,
+  oneOf,
+  PageLimit,
+  Reason,
+  Timestamp,
+} from './fields.ts';
 import { RequirementSchema } from './policy.ts';
 import { PreviewSchema } from './preview.ts';
 import { RISKS } from './risk.ts';
@@ -69,6 +80,7 @@ export const ApprovalFilterSchema = closed({
     oneOf(APPROVAL_STATUSES, { description: '`pending` if absent, unless `decided_by` is given.' }),
   ),
   decided_by: Type.Optional(label()),
+  attributes: Type.Optional(AttributeFilterSchema),
   since: Type.Optional(Timestamp),
   until: Type.Optional(Timestamp),
   limit: PageLimit,

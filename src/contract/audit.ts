@@ -1,6 +1,16 @@
 import { type Static, Type } from 'typebox';
 import { EVENT_TYPES } from './event-types.ts';
-import { anyObject, CallId, closed, label, nullable, oneOf, PageLimit, Timestamp } from './fields.ts';
+import {
+  anyObject,
+  AttributeFilterSchema,
+  CallId,
+  closed,
+  label,
+  nullable,
+  oneOf,
+  PageLimit,
+  Timestamp,
+} from './fields.ts';
 
 export const DecisionSchema = Type.Object({
   outcome: oneOf(['allow', 'ask', 'deny']),
@@ -50,6 +60,7 @@ export const EventFilterSchema = closed({
   principal: Type.Optional(label()),
   actor: Type.Optional(label()),
   session_id: Type.Optional(label()),
+  attributes: Type.Optional(AttributeFilterSchema),
   since: Type.Optional(Timestamp),
   until: Type.Optional(Timestamp),
   after: Type.Optional(Position),

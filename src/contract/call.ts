@@ -1,6 +1,17 @@
 import { type Static, Type } from 'typebox';
 import { ContentBlockSchema } from './content.ts';
-import { anyObject, CallId, closed, label, nullable, oneOf, PageLimit, Reason, Timestamp } from './fields.ts';
+import {
+  anyObject,
+  AttributeFilterSchema,
+  CallId,
+  closed,
+  label,
+  nullable,
+  oneOf,
+  PageLimit,
+  Reason,
+  Timestamp,
+} from './fields.ts';
 import { RequirementSchema } from './policy.ts';
 import { RISKS } from './risk.ts';
 
@@ -93,6 +104,9 @@ export const CallFilterSchema = closed({
   tool_name: Type.Optional(label()),
   principal: Type.Optional(label()),
   session_id: Type.Optional(label()),
+  attributes: Type.Optional(AttributeFilterSchema),
+  since: Type.Optional(Timestamp),
+  until: Type.Optional(Timestamp),
   limit: PageLimit,
   after: Type.Optional(CallId),
 });

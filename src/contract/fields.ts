@@ -43,5 +43,18 @@ export const LABEL_PATTERN = '^[^\\p{Cc}\\p{Cs}]*$';
 export const Timestamp = Type.String({ format: 'date-time' });
 // The format alone would admit a `urn:uuid:` prefix, which Postgres refuses.
 export const CallId = Type.String({ format: 'uuid', maxLength: 36 });
-export const PageLimit = Type.Integer({ minimum: 1, maximum: 1000, default: 100 });
+export const DEFAULT_PAGE_LIMIT = 100;
+export const PageLimit = Type.Integer({ minimum: 1, maximum: 1000, default: DEFAULT_PAGE_LIMIT });
 export const Reason = Type.String({ maxLength: 4000 });
+
+/** In a query, each attribute of a filter is a parameter of its own, whose name starts with this. */
+export const ATTRIBUTE_PREFIX = 'attributes.';
+
+export type AttributeFilter = Record<string, string | number | boolean>;
+export const AttributeFilterSchema = Type.Unsafe<AttributeFilter>({
+  type: 'object',
+  additionalProperties: { type: ['string', 'number', 'boolean'] },
+  maxProperties: 16,
+  description:
+    'Written as `attributes.NAME=VALUE`, for up to 16 names. The call must have them all. A number or a boolean matches its text.',
+});

@@ -1,6 +1,6 @@
 import swagger from '@fastify/swagger';
 import type { FastifyInstance } from 'fastify';
-import { isJsonObject, type JsonObject, LABEL_PATTERN } from '../contract/fields.ts';
+import { ATTRIBUTE_PREFIX, isJsonObject, type JsonObject, LABEL_PATTERN } from '../contract/fields.ts';
 import { ProblemSchema } from '../contract/problem.ts';
 import { VERSION } from '../base/package.ts';
 import { child, listOf, mapValues, objectOf } from '../base/values.ts';
@@ -17,6 +17,17 @@ const ANSWERS: Record<string, string> = {
   202: 'The call is still open. Location says where to read it.',
 };
 const PROBLEM = { description: 'The request was refused.', content: { [PROBLEM_TYPE]: { schema: ProblemSchema } } };
+
+/** OpenAPI has no style for dotted names. In this one, each member of an object is a parameter under its own name. */
+const ATTRIBUTES_IN_QUERY = {
+  style: 'form',
+  explode: true,
+  schema: {
+    type: 'object',
+    propertyNames: { pattern: `^${ATTRIBUTE_PREFIX.replace('.', '\\.')}` },
+    additionalProperties: { type: 'string' },
+  },
+};
 
 /** Serves the document of the routes that are added after this. */
 export async function describeRoutes(scope: FastifyInstance): Promise<void> {
@@ -61,6 +72,7 @@ function finishOperation(value: unknown): JsonObject {
   }));
   for (const parameter of listOf(operation.parameters).map(objectOf)) {
     if (child(parameter.schema, 'default') !== undefined) parameter.required = false;
+    if (parameter.in === 'query' && parameter.name === 'attributes') Object.assign(parameter, ATTRIBUTES_IN_QUERY);
   }
   if (isJsonObject(operation.requestBody)) {
     const required = ['content', 'application/json', 'schema', 'required'].reduce(child, operation.requestBody);

@@ -2,8 +2,9 @@ import type { ConfigReport } from '../contract/config.ts';
 import type { FastifyPluginAsync } from 'fastify';
 import type { ApprovalProvider } from '../approvals/providers.ts';
 import type { ToolboothConfig } from '../config/schema.ts';
-import type { Ballot } from '../contract/approval.ts';
-import type { Call, CallRequest, Envelope } from '../contract/call.ts';
+import type { ApprovalFilter, ApprovalPage, Ballot } from '../contract/approval.ts';
+import type { AuditFilter, AuditPage } from '../contract/audit.ts';
+import type { Call, CallFilter, CallPage, CallRequest, Envelope } from '../contract/call.ts';
 import type { Schemas } from '../contract/catalog.ts';
 import type { JsonObject } from '../contract/fields.ts';
 import type { PrincipalInput } from '../contract/principal.ts';
@@ -55,6 +56,12 @@ export interface DecisionOptions extends Required<AsPrincipal> {
 export interface Toolbooth {
   execute(call: CallRequest, options?: ExecuteOptions): Promise<Envelope>;
   getCall(id: string, options?: AsPrincipal & Waiting): Promise<Call>;
+  /** An auditor gets everyone's calls, and any other principal its own. */
+  calls(filter?: Partial<CallFilter>, options?: AsPrincipal): Promise<CallPage>;
+  /** For an approver or an auditor. */
+  approvals(filter: Partial<ApprovalFilter>, options: Required<AsPrincipal>): Promise<ApprovalPage>;
+  /** For an auditor. */
+  events(filter: Partial<AuditFilter>, options: Required<AsPrincipal>): Promise<AuditPage>;
   /** Runs every call in a model's response, and gives the messages to append. */
   turn(reply: object, options?: Omit<ExecuteOptions, 'includeHidden'> & { format?: TurnFormatName }): Promise<Turn>;
   getTurn(id: string, options?: AsPrincipal & Waiting): Promise<Turn>;

@@ -1,23 +1,38 @@
 import type { App } from '../app.ts';
-import type { Caller } from '../access/keyring.ts';
+import { type Caller, requireRole } from '../access/keyring.ts';
+import { listApprovals } from '../approvals/read.ts';
+import { readEvents } from '../audit/read.ts';
+import { listCalls } from '../calls/store/read.ts';
 import { type Framing, readSubmission } from '../calls/submission.ts';
 import type { Wait } from '../calls/waiters.ts';
-import { type Ballot, BallotSchema } from '../contract/approval.ts';
-import { type Call, CallRequestSchema, type Envelope, WaitSchema } from '../contract/call.ts';
+import { ApprovalFilterSchema, type ApprovalPage, type Ballot, BallotSchema } from '../contract/approval.ts';
+import { AuditFilterSchema, type AuditPage } from '../contract/audit.ts';
+import {
+  type Call,
+  CallFilterSchema,
+  type CallPage,
+  CallRequestSchema,
+  type Envelope,
+  WaitSchema,
+} from '../contract/call.ts';
+import { DEFAULT_PAGE_LIMIT } from '../contract/fields.ts';
 import type { LimitSettings } from '../contract/settings.ts';
 import { type Turn, TurnQuerySchema } from '../contract/turn.ts';
-import { orRefuse, validatorFor } from '../schema/validator.ts';
+import { orRefuse, type Validator, validatorFor } from '../schema/validator.ts';
 import { overTheWire, requireKnownOptions } from './input.ts';
 import type { AsPrincipal, ExecuteOptions, Toolbooth, Waiting } from './types.ts';
 
 const requests = validatorFor(CallRequestSchema);
 const ballots = validatorFor(BallotSchema);
 const turnQueries = validatorFor(TurnQuerySchema);
+const callFilters = validatorFor(CallFilterSchema);
+const approvalFilters = validatorFor(ApprovalFilterSchema);
+const eventFilters = validatorFor(AuditFilterSchema);
 const waits = validatorFor(WaitSchema);
 
 /** The library's door. Like the HTTP one, it only translates. */
 export function verbsOf({
-  replica: { runtimes, limits },
+  replica: { db, runtimes, limits },
   exporter,
   reloader,
   fleet,
@@ -40,6 +55,23 @@ export function verbsOf({
     async getCall(id, options = {}): Promise<Call> {
       requireKnownOptions(options, ['principal', 'wait']);
       return pipeline.get(callerOf(options), String(id), waitOf(options));
+    },
+    async calls(filter = {}, options = {}): Promise<CallPage> {
+      requireKnownOptions(options, ['principal']);
+      return listCalls(db, callerOf(options).principal, filterOf(callFilters, filter));
+    },
+    async approvals(filter, given): Promise<ApprovalPage> {
+      const options = { ...given };
+      requireKnownOptions(options, ['principal']);
+      const caller = callerOf(options);
+      requireRole(caller, 'approver', 'auditor');
+      return listApprovals(db, runtimes.current.catalog, caller.principal, filterOf(approvalFilters, filter));
+    },
+    async events(filter, given): Promise<AuditPage> {
+      const options = { ...given };
+      requireKnownOptions(options, ['principal']);
+      requireRole(callerOf(options), 'auditor');
+      return readEvents(db, filterOf(eventFilters, filter));
     },
     async turn(reply, options = {}): Promise<Turn> {
       requireKnownOptions(options, ['principal', 'sessionId', 'attributes', 'idempotencyKey', 'format', 'wait']);
@@ -84,6 +116,14 @@ function framingOf({ sessionId, attributes, idempotencyKey }: ExecuteOptions, li
     attributes: overTheWire(attributes, limits) ?? undefined,
     idempotency_key: idempotencyKey,
   };
+}
+
+/** A filter is checked as it is. As JSON it would lose an attribute that is undefined, and then match too much. */
+function filterOf<Filter>(
+  filters: Validator<Filter>,
+  { limit = DEFAULT_PAGE_LIMIT, ...rest }: { limit?: number } = {},
+): Filter {
+  return orRefuse(filters.check({ ...rest, limit }), 'filter');
 }
 
 function ballotOf({ reason, revision, arguments: edited, remember }: Ballot, limits: LimitSettings): Ballot {

@@ -264,3 +264,21 @@ test("chat gives the model only the model's key, and follows no redirect with it
   expect(JSON.stringify(model.requests)).not.toContain(KEYS.bot);
   expect(elsewhere.requests).toEqual([]);
 });
+
+test('the listing commands filter by attribute, and calls by time', async () => {
+  const refund = (customer: string) =>
+    server.bot.call('refund', {}, { 'toolbooth-attributes': JSON.stringify({ customer, tier: 2 }) });
+  const [{ id }] = [await refund('a=b'), await refund('other')];
+  const flags = '--attribute customer=a=b --attribute tier=2';
+  const [calls, old, held, tail, nameless] = await Promise.all([
+    json('root', `calls ${flags} --since 1h`),
+    json('root', `calls ${flags} --until 1h`),
+    json('root', `approvals list ${flags}`),
+    cli('root', `audit tail ${flags} --after 0 --no-follow --json`),
+    cli('root', 'calls --attribute customer'),
+  ]);
+  expect([calls.calls, old.calls, held.approvals]).toMatchObject([[{ id }], [], [{ id }]]);
+  const events = tail.stdout.trim().split('\n');
+  expect(events.map((line) => JSON.parse(line).call_id)).toEqual([id, id]);
+  expect(nameless).toMatchObject({ code: 2, stderr: expect.stringContaining('such as customer=42') });
+});

@@ -68,6 +68,17 @@ describe.for(fixtures)('what release $release stored ($storage)', ({ release, st
     expect(answersNow['/calls?session_id=odd'].calls.map(({ data }) => data.memo)).toContain('a\0b\ud800c');
   });
 
+  test('old calls and their events are found by attribute', async () => {
+    const read = async (path: string) => (await server.auditor.get(path)).body;
+    const { calls } = answersNow['/calls?session_id=odd'];
+    const { events } = await read('/audit?session_id=odd');
+    expect([calls.length > 0, events.length]).toEqual([true, 4 * calls.length]);
+    const filter = 'attributes.customer=c-1&attributes.tier=2';
+    expect((await read(`/calls?${filter}`)).calls).toEqual(calls);
+    expect((await read(`/audit?${filter}`)).events).toEqual(events);
+    expect((await read(`/audit?${filter}&event_type=result`)).events).toHaveLength(calls.length);
+  });
+
   test('a used idempotency key gives its call again, and refuses another request', async () => {
     expect((await repeat(work.keyed)).body).toMatchObject({ id: work.keyed.id, data: { memo: 'keyed' } });
     const other = { ...work.keyed, body: { name: 'note', arguments: { memo: 'keyed otherwise' } } };

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { epoch } from '../../db/page.ts';
 
 /**
  * Makes UUIDv7s that sort in the order they were made, with a counter after the millisecond. The random bits come from
@@ -18,8 +19,19 @@ export function callIds(): () => string {
   };
 }
 
-/** An id below that of any call made since this time. An id starts with a replica's time, and an hour allows for that being wrong. */
+/** An id starts with a replica's time, and this allows for that being wrong. */
+const CLOCK_ERROR_MS = 3_600_000;
+
+function firstIdAt(milliseconds: number): string {
+  return Math.max(0, Math.round(milliseconds)).toString(16).padStart(12, '0').padEnd(32, '0');
+}
+
+/** An id below that of any call made since this time. */
 export function idBefore(since: string | undefined): string {
-  const time = Math.max(0, Date.parse(since ?? '') - 3_600_000) || 0;
-  return time.toString(16).padStart(12, '0').padEnd(32, '0');
+  return firstIdAt(1000 * (epoch(since) || 0) - CLOCK_ERROR_MS);
+}
+
+/** An id above that of any call made before this time. */
+export function idAfter(until: string): string {
+  return firstIdAt(1000 * (epoch(until) || 0) + CLOCK_ERROR_MS);
 }

@@ -4,12 +4,15 @@ import { quote } from '../../base/text/cut.ts';
 import type { Catalog } from '../../catalog/catalog.ts';
 import type { CallFilter, CallPage } from '../../contract/call.ts';
 import { RequestError } from '../../contract/errors.ts';
+import type { AttributeFilter } from '../../contract/fields.ts';
 import { hasRole, type Principal } from '../../contract/principal.ts';
+import { attributeTerms } from '../../db/attributes.ts';
 import type { Database, Queryable } from '../../db/database.ts';
 import { batchedReads } from '../../db/group-commit.ts';
 import { Conditions, nextAfter, pageOf } from '../../db/page.ts';
 import type { Conversation } from '../../sdk/context.ts';
 import { compileSelectors } from '../../sdk/selector.ts';
+import { idAfter, idBefore } from './id.ts';
 import { readWaitingCalls, type WaitingRow } from './parked.ts';
 import { CALL_COLUMNS, type CallRow, callOf, queryCalls } from './row.ts';
 
@@ -99,8 +102,34 @@ export async function maySee(db: Queryable, catalog: Catalog, reader: Principal,
   );
 }
 
+/** An attribute is rare if fewer calls than this have it. */
+const RARE = 2000;
+
+const CALLS_WITH_TERM = `SELECT call_id FROM call_attributes WHERE term = $1 ORDER BY call_id DESC LIMIT ${RARE}`;
+
+/**
+ * Adds the conditions that a call has these attributes. The calls with a rare one are named outright, because a planner
+ * that took it for a common one would read every call in order, and expect to fill its page soon.
+ */
+export async function requireAttributes(
+  db: Queryable,
+  where: Conditions,
+  attributes: AttributeFilter | undefined,
+): Promise<void> {
+  for (const term of await attributeTerms(db, attributes)) {
+    const found = await db.query<{ call_id: string }>(CALLS_WITH_TERM, [term]);
+    if (found.length < RARE)
+      where.and(
+        'id = ANY (?::uuid[])',
+        found.map(({ call_id: id }) => id),
+      );
+    else
+      where.and('id IN (SELECT call_id FROM call_attributes WHERE term = ?)', term).and('id <= ?', found[0]?.call_id);
+  }
+}
+
 export async function listCalls(db: Queryable, reader: Principal, filter: CallFilter): Promise<CallPage> {
-  const { status } = filter;
+  const { status, since, until } = filter;
   // No index has `status` itself, so the rare statuses are found in other ways.
   const isWaiting = status === 'pending' || status === 'queued' || status === 'unknown';
   const where = new Conditions()
@@ -110,7 +139,12 @@ export async function listCalls(db: Queryable, reader: Principal, filter: CallFi
     .and('? AND id = ANY (ARRAY (SELECT id FROM running_calls))', status === 'running' || undefined)
     .and('tool_name = ?', filter.tool_name)
     .and('session_id = ?', filter.session_id)
+    .during('created_at', filter)
+    // No index has `created_at` either, but ids are in nearly the same order.
+    .and('id > ?', since && idBefore(since))
+    .and('id < ?', until && idAfter(until))
     .and('id < ?', filter.after);
+  await requireAttributes(db, where, filter.attributes);
   const all = `SELECT ${CALL_COLUMNS}, size FROM calls LEFT JOIN approvals USING (id) WHERE ${where.sql}`;
   const rows = await queryCalls<{ more: boolean }>(db, pageOf(all, 'DESC', filter.limit), where.parameters);
   return { calls: rows.map(callOf), next: nextAfter(rows) };

@@ -16,6 +16,7 @@ import { cardOf, fateOf } from './card.ts';
 
 export interface ApprovalListFlags extends ConnectFlags {
   status?: string;
+  attribute?: Record<string, string>;
   limit: number;
   after?: string;
 }
@@ -68,7 +69,7 @@ export async function listApprovals(flags: ApprovalListFlags): Promise<void> {
   const status = choice('--status', flags.status ?? 'pending', APPROVAL_STATUSES);
   const [out, { client }] = [new Output(flags), await connect(flags, 'admin')];
   const { items: approvals, next } = await gather(flags, async (range) => {
-    const page = await client.approvals({ status, ...range });
+    const page = await client.approvals({ status, attributes: flags.attribute, ...range });
     return { items: page.approvals, next: page.next };
   });
   if (out.isJson) return out.json({ approvals, next });

@@ -17,6 +17,7 @@ interface FilterFlags extends ConnectFlags {
   tool?: string;
   principal?: string;
   session?: string;
+  attribute?: Record<string, string>;
   call?: string;
   type?: string;
   actor?: string;
@@ -35,11 +36,13 @@ export interface ExportFlags extends FilterFlags {
   format: 'jsonl' | 'csv';
 }
 
-function filterOf({ tool, principal, session, call, type, actor, since, until, after }: FilterFlags): EventFilter {
+function filterOf(flags: FilterFlags): EventFilter {
+  const { tool, principal, session, attribute, call, type, actor, since, until, after } = flags;
   const event = type === undefined ? undefined : choice('--type', type, EVENT_TYPES);
   return {
     tool_name: tool,
     session_id: session,
+    attributes: attribute,
     call_id: call,
     event_type: event,
     principal,

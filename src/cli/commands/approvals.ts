@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import type { ApproveFlags, DenyFlags, ApprovalListFlags } from '../approvals/decide.ts';
 import type { ConnectFlags } from '../connect.ts';
-import { command, connected, group, seconds, wholeNumber } from './shape.ts';
+import { byAttributes, command, connected, group, seconds, wholeNumber } from './shape.ts';
 
 function voting(target: Command): Command {
   return connected(target)
@@ -13,7 +13,9 @@ export function addApprovalCommands(program: Command): void {
   const approvals = group(program, 'approvals', 'list, watch, approve and deny held calls', 'approvals watch');
   const load = (): Promise<typeof import('../approvals/decide.ts')> => import('../approvals/decide.ts');
 
-  connected(command(approvals, 'list', 'list the held calls, oldest first', 'approvals list --status denied'))
+  byAttributes(
+    connected(command(approvals, 'list', 'list the held calls, oldest first', 'approvals list --status denied')),
+  )
     .option('--status <status>', 'pending, approved, denied, expired or cancelled (default: pending)')
     .option('--limit <count>', 'how many', wholeNumber(1), 100)
     .option('--after <id>', 'go on from this one')

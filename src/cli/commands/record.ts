@@ -5,13 +5,14 @@ import type { VerifyFlags } from '../audit/verify.ts';
 import type { CallsFlags } from '../calls.ts';
 import type { ConnectFlags } from '../connect.ts';
 import type { DashboardFlags } from '../dashboard/dashboard.ts';
-import { command, connected, each, group, moment, seconds, wholeNumber } from './shape.ts';
+import { byAttributes, command, connected, each, group, moment, seconds, wholeNumber } from './shape.ts';
 
 function narrowed(target: Command): Command {
-  return connected(target)
+  return byAttributes(connected(target))
     .option('--tool <name>', "only this tool's")
     .option('--principal <name>', "only this caller's")
-    .option('--session <id>', "only this conversation's");
+    .option('--session <id>', "only this conversation's")
+    .option('--since <time>', 'from this date, or this long ago', moment);
 }
 
 function ofEvents(target: Command): Command {
@@ -19,13 +20,13 @@ function ofEvents(target: Command): Command {
     .option('--call <id>', "only this call's")
     .option('--type <type>', 'only events of this type, such as held or denial')
     .option('--actor <name>', 'only what this approver or admin did')
-    .option('--since <time>', 'from this date, or this long ago', moment)
     .option('--after <position>', 'from after this position', wholeNumber(0));
 }
 
 export function addRecordCommands(program: Command): void {
   narrowed(command(program, 'calls', 'list calls, newest first', 'calls --status failed --tool read_file'))
     .option('--status <status>', 'such as succeeded, failed, denied, pending or unknown')
+    .option('--until <time>', 'up to then', moment)
     .option('--limit <count>', 'how many', wholeNumber(1), 20)
     .option('--after <id>', 'go on from this one')
     .action(async (flags: CallsFlags) => (await import('../calls.ts')).listCalls(flags));

@@ -53,6 +53,19 @@ export function each(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }
 
+/** Adds `--attribute`, whose values arrive as one object. */
+export function byAttributes(target: Command): Command {
+  return target.option('--attribute <name=value>', 'only for calls with this attribute; repeat it for more', attribute);
+}
+
+function attribute(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const [, name, value] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
+  if (name === undefined || value === undefined)
+    throw new InvalidArgumentError('Give a name and a value, such as customer=42.');
+  if (Object.hasOwn(earlier, name)) throw new InvalidArgumentError(`Give ${name} only one value.`);
+  return { ...earlier, [name]: value };
+}
+
 export function wholeNumber(least: number): (text: string) => number {
   return (text) => {
     if (/^\d{1,15}$/.test(text) && Number(text) >= least) return Number(text);
