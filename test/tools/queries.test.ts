@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { postgresPets, sqlitePets } from '../support/databases.ts';
 import { reloading } from '../support/reloading.ts';
@@ -102,6 +103,15 @@ describe.each(['PostgreSQL', 'SQLite'])('on %s', (dialect) => {
 
   test('a big integer keeps every digit, both ways', async () => {
     expect(await rows('account', { id: '9007199254740993' })).toEqual([{ id: '9007199254740993' }]);
+  });
+
+  test('a big integer that comes as a JSON number is refused, and not rounded', async () => {
+    const send = async (name: string, args: string) => {
+      const body = `{"name":"${name}","arguments":${args}}`;
+      return (await server.bot.send('POST', '/execute', body, { 'content-type': 'application/json' })).body;
+    };
+    expect((await send('account', '{"id":9007199254740993}')).output).toContain('send it as a string');
+    expect((await send('by_position', '{"id":9007199254740993,"age":1}')).error_code).toBe('invalid_arguments');
   });
 
   test('rows that are left out are said to be, in the data too', async () => {
@@ -285,6 +295,15 @@ describe('query_database', () => {
       expect(await read(server, name)).toMatchObject(refusal(`only for fixed queries (databases.${name}.ad_hoc)`));
     for (const name of ['opened', 'other']) expect((await read(server, name)).data.row_count).toBe(3);
   });
+});
+
+test('files.deny hides a SQLite file in the workspace from other tools, and not from its queries', async () => {
+  const site = await newSite();
+  const { url } = sqlitePets('', join(site.workspace, 'shop.db'));
+  const config = { databases: { shop: { url } }, queries: [query('pets', 'SELECT id FROM pets')] };
+  const { bot } = await startServer({ site, config: { ...config, files: { deny: ['shop.db*'] } } });
+  expect(await bot.call('read_file', { path: 'shop.db' })).toMatchObject(refusal('files.deny'));
+  expect((await bot.call('pets')).data.row_count).toBe(3);
 });
 
 test('a reload changes the queries, and a held one goes stale only with its own SQL or database', async () => {

@@ -248,7 +248,7 @@ export class WorkspaceGuard implements Workspace {
     }
     if (this.holdsCredential(inside)) throw refuse('holds a credential, so no tool may touch it (files.deny).');
     if (access === 'write' && steps.some((step) => this.#databases.has(step))) {
-      throw refuse('belongs to a configured database, which only query_database may change.');
+      throw refuse('belongs to a configured database, which only query_database and fixed queries may change.');
     }
     if (access === 'write' && ['.', ...steps].some((step) => this.#frozen.has(step))) throw refuse(`is ${FROZEN}`);
     return { absolute, relative: inside };
