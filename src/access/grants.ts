@@ -51,10 +51,10 @@ export function argumentsDigest(grantId: string, args: unknown): string {
   return digest([grantId, args]);
 }
 
-/** The tool's fingerprint keeps a grant from passing to a tool that has changed. */
+/** The tool's fingerprint keeps a grant from passing to a tool that has changed, or to another of its targets. */
 export type FindGrant = (
   question: Question,
-  call: { sessionId: string | null; tool: { fingerprints: readonly string[] }; args: unknown },
+  call: { sessionId: string | null; tool: { fingerprintsFor: (args: unknown) => readonly string[] }; args: unknown },
   keyring: Keyring,
 ) => GrantRow | undefined;
 
@@ -78,7 +78,8 @@ export async function indexGrants(
     if (index.get(key)?.push(grant) === undefined) index.set(key, [grant]);
   }
   return (question, { sessionId, tool, args }, keyring) =>
-    tool.fingerprints
+    tool
+      .fingerprintsFor(args)
       .flatMap((fingerprint) => index.get(JSON.stringify([question.principal.name, sessionId, fingerprint])) ?? [])
       .find(
         ({ row, endsAt, condition }) =>

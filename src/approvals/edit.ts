@@ -77,6 +77,8 @@ export async function prepareEdit(
       new_hidden: tool.definition.hidden && JSON.stringify(tool.definition.hidden),
       new_hold: revision.hold,
       new_context: parking.context,
+      new_fingerprint: parking.tool_fingerprint,
+      new_lane: parking.lane,
       new_risk: risk,
       new_seconds: revision.expires_seconds,
       new_decision: redactor.decision(verdict),

@@ -125,11 +125,12 @@ export class Invocation {
   parking(previewFingerprint?: string): Parking {
     const { tool, caller, principal, source, step, place } = this;
     const context: ParkedContext = { principal, source, step, preview_fingerprint: previewFingerprint };
+    const [fingerprint] = tool.fingerprintsFor(this.args);
     return {
-      tool_fingerprint: tool.fingerprint,
+      tool_fingerprint: fingerprint,
       credential: caller.credential,
       place,
-      lane: [tool.fingerprint, caller.credential, place, principal.name].join(' '),
+      lane: [fingerprint, caller.credential, place, principal.name].join(' '),
       context: JSON.stringify(context),
       exact_arguments: this.exactJson === this.shownJson ? undefined : this.exactJson,
     };

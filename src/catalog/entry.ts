@@ -1,5 +1,5 @@
 import type { Static, TSchema } from 'typebox';
-import { mapValues, objectOf } from '../base/values.ts';
+import { child, mapValues, objectOf } from '../base/values.ts';
 import type { Envelope } from '../contract/call.ts';
 import { mapSchema } from '../schema/walk.ts';
 import type { RunContext } from '../sdk/context.ts';
@@ -61,10 +61,15 @@ export interface CatalogTool {
   readonly aliases: readonly string[];
   readonly usualRisk: Risk;
   readonly arguments: ArgumentSchema;
-  /** A parked call or a grant is stored with this, and holds only for a tool that has it among its `fingerprints`. */
+  /** A parked call or a grant is stored with a fingerprint, and holds only for a tool that has it among its `fingerprints`. */
   readonly fingerprint: string;
-  /** The first is `fingerprint`. A second takes in the schema's descriptions, as the fingerprints that release 0.1.0 stored did. */
+  /**
+   * The first is `fingerprint`. A second takes in the schema's descriptions, as the fingerprints that release 0.1.0 stored did.
+   * A tool with `targets` also has one for each of those.
+   */
   readonly fingerprints: readonly string[];
+  /** Those that a call with these arguments answers to. It is stored with the first. */
+  readonly fingerprintsFor: (args: unknown) => readonly [string, ...string[]];
   /** Where it was declared, for messages. */
   readonly origin: string;
   /** What a replica must have in order to run it. Undefined if any replica can. */
@@ -126,9 +131,24 @@ function entry(
     isCompanion = false,
     schemas = () => [withoutDescriptions(inputSchema), inputSchema],
   } = particulars;
-  const { name, category = 'general', aliases = [], risk, usualRisk = 'caution', version, target } = definition;
+  const {
+    name,
+    category = 'general',
+    aliases = [],
+    risk,
+    usualRisk = 'caution',
+    version,
+    target,
+    targets,
+  } = definition;
   // Of a large catalog, few tools are ever held.
-  let fingerprints: string[] | undefined;
+  let made: { whole: string[]; byTarget: Map<unknown, string>; all: string[] } | undefined;
+  function fingerprints(): NonNullable<typeof made> {
+    if (made !== undefined) return made;
+    const whole = [...new Set(schemas().map((each) => digest({ name, inputSchema: each, version, target })))];
+    const byTarget = fingerprintsByTarget(definition, inputSchema);
+    return (made = { whole, byTarget, all: [...whole, ...byTarget.values()] });
+  }
   return {
     definition,
     executor,
@@ -141,14 +161,30 @@ function entry(
     usualRisk: typeof risk === 'string' ? risk : usualRisk,
     arguments: new ArgumentSchema(inputSchema, definition.hidden, executor.kind === 'upstream'),
     get fingerprints(): string[] {
-      return (fingerprints ??= [
-        ...new Set(schemas().map((each) => digest({ name, inputSchema: each, version, target }))),
-      ]);
+      return fingerprints().all;
+    },
+    fingerprintsFor(args): [string, ...string[]] {
+      const { whole, byTarget } = fingerprints();
+      const [first = '', ...others] = whole;
+      const own = targets && byTarget.get(child(args, targets.argument));
+      // What release 0.1.0 stored for all the targets together still holds, as long as none of them has changed.
+      return own === undefined ? [first, ...others] : [own, others[0] ?? first];
     },
     get fingerprint(): string {
       return this.fingerprints[0] ?? '';
     },
   };
+}
+
+/** Held calls and grants are stored with these, so they must never change. */
+function fingerprintsByTarget({ name, version, targets }: Definition, schema: JsonObject): Map<unknown, string> {
+  if (targets === undefined) return new Map();
+  const { properties, ...rest } = withoutDescriptions(schema);
+  // The argument's own schema may list all the names.
+  const inputSchema = { ...rest, properties: { ...objectOf(properties), [targets.argument]: true } };
+  return new Map(
+    Object.entries(targets.byName).map((target) => [target[0], digest({ name, inputSchema, version, target })]),
+  );
 }
 
 /** Held calls and grants are stored with a digest of this, so it must never change. */

@@ -55,6 +55,15 @@ const DECLARATION = {
     },
     version: { type: ['string', 'number'] },
     target: { type: 'string' },
+    targets: {
+      type: 'object',
+      required: ['argument', 'byName'],
+      additionalProperties: false,
+      properties: {
+        argument: { type: 'string' },
+        byName: { type: 'object', additionalProperties: { type: 'string' } },
+      },
+    },
     timeoutSeconds: { type: 'number', exclusiveMinimum: 0 },
     available: { type: ['boolean', 'string'] },
     endsTurn: { enum: [true, false, FUNCTION] },
@@ -129,9 +138,9 @@ export function plain(schema: object): JsonObject {
   return JSON.parse(JSON.stringify(schema));
 }
 
-function argumentFaults(schema: JsonObject, { hidden = [], paths = [] }: Definition): string[] {
+function argumentFaults(schema: JsonObject, { hidden = [], paths = [], targets }: Definition): string[] {
   const isPlain = schema.type === 'object' && Object.keys(schema).every((keyword) => PLAIN_KEYWORDS.has(keyword));
-  if (isPlain && hidden.length + paths.length === 0) return [];
+  if (isPlain && hidden.length + paths.length === 0 && targets === undefined) return [];
   const shapes = shapesOf(schema);
   if (shapes.length === 0 || !shapes.every((shape) => shape.types.size === 1 && shape.types.has('object'))) {
     return ['inputSchema: must be a JSON Schema with type "object", such as Type.Object({ ... })'];
@@ -143,5 +152,8 @@ function argumentFaults(schema: JsonObject, { hidden = [], paths = [] }: Definit
       .filter((name) => keywordOf(memberShapes(shapes, name), 'default') === undefined)
       .map((name) => `hidden: "${name}" must be a property of inputSchema that has a default`),
     ...paths.filter((name) => !isText(name)).map((name) => `paths: "${name}" must be a string property of inputSchema`),
+    ...(targets && !isText(targets.argument)
+      ? [`targets: "${targets.argument}" must be a string property of inputSchema`]
+      : []),
   ];
 }

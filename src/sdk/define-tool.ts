@@ -76,6 +76,11 @@ export interface Tool<Args = JsonObject, Data = unknown, Resource = unknown, Sta
   version?: string | number;
   /** What the tool acts on, such as an account or a folder. Calls held for another target go stale. */
   target?: string;
+  /**
+   * For a tool whose `argument` names one of several targets: what each name stands for. A held call or a grant then depends
+   * on the one that it names, in the place of `target`.
+   */
+  targets?: { argument: string; byName: Readonly<Record<string, string>> };
   timeoutSeconds?: number;
   /** `true`, or else `false` or the reason why not, naming the missing setting. A function is asked on every use. */
   available?: boolean | string | (() => boolean | string);

@@ -58,7 +58,7 @@ async function ask<Hook extends keyof Answers>(call: Invocation, hook: Hook): Pr
     call: {
       id: call.id,
       tool_name: tool.name,
-      tool_fingerprint: tool.fingerprint,
+      tool_fingerprint: tool.fingerprintsFor(call.args)[0],
       credential: call.caller.credential,
       context: { principal, source, step },
       session_id: call.sessionId,

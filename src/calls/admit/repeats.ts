@@ -48,7 +48,8 @@ export function keyedOf(principal: string, submission: Submission, identified: I
  */
 export function pendingDigestsOf({ principal, sessionId, attributes, tool, args }: Invocation): [string, ...string[]] {
   const under = (fingerprint: string): string => digest([principal.name, sessionId, attributes, fingerprint, args]);
-  return [under(tool.fingerprint), ...tool.fingerprints.slice(1).map(under)];
+  const [first, ...others] = tool.fingerprintsFor(args);
+  return [under(first), ...others.map(under)];
 }
 
 /** What a new call may turn out to repeat. */

@@ -20,6 +20,9 @@ export interface StoredEdit {
   new_hidden: string | undefined;
   new_hold: string;
   new_context: string;
+  /** These two differ from before if the edit names another of the tool's targets. */
+  new_fingerprint: string;
+  new_lane: string;
   new_risk: Risk;
   new_seconds: number;
   new_decision: string;
@@ -51,8 +54,8 @@ const APPROVE_IF_UNCHANGED = `
     SELECT * FROM json_to_recordset($1::text::json) AS given (
       vote_id uuid, call_id uuid, voter text, reason text, seen integer, new_tally text, is_vote boolean, is_final boolean,
       orphan_seconds float8, decision text, new_arguments text, new_exact text, new_redacted text, new_hidden text, new_hold text,
-      new_context text, new_risk text, new_seconds float8, new_decision text, grant_id uuid, grant_seconds float8,
-      grant_digest text, grant_condition text, grant_metadata text)
+      new_context text, new_fingerprint text, new_lane text, new_risk text, new_seconds float8, new_decision text,
+      grant_id uuid, grant_seconds float8, grant_digest text, grant_condition text, grant_metadata text)
   ), locked AS (
     SELECT id, approval_status FROM calls WHERE id = ANY (ARRAY (SELECT call_id FROM given)) ORDER BY id FOR UPDATE
   ), pending AS (
@@ -75,7 +78,8 @@ const APPROVE_IF_UNCHANGED = `
     UPDATE parked_calls SET expires_at = CASE WHEN NOT is_final THEN new_expiry END,
       orphaned_at = CASE WHEN is_final THEN now() + orphan_seconds * interval '1 second' END,
       exact_arguments = CASE WHEN new_arguments IS NULL THEN exact_arguments ELSE new_exact::json END,
-      context = coalesce(new_context::json, context)
+      context = coalesce(new_context::json, context), tool_fingerprint = coalesce(new_fingerprint, tool_fingerprint),
+      lane = coalesce(new_lane, lane)
     FROM moved WHERE id = ANY (ARRAY[call_id])
     RETURNING tool_fingerprint, credential, moved.*
   ), voted AS (

@@ -75,6 +75,10 @@ export function webhook(receivers: Receivers): Tool {
     },
     available: names.length > 0 || UNSET,
     target: digest(names.map((name) => [name, targetOf(name).url])),
+    targets: {
+      argument: 'target',
+      byName: Object.fromEntries(names.map((name) => [name, digest(targetOf(name).url)])),
+    },
     // The rest of a webhook's address is often its secret.
     preview: ({ target, payload }) => ({
       text: `To the webhook ${target}, at ${new URL(targetOf(target).url).origin}\n\n${readable(payload)}`,

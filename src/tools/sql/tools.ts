@@ -68,6 +68,10 @@ export function sqlTools(parts: ToolParts): Tool[] {
     examples: [{ arguments: { sql: 'SELECT name FROM pets WHERE age > :age', parameters: { age: 3 } } }],
     available: connections.size > 0 || whyNone,
     target: digest([...connections].map(([name, { target }]) => `${name} ${target}`).sort()),
+    targets: {
+      argument: 'connection',
+      byName: Object.fromEntries([...connections].map(([name, { target }]) => [name, digest(target)])),
+    },
     timeoutSeconds: toolSeconds([...connections.values()], limits),
     usualRisk: 'safe',
     async risk(args, ctx) {
