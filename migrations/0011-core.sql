@@ -156,6 +156,7 @@ END $$;
 
 -- Ends calls that the calling statement has picked and locked, and records that. `ending` has the fields of `given` below,
 -- whose JSON values are text. An ending that shows an approval to have been void also revokes what was remembered of it.
+-- `gives_back` is 'budgets' for calls that had no effect, and 'all' for one that rate limits must forget too.
 CREATE FUNCTION end_calls(ids uuid[], ending json, voids_grants boolean DEFAULT false)
 RETURNS SETOF calls LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
@@ -163,7 +164,7 @@ DECLARE
 BEGIN
   IF cardinality(ids) = 0 THEN RETURN; END IF;
   SELECT * INTO given FROM json_to_record(ending) AS fields (status text, error_code text, outcome text, size integer,
-    duration_ms float8, event_type text, actor text, decision text, result text, error text, metadata text);
+    duration_ms float8, event_type text, actor text, decision text, result text, error text, metadata text, gives_back text);
   RETURN QUERY
     WITH ended AS (
       UPDATE calls SET status = given.status, error_code = given.error_code, outcome = given.outcome::json,
@@ -180,12 +181,14 @@ BEGIN
         given.error, given.duration_ms, given.metadata::json FROM ended
     )
     SELECT * FROM ended;
-  IF NOT voids_grants THEN RETURN; END IF;
-  WITH voided AS (
-    UPDATE grants SET revoked_at = now() WHERE call_id = ANY (ids) AND revoked_at IS NULL AND expires_at > now() RETURNING *
-  )
-  INSERT INTO audit_events (event_type, tool_name, principal, session_id, metadata)
-  SELECT 'grant_revoked', tool_name, principal, session_id, json_build_object('grant_id', id, 'why', 'void') FROM voided;
+  IF voids_grants THEN
+    WITH voided AS (
+      UPDATE grants SET revoked_at = now() WHERE call_id = ANY (ids) AND revoked_at IS NULL AND expires_at > now() RETURNING *
+    )
+    INSERT INTO audit_events (event_type, tool_name, principal, session_id, metadata)
+    SELECT 'grant_revoked', tool_name, principal, session_id, json_build_object('grant_id', id, 'why', 'void') FROM voided;
+  END IF;
+  IF given.gives_back IS NOT NULL THEN PERFORM give_back(ids, given.gives_back = 'all'); END IF;
 END $$;
 
 -- 2. The audit log. Positions are stored by the run, and no longer by the event.
@@ -286,52 +289,3 @@ CREATE UNLOGGED TABLE errands (
   request json NOT NULL,
   answer json
 );
-
--- 4. Rate limits. A bucket's name no longer depends on the number of calls, so a limit keeps its count when that changes.
-
--- From here on, `uses` is the number of the bucket's rows.
-UPDATE rate_buckets SET uses = (SELECT count(*) FROM rate_uses WHERE rate_uses.bucket = rate_buckets.bucket);
-
-DROP FUNCTION use_rate;
-
--- Counts one call in every bucket and gives no row, or counts it in none and gives the one that is full. A new bucket takes
--- over the uses that 0.1.0 stored under its name in `earlier`.
-CREATE FUNCTION use_rate(buckets text[], earlier text[], sizes integer[], windows float8[], digest text)
-RETURNS TABLE (full_bucket text, wait_seconds float8) LANGUAGE plpgsql AS $$
-DECLARE
-  own record;
-BEGIN
-  -- The call's own commit follows, and flushes this one with it. So the locks are not held across an fsync.
-  SET LOCAL synchronous_commit = off;
-  FOR own IN INSERT INTO rate_buckets (bucket) SELECT unnest(buckets) ORDER BY 1 ON CONFLICT DO NOTHING RETURNING bucket LOOP
-    WITH moved AS (
-      UPDATE rate_uses SET bucket = own.bucket WHERE bucket = earlier[array_position(buckets, own.bucket)] RETURNING 1
-    ) UPDATE rate_buckets SET uses = (SELECT count(*) FROM moved) WHERE bucket = own.bucket;
-  END LOOP;
-  PERFORM FROM rate_buckets WHERE bucket = ANY (buckets) ORDER BY bucket FOR UPDATE;
-  PERFORM FROM rate_uses WHERE request = digest AND bucket = ANY (buckets) AND used_at > now() - interval '1 hour';
-  IF FOUND THEN RETURN; END IF;
-  -- A limit that has been lowered has more rows than it needs. They go as they leave its window.
-  FOR own IN SELECT * FROM unnest(buckets, sizes, windows) given (bucket, size, seconds) JOIN rate_buckets USING (bucket) WHERE uses > size LOOP
-    WITH gone AS (
-      DELETE FROM rate_uses WHERE bucket = own.bucket AND used_at < now() - own.seconds * interval '1 second' RETURNING 1
-    ) UPDATE rate_buckets SET uses = uses - (SELECT count(*) FROM gone) WHERE bucket = own.bucket;
-  END LOOP;
-  RETURN QUERY
-    SELECT * FROM (
-      SELECT given.bucket, seconds - extract(epoch FROM clock_timestamp() - (
-        SELECT used_at FROM rate_uses WHERE rate_uses.bucket = given.bucket ORDER BY used_at OFFSET greatest(uses - size, 0) LIMIT 1
-      ))::float8 AS remaining
-      FROM unnest(buckets, sizes, windows) given (bucket, size, seconds) JOIN rate_buckets USING (bucket) WHERE uses >= size
-    ) oldest WHERE remaining > 0 ORDER BY remaining DESC LIMIT 1;
-  IF FOUND THEN RETURN; END IF;
-  -- A bucket that is full reuses its oldest row.
-  INSERT INTO rate_uses
-    SELECT given.bucket,
-      CASE WHEN uses < size THEN coalesce((SELECT max(slot) + 1 FROM rate_uses WHERE rate_uses.bucket = given.bucket), 0)
-        ELSE (SELECT slot FROM rate_uses WHERE rate_uses.bucket = given.bucket ORDER BY used_at LIMIT 1) END,
-      clock_timestamp(), digest
-    FROM unnest(buckets, sizes) given (bucket, size) JOIN rate_buckets USING (bucket)
-    ON CONFLICT (bucket, slot) DO UPDATE SET used_at = excluded.used_at, request = digest;
-  UPDATE rate_buckets SET uses = uses + 1 FROM unnest(buckets, sizes) given (name, size) WHERE bucket = name AND uses < size;
-END $$;

@@ -74,7 +74,10 @@ export async function prepareAssent(
   };
   if (held && remember && isVote && (edit || !(await isVoid(replica, runtime, held))))
     Object.assign(assent, await prepareGrant(runtime, replica.newId(), held, edit?.args ?? held.args, remember));
-  return { assent, after: { ...row, status: isFinal ? 'queued' : 'pending', revision: row.revision + (edit ? 1 : 0) } };
+  return {
+    assent,
+    after: { ...row, tally, status: isFinal ? 'queued' : 'pending', revision: row.revision + (edit ? 1 : 0) },
+  };
 }
 
 /**

@@ -65,7 +65,9 @@ export async function prepareEdit(
   if (admission.stop) throw refusal(admission.verdict?.reason ?? firstLineOf(admission.ending));
   const { risk, verdict, preview } = admission;
   const { redactor, shownJson } = call;
-  const isUnseen = showsMore(call, preview, row);
+  const isNewlyPast = ({ budget }: Requirement): boolean =>
+    budget !== undefined && !row.tally.requirements.some((each) => each.budget?.name === budget.name);
+  const isUnseen = showsMore(call, preview, row) || verdict.requirements.some(isNewlyPast);
   const reason = isUnseen ? `${UNSEEN} ${verdict.reason}` : verdict.reason;
   const revision = revisionOf({ ...admission, verdict: { ...verdict, reason } });
   const parking = call.parking(preview?.fingerprint);
@@ -87,7 +89,7 @@ export async function prepareEdit(
     // Policy may ask nobody about the new arguments. One of those whom it did ask must still look.
     requirements:
       isUnseen && verdict.requirements.length === 0
-        ? row.tally.requirements.map((each) => ({ ...each, quorum: 1 })).slice(0, 1)
+        ? row.tally.requirements.map(({ rule, approvers }) => ({ rule, quorum: 1, approvers })).slice(0, 1)
         : verdict.requirements,
     isUnseen,
   };

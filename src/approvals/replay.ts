@@ -7,7 +7,11 @@ import { RequestError } from '../contract/errors.ts';
 import type { JsonObject } from '../contract/fields.ts';
 import { PolicySchema, type Replay, type ReplayRequest, type Requirement } from '../contract/policy.ts';
 import type { Risk } from '../contract/risk.ts';
-import { Conditions, nextAfter, pageOf } from '../db/page.ts';
+import { Conditions, epoch, nextAfter, pageOf } from '../db/page.ts';
+import { hadNoEffect, type Outcome } from '../calls/ending.ts';
+import type { ErrorCode } from '../contract/call.ts';
+import { withBudgets } from '../policy/budgets.ts';
+import { Ledger } from '../policy/ledger.ts';
 import { createPolicy, type Verdict } from '../policy/policy.ts';
 import { spellingsOf } from '../policy/spellings.ts';
 import type { Tally } from '../policy/tally.ts';
@@ -21,7 +25,12 @@ interface Past {
   tool_name: string;
   principal: string;
   arguments: unknown;
+  session_id: string | null;
   attributes: JsonObject;
+  error_code: ErrorCode | null;
+  is_waiting: boolean;
+  /** Null unless it failed or was cancelled. */
+  outcome: Pick<Outcome, 'may_have_acted'> | null;
   risk: Risk;
   tally: Tally | null;
   hold: Hold | null;
@@ -32,8 +41,9 @@ const PAGE = 1000;
 const drafts = validatorFor(PolicySchema);
 
 const PAST = `
-  SELECT id, created_at, tool_name, principal, arguments, attributes, risk, tally, hold, size
-  FROM calls LEFT JOIN approvals USING (id)  WHERE risk IS NOT NULL`;
+  SELECT id, created_at, tool_name, principal, arguments, session_id, attributes, risk, tally, hold, size, error_code,
+    status IN ('pending', 'queued') AND NOT is_workflow AS is_waiting, CASE WHEN status IN ('failed', 'cancelled') THEN outcome END AS outcome
+  FROM calls LEFT JOIN approvals USING (id) WHERE risk IS NOT NULL`;
 
 /** Decides past calls again under a draft, a page at a time, with the risk and the time that each had. */
 export async function replayPolicy(
@@ -52,21 +62,30 @@ export async function replayPolicy(
   const replay: Replay = { checked: 0, changed: 0, changes: [], calls: [] };
   const changes = new Map<string, Replay['changes'][number]>();
   const giveWay = pace(signal);
-  for (let after: string | null = idBefore(request.since); after !== null && !signal.aborted; ) {
-    const where = new Conditions().and('id > ?', after).during('created_at', request);
+  const ledger = new Ledger();
+  // What was spent before `since` counts against the first calls, so those of one window earlier are decided too.
+  const begins = 1000 * (epoch(request.since) ?? 0);
+  const longest = Math.max(0, ...draft.budgets.map((budget) => budget.per_seconds));
+  const since = new Date(Math.max(0, begins - 1000 * longest)).toISOString();
+  for (let after: string | null = idBefore(since); after !== null && !signal.aborted; ) {
+    const where = new Conditions().and('id > ?', after).during('created_at', { since, until: request.until });
     const page: Past[] = await db.query(pageOf(`${PAST} AND ${where.sql}`, 'ASC', PAGE), where.parameters);
     const decided = await decisionsOf(db, page);
     for (const call of page) {
-      const [tool, from] = [catalog.all.find(call.tool_name), decided.get(call.id)];
-      if (tool === undefined || from === undefined) continue;
-      const { id, tool_name, arguments: args, attributes, risk, created_at: now } = call;
+      const [tool, said] = [catalog.all.find(call.tool_name), decided.get(call.id)];
+      if (tool === undefined || said === undefined) continue;
+      const { id, tool_name, arguments: args, session_id: sessionId, attributes, risk, created_at: now } = call;
       const principal = keyring.byName(call.principal)?.principal ??
         call.hold?.principal ?? { name: call.principal, roles: ['agent'], groups: [] };
       const { paths } = tool.definition;
       const spellings = paths && (await spellingsOf(workspace, paths, objectOf(args)));
-      const verdict = draft.decide({ tool, args, spellings, attributes, principal, risk, riskReason: undefined, now });
-      replay.checked++;
+      const question = { tool, args, spellings, sessionId, attributes, principal, risk, riskReason: undefined, now };
+      const verdict = spend(ledger, draft.decide(question), call, said);
       await giveWay();
+      if (Number(now) < begins) continue;
+      replay.checked++;
+      // A held call meets its budgets when it starts, and here it meets them when it is made.
+      const from = call.error_code === 'over_budget' && verdict.past ? 'deny' : said;
       if (isSame(from, call.tally?.requirements, verdict)) continue;
       const change = { tool_name, from, to: verdict.outcome, rule: verdict.rule };
       const key = JSON.stringify(change);
@@ -85,7 +104,22 @@ export async function replayPolicy(
   return { ...replay, changes: [...changes.values()].sort((a, b) => b.count - a.count) };
 }
 
-/** What policy said of each call's last arguments. It said nothing of one that a brake or its own preview stopped. */
+/** The verdict with its budgets. The call is charged if it did take effect, or would run under the draft without being asked about. */
+function spend(ledger: Ledger, ruled: Verdict, call: Past, said: Decision['outcome']): Verdict {
+  const [{ charges }, now] = [ruled, Number(call.created_at)];
+  if (charges === undefined) return ruled;
+  const verdict = withBudgets(
+    ruled,
+    charges.map((charge) => ledger.standing(charge, now)),
+  );
+  if (verdict.outcome === 'deny') return verdict;
+  const didAct = !call.is_waiting && !hadNoEffect({ code: call.error_code, outcome: call.outcome ?? {} });
+  const wouldAct = didAct || (verdict.outcome === 'allow' && said !== 'allow');
+  for (const charge of charges) if (wouldAct || charge.budget.rate) ledger.charge(charge, now);
+  return verdict;
+}
+
+/** What policy said of each call's last arguments. It said nothing of one that a pause or its own preview stopped. */
 async function decisionsOf(db: Queryable, page: readonly Past[]): Promise<Map<string, Decision['outcome']>> {
   const events = await db.query<{ call_id: string; decision: Decision; metadata: JsonObject | null }>(
     `SELECT call_id, decision, metadata FROM audit_events
@@ -95,9 +129,8 @@ async function decisionsOf(db: Queryable, page: readonly Past[]): Promise<Map<st
   const held = new Set(page.filter(({ tally }) => tally !== null).map(({ id }) => id));
   const decided = new Map<string, Decision['outcome']>();
   for (const { call_id: id, decision, metadata } of events) {
-    const isBrake = metadata?.error_code === 'paused' || metadata?.error_code === 'rate_limited';
     // A denial just before the start is a later policy's word, and a grant answered an ask.
-    if (!isBrake && !(held.has(id) && decision.outcome === 'deny'))
+    if (metadata?.error_code !== 'paused' && !(held.has(id) && decision.outcome === 'deny'))
       decided.set(id, decision.via === 'grant' ? 'ask' : decision.outcome);
   }
   return decided;

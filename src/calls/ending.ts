@@ -4,8 +4,11 @@ import type { EventType } from '../contract/event-types.ts';
 import { type CallStatus, ERROR_STATUS, type ErrorCode } from '../contract/call.ts';
 import type { ContentBlock } from '../contract/content.ts';
 import type { JsonObject } from '../contract/fields.ts';
-import type { RateLimit } from '../contract/policy.ts';
 import type { Step } from '../contract/stats.ts';
+import { unitsOf } from '../base/text/decimal.ts';
+import { shownStanding } from '../policy/budgets.ts';
+import type { Verdict } from '../policy/policy.ts';
+import type { Risk } from '../contract/risk.ts';
 
 /** What a call gave. */
 export interface Outcome {
@@ -21,6 +24,8 @@ export interface Outcome {
   whole?: { text: string; thenData?: true };
   /** The tool itself cut its `data` short. */
   is_partial?: boolean;
+  /** The call failed or was cancelled, but may have done some of its work. */
+  may_have_acted?: true;
 }
 
 /** How a call ends, and what its last event says. */
@@ -47,6 +52,7 @@ const NEXT_STEPS: Partial<Record<ErrorCode, string>> = {
   blocked: 'Nothing ran, and no approval can allow it. Do not try to get around this.',
   policy_denied: 'Nothing ran. Do not repeat the call; tell the user.',
   rate_limited: 'Nothing ran.',
+  over_budget: 'Nothing ran. Tell the user.',
   paused: 'Nothing ran. Do not repeat the call until the user says that the pause is over.',
   approval_denied: 'Nothing ran. Do not repeat the call unchanged.',
   approval_expired: 'Nothing ran. Call again if it is still needed.',
@@ -68,12 +74,27 @@ export function failure(code: ErrorCode, happened: string): Ending {
   return { code, outcome: { ...success(error).outcome, error } };
 }
 
-export function rateLimited({ limit, waitSeconds }: { limit: RateLimit; waitSeconds: number }): Ending {
-  const rule = `${limit.calls} calls per ${limit.per_seconds} seconds to ${limit.tools?.join(', ') ?? 'all tools'}`;
-  const reason = `The limit of ${rule} is reached. The next call is possible in ${waitSeconds} seconds.`;
-  const ending = failure('rate_limited', reason);
-  ending.outcome.metadata = { retry_after_seconds: waitSeconds };
-  return { ...ending, decision: { outcome: 'deny', via: 'rule', rule, reason } };
+/** The ending of a call that policy denies. */
+export function denial(risk: Risk, verdict: Verdict): Ending {
+  const { past, reason } = verdict;
+  if (past === undefined)
+    return { ...failure(risk === 'blocked' ? 'blocked' : 'policy_denied', reason), decision: verdict };
+  const { budget, cost, waitSeconds } = past;
+  const ending = failure(budget.rate ? 'rate_limited' : 'over_budget', reason);
+  if (!budget.rate) ending.outcome.metadata.budget = shownStanding(past);
+  if (unitsOf(cost) <= unitsOf(budget.max)) ending.outcome.metadata.retry_after_seconds = Math.ceil(waitSeconds ?? 0);
+  return { ...ending, decision: verdict };
+}
+
+/** Whether the call is known to have done nothing, so that it owes its budgets nothing. */
+export function hadNoEffect({
+  code,
+  outcome,
+}: {
+  code: Ending['code'];
+  outcome: Pick<Outcome, 'may_have_acted'>;
+}): boolean {
+  return code !== null && code !== 'outcome_unknown' && !outcome.may_have_acted;
 }
 
 export function statusOf({ code }: Ending): CallStatus {
@@ -98,6 +119,8 @@ export interface StoredEnding {
   result: string | undefined;
   error: string | undefined;
   metadata: string | undefined;
+  /** Which of the call's charges `end_calls` gives back. With `all`, rate limits forget it too. */
+  gives_back: 'budgets' | 'all' | undefined;
 }
 
 const EVENTS: Partial<Record<CallStatus, EventType>> = {
@@ -125,6 +148,7 @@ export function storeEnding(ending: Ending, redactor: Redactor): StoredEnding {
     steps: outcome.steps,
     whole: outcome.whole,
     is_partial: outcome.is_partial,
+    may_have_acted: outcome.may_have_acted,
   } satisfies Record<Exclude<keyof Outcome, 'data' | 'execution_time_ms'>, unknown>);
   const copies = (isPlain ? Buffer.byteLength(dataJson) : 0) + (error === null ? 0 : Buffer.byteLength(error));
   const stored = `{"data":${dataJson}${rest === '{}' ? '}' : `,${rest.slice(1)}`}`;
@@ -140,6 +164,7 @@ export function storeEnding(ending: Ending, redactor: Redactor): StoredEnding {
     result: data === null ? undefined : redactor.json(dataJson),
     error: error === null ? undefined : redactor.text(error),
     metadata: metadata && redactor.fields(metadata),
+    gives_back: hadNoEffect(ending) ? 'budgets' : undefined,
   };
 }
 

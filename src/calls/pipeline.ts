@@ -56,7 +56,7 @@ export class Pipeline {
     this.#pools = pools;
     this.#waiters = waiters;
     this.#runner = runner;
-    this.#submitter = new Submitter(replica, { pools, recorder, runner, waiters, closed });
+    this.#submitter = new Submitter(replica, { pools, recorder, runner, waiters });
     this.#claimer = new Claimer(replica, { slots: pools.running, runner, closed });
     this.#loops = [startSweeper(replica), serveErrands(replica)];
   }

@@ -14,15 +14,45 @@ import { type CallFlags, requestOf } from './tools/arguments.ts';
 export async function checkCall(name: string, words: readonly string[], flags: CallFlags): Promise<void> {
   const [out, { client }] = [new Output(flags), await connect(flags, 'agent')];
   const check = await client.check(await requestOf(await client.getTool(name), words, flags));
-  const { decision, risk, reason, rules, requirements, error_code: code } = check;
+  const { decision, risk, reason, rules, requirements, budgets, error_code: code } = check;
   out.show(check, () => [
     [coloured(decision), ...(code === null ? [] : [` (${code})`])],
     ...(risk === null ? [] : field('Risk', [coloured(risk)], out.columns)),
     ...field('Why', [reason], out.columns),
     ...(rules.length > 0 ? field('Rules', [rules.join(', ')], out.columns) : []),
     ...requirements.flatMap((each) => field('Needs', [describeRequirement(each)], out.columns)),
+    ...budgets.flatMap(({ name, cost, left, max }) =>
+      field('Budget', [`${name}: costs ${cost}, with ${left} left of ${max}`], out.columns),
+    ),
   ]);
   exitAs(decision === 'allow' ? 'succeeded' : decision === 'ask' ? 'pending' : ERROR_STATUS[code ?? 'policy_denied']);
+}
+
+export interface BudgetFlags extends ConnectFlags {
+  per?: string;
+  limit: number;
+}
+
+export async function listBudgets(name: string | undefined, flags: BudgetFlags): Promise<void> {
+  const [out, { client }] = [new Output(flags), await connect(flags, 'admin')];
+  const page = await client.budgets({ name, per: flags.per, limit: flags.limit });
+  const amounts = ['SPENT', 'LEFT', 'MAX', 'SECONDS'].map((title) => ({ title, isNumber: true }));
+  out.show(page, () =>
+    page.budgets.length === 0
+      ? [['Nothing is spent of any budget.']]
+      : [
+          ...table(
+            [{ title: 'BUDGET', least: 12 }, { title: 'PER', least: 8 }, ...amounts],
+            page.budgets.map((each) => [
+              each.name,
+              each.per,
+              ...[each.spent, each.left, each.max, each.per_seconds].map(String),
+            ]),
+            out.columns,
+          ),
+          ...(page.next === null ? [] : [[dim('There are more, which --limit would list.')]]),
+        ],
+  );
 }
 
 export interface ReplayFlags extends ConnectFlags {
@@ -35,7 +65,7 @@ export interface ReplayFlags extends ConnectFlags {
 function readDraft(file: string): JsonObject {
   const { policy, ...rest } = readConfigFile(file);
   if (isJsonObject(policy)) return policy;
-  if (['preset', 'rules', 'rate_limits'].some((name) => name in rest)) return rest;
+  if (['preset', 'rules', 'budgets', 'rate_limits'].some((name) => name in rest)) return rest;
   throw new CommandError('usage', `${file} holds no policy. Write one, such as "policy: { preset: paranoid }".`);
 }
 

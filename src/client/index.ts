@@ -1,5 +1,6 @@
 export type { Approval } from '../contract/approval.ts';
 export type { AuditEvent } from '../contract/audit.ts';
+export type { BudgetAccount } from '../contract/budget.ts';
 export type { Call, Envelope } from '../contract/call.ts';
 export type { ConfigReport } from '../contract/config.ts';
 export { NoAnswerError, RequestError } from '../contract/errors.ts';

@@ -1,6 +1,7 @@
 import type { Grant, Key, Pause, PauseRequest, RecordFilter } from '../contract/access.ts';
 import type { Approval, ApprovalFilter, ApprovalPage, Inbox } from '../contract/approval.ts';
 import type { AuditEvent, AuditFilter, AuditPage, EventFilter } from '../contract/audit.ts';
+import type { BudgetFilter, BudgetPage } from '../contract/budget.ts';
 import type { Call, CallFilter, CallPage, CallRequest, PolicyCheck, Resolution } from '../contract/call.ts';
 import type { ToolDetail, ToolFilter, ToolList } from '../contract/catalog.ts';
 import type { ConfigReport } from '../contract/config.ts';
@@ -21,6 +22,7 @@ export interface PlainVerbs {
   /** What policy would do with the call. It runs nothing. */
   check(call: CallRequest, options?: Abortable): Promise<PolicyCheck>;
   replay(request: ReplayRequest, options?: Abortable): Promise<Replay>;
+  budgets(filter?: Listing<BudgetFilter>): Promise<BudgetPage>;
   calls(filter?: Listing<CallFilter>): Promise<CallPage>;
   trace(id: string, options?: Abortable): Promise<Trace>;
   cancel(id: string, options?: Abortable): Promise<Call>;
@@ -63,6 +65,7 @@ export function plainVerbs(transport: Transport): PlainVerbs {
     getTool: (name, options) => get(at('tools', name), options),
     check: (call, options) => post('/policy/check', { ...call, ...options }),
     replay: (request, options) => post('/policy/replay', { ...request, ...options }),
+    budgets: (filter) => get('/budgets', filter),
     calls: (filter) => get('/calls', filter),
     trace: (id, options) => get(at('calls', id, '/trace'), options),
     cancel: (id, { signal } = {}) => send({ method: 'POST', path: at('calls', id, '/cancel'), signal }),

@@ -14,9 +14,9 @@ import {
 
 export const DecisionSchema = Type.Object({
   outcome: oneOf(['allow', 'ask', 'deny']),
-  via: oneOf(['preset', 'rule', 'grant', 'vote']),
+  via: oneOf(['preset', 'rule', 'budget', 'grant', 'vote']),
   rule: nullable(Type.String(), {
-    description: 'The preset, rule or grant that decided. For a vote, the rule that asked.',
+    description: 'The preset, rule, budget or grant that decided. For a vote, the rule that asked.',
   }),
   reason: nullable(Type.String()),
   version: Type.Optional(Type.String({ description: 'If policy decided: the version of the configuration.' })),

@@ -1,4 +1,5 @@
 import { type Static, Type } from 'typebox';
+import { BudgetStandingSchema } from './budget.ts';
 import { ContentBlockSchema } from './content.ts';
 import {
   anyObject,
@@ -46,6 +47,7 @@ export const ERROR_STATUS = {
   policy_denied: 'denied',
   approval_denied: 'denied',
   rate_limited: 'denied',
+  over_budget: 'denied',
   paused: 'denied',
   approval_expired: 'expired',
   cancelled: 'cancelled',
@@ -160,6 +162,9 @@ export const PolicyCheckSchema = Type.Object(
     reason: Type.String(),
     rules: Type.Array(Type.String(), { description: 'The rules that matched. Empty when a preset decided.' }),
     requirements: Type.Array(RequirementSchema, { description: 'The approvals that it would need.' }),
+    budgets: Type.Array(BudgetStandingSchema, {
+      description: 'The budgets and rate limits that it would count against.',
+    }),
     error_code: nullable(ErrorCodeSchema),
   },
   { description: 'What would happen to the call.' },

@@ -1,4 +1,5 @@
 import { type Static, Type } from 'typebox';
+import { BudgetStandingSchema } from './budget.ts';
 import { anyObject, CallId, closed, label, nullable, oneOf, PageLimit, Timestamp } from './fields.ts';
 import { PrincipalSchema } from './principal.ts';
 import { PRESETS, RISKS } from './risk.ts';
@@ -62,10 +63,38 @@ const RateLimitSchema = closed({
 });
 export type RateLimit = Static<typeof RateLimitSchema>;
 
+const BudgetSchema = closed({
+  name: label({
+    description: 'What is spent is stored under this, so it lasts through any other change to the budget.',
+  }),
+  tools: Tools,
+  per: Type.String({
+    minLength: 1,
+    maxLength: 4000,
+    default: 'principal',
+    description: 'A CEL expression. Each value that it gives has a budget of its own.',
+  }),
+  cost: Type.Union([Type.Number({ minimum: 0 }), Type.String({ minLength: 1, maxLength: 4000 })], {
+    default: 1,
+    description: 'What a call takes from it: a number, or a CEL expression.',
+  }),
+  max: Type.Number({
+    minimum: 0,
+    maximum: Number.MAX_SAFE_INTEGER,
+    description: 'The most that calls may take together.',
+  }),
+  per_seconds: Type.Number({ minimum: 0.01, maximum: YEAR, description: 'In any period of this length.' }),
+  over: oneOf(['deny', 'ask'], { default: 'deny', description: 'What happens to a call that would go past it.' }),
+  quorum: RuleSchema.properties.quorum,
+  approvers: RuleSchema.properties.approvers,
+});
+export type BudgetSettings = Static<typeof BudgetSchema>;
+
 export const PolicySchema = closed(
   {
     preset: oneOf(PRESETS, { default: 'balanced', description: 'Decides a call that matches no rule, by its risk.' }),
     rules: Type.Array(RuleSchema, { default: [], description: 'Their order does not matter.' }),
+    budgets: Type.Array(BudgetSchema, { default: [], description: 'They hold across replicas.' }),
     rate_limits: Type.Array(RateLimitSchema, { default: [], description: 'They hold across replicas.' }),
   },
   { default: {} },
@@ -74,9 +103,10 @@ export type PolicySettings = Static<typeof PolicySchema>;
 
 export const RequirementSchema = Type.Object(
   {
-    rule: Type.String({ description: 'The rule or preset that asks.' }),
+    rule: Type.String({ description: 'The rule, preset or budget that asks.' }),
     quorum: Type.Integer(),
     approvers: Type.Array(Type.String(), { description: 'Groups. Empty if any approver counts.' }),
+    budget: Type.Optional(BudgetStandingSchema),
   },
   { title: 'Requirement' },
 );

@@ -11,6 +11,7 @@ import { asRequestError, sendProblem } from './problem.ts';
 import { accessRoutes } from './routes/access.ts';
 import { approvalRoutes } from './routes/approvals.ts';
 import { auditRoutes } from './routes/audit.ts';
+import { budgetRoutes } from './routes/budgets.ts';
 import { callRoutes } from './routes/calls.ts';
 import { configRoutes } from './routes/config.ts';
 import { consoleRoutes } from './routes/console.ts';
@@ -37,6 +38,7 @@ const NEED_A_CALLER = [
   callRoutes,
   approvalRoutes,
   replayRoutes,
+  budgetRoutes,
   accessRoutes,
   auditRoutes,
   statsRoutes,

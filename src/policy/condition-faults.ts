@@ -12,7 +12,7 @@ const [TEXT, TEXTS] = [{ type: 'string' }, { type: 'array', items: { type: 'stri
  * Throws for a name that none of the tools has, and for a comparison with a value that it can never have. Either would
  * leave a rule that never matches.
  */
-export function checkAgainstTools(expr: Expr, tools: readonly PolicyTool[]): void {
+export function checkAgainstTools(expr: Expr, tools: readonly PolicyTool[], kind: 'condition' | 'value'): void {
   const listed = (values: readonly string[]): object => ({ type: 'string', enum: [...new Set(values)] });
   const object = (properties: object): readonly Shape[] => shapesOf({ type: 'object', properties });
   const roots: Record<string, () => readonly Shape[]> = {
@@ -73,7 +73,13 @@ export function checkAgainstTools(expr: Expr, tools: readonly PolicyTool[]): voi
     if (lists?.every(({ types }) => !types.has('object')) && !itemShapes(lists, 0).some((shape) => shape.suits(item))) {
       throw new Error(`${formatPath(listPath ?? [])} can never hold ${JSON.stringify(item)}`);
     }
-    if (part === expr && !comparison && !isPresenceTest(part) && shapes?.every(({ types }) => !types.has('boolean'))) {
+    if (
+      kind === 'condition' &&
+      part === expr &&
+      !comparison &&
+      !isPresenceTest(part) &&
+      shapes?.every(({ types }) => !types.has('boolean'))
+    ) {
       throw new Error(`is ${describeShapes(shapes)}, not true or false`);
     }
     if (comparison === undefined || shapes === undefined) return;

@@ -9,26 +9,26 @@ type Cel = typeof import('./cel/cel.ts');
 
 /** One call's values, each worked out once however many conditions ask for it. */
 export class Facts {
-  readonly #question: Question;
+  readonly question: Question;
   #variables: JsonObject | undefined;
   #bindings: Bindings | undefined;
   #assumed: Facts | undefined;
 
   constructor(question: Question) {
-    this.#question = question;
+    this.question = question;
   }
 
   /** The same call as an upstream server takes it if it applies its defaults and reads names loosely. It is this one if that changes nothing. */
   get assumed(): Facts {
     if (this.#assumed === undefined) {
-      const args = this.#question.tool.arguments.assumed(this.#question.args);
-      this.#assumed = args === this.#question.args ? this : new Facts({ ...this.#question, args });
+      const args = this.question.tool.arguments.assumed(this.question.args);
+      this.#assumed = args === this.question.args ? this : new Facts({ ...this.question, args });
     }
     return this.#assumed;
   }
 
   valueAt(path: Comparison['path']): unknown {
-    this.#variables ??= variablesOf(this.#question);
+    this.#variables ??= variablesOf(this.question);
     // CEL indexes a list only by a number, and a map only by a string.
     const step = (owner: unknown, name: string | number): unknown =>
       Array.isArray(owner) === (typeof name === 'number') ? child(owner, String(name)) : undefined;
@@ -36,7 +36,7 @@ export class Facts {
   }
 
   bindings({ toCel }: Cel): Bindings {
-    this.#variables ??= variablesOf(this.#question);
+    this.#variables ??= variablesOf(this.question);
     this.#bindings ??= Object.fromEntries(Object.entries(this.#variables).map(([name, value]) => [name, toCel(value)]));
     return this.#bindings;
   }
@@ -46,6 +46,9 @@ export class Facts {
 export function factsOf(question: Question): Facts[] {
   return question.spellings?.map((args) => new Facts({ ...question, args })) ?? [new Facts(question)];
 }
+
+export const DEPENDS_ON_SERVER: string =
+  "it depends on an argument that was left out, for which the tool's server lists a default, or that was spelt another way";
 
 export interface Condition {
   /** An Error if it cannot be evaluated, or gives anything but true or false. */
@@ -59,7 +62,7 @@ export async function compileCondition(source: string, tools?: readonly PolicyTo
   const cel = await import('./cel/cel.ts');
   const expr = cel.parseExpression(source, VARIABLES);
   spellOutNames(expr);
-  if (tools !== undefined) checkAgainstTools(expr, tools);
+  if (tools !== undefined) checkAgainstTools(expr, tools, 'condition');
   const evaluate = cel.evaluatorOf(expr);
   return {
     guards: conjunctsOf(expr).flatMap((part) => comparisonOf(part) ?? []),
@@ -67,9 +70,7 @@ export async function compileCondition(source: string, tools?: readonly PolicyTo
       const result = evaluate(facts.bindings(cel));
       // Nobody here knows how the other server reads the call, so an answer counts only if it holds either way.
       if (typeof result === 'boolean' && facts.assumed !== facts && evaluate(facts.assumed.bindings(cel)) !== result)
-        return new Error(
-          "it depends on an argument that was left out, for which the tool's server lists a default, or that was spelt another way",
-        );
+        return new Error(DEPENDS_ON_SERVER);
       return typeof result === 'boolean' || result instanceof Error
         ? result
         : new Error('it gives neither true nor false');
@@ -78,7 +79,7 @@ export async function compileCondition(source: string, tools?: readonly PolicyTo
 }
 
 /** Lets `tool == "refund"` and `principal == "bot"` mean their names, rather than never be true. */
-function spellOutNames(expr: Expr): void {
+export function spellOutNames(expr: Expr): void {
   const owners = new Set<Expr | undefined>();
   walk(expr, (part, bound) => {
     const kind = part.exprKind;

@@ -1,8 +1,9 @@
 import type { Decision } from '../contract/audit.ts';
-import type { PolicySettings, RateLimit, Requirement } from '../contract/policy.ts';
+import type { PolicySettings, Requirement } from '../contract/policy.ts';
 import type { Preset, Risk } from '../contract/risk.ts';
 import { head } from '../base/text/cut.ts';
-import { compileSelectors, selectorFaults, type UnlistedTools } from '../sdk/selector.ts';
+import type { UnlistedTools } from '../sdk/selector.ts';
+import { type Budget, type Charge, compileBudgets, type Standing } from './budgets.ts';
 import { type Facts, factsOf } from './condition.ts';
 import type { PolicyTool, Question } from './question.ts';
 import { indexByGuards } from './rule-index.ts';
@@ -26,13 +27,21 @@ export interface Verdict extends Decision {
   requirements: Requirement[];
   /** The shortest that a matching rule sets. */
   expiresSeconds: number | undefined;
+  /** What the call would take from budgets and rate limits. Absent if it has none, or a rule denies it. */
+  charges?: readonly Charge[];
+  /** How those stand, once that has been read. */
+  standings?: readonly Standing[];
+  /** The one that denies the call. */
+  past?: Standing;
 }
 
 export interface Policy {
+  /** It knows nothing of what has been spent. `withBudgets` adds that. */
   decide(question: Question): Verdict;
   /** Whether any call to the tool could be held. */
   mayAsk(tool: PolicyTool, preset: Preset | undefined): boolean;
-  rateLimitsOf(tool: PolicyTool): readonly RateLimit[];
+  /** With the rate limits. */
+  budgets: readonly Budget[];
 }
 
 /** `refuse` makes the error for a policy that has faults. `tools` is every tool that a selector may name. */
@@ -41,12 +50,10 @@ export async function createPolicy(
   tools: readonly (PolicyTool | UnlistedTools)[],
   refuse: (faults: string[]) => Error,
 ): Promise<Policy> {
-  const faults = settings.rate_limits.flatMap((limit, at) =>
-    selectorFaults(`policy.rate_limits[${at}].tools`, limit.tools ?? [], tools),
-  );
+  const faults: string[] = [];
   const rules = await compileRules(settings.rules, tools, faults);
+  const budgets = await compileBudgets(settings, tools, faults);
   if (faults.length > 0) throw refuse(faults);
-  const limits = settings.rate_limits.map((limit) => ({ limit, covers: compileSelectors(limit.tools ?? ['*']) }));
 
   const byTool = new WeakMap<PolicyTool, Concerning>();
   function concerning(tool: PolicyTool): Concerning {
@@ -54,36 +61,57 @@ export async function createPolicy(
     if (found === undefined) {
       const own = rules.filter(({ covers }) => covers(tool));
       const candidates = own.length > 0 ? indexByGuards(own, ({ condition }) => condition?.guards ?? []) : undefined;
-      found = { candidates, limits: limits.filter(({ covers }) => covers(tool)).map(({ limit }) => limit) };
+      found = { candidates, budgets: budgets.filter(({ covers }) => covers(tool)) };
       byTool.set(tool, found);
     }
     return found;
   }
   return {
     decide(question): Verdict {
-      const matches = question.risk === 'blocked' ? [] : matchesOf(concerning(question.tool), question);
+      const own = concerning(question.tool);
+      const facts = own.candidates || own.budgets.length > 0 ? factsOf(question) : [];
+      const matches = question.risk === 'blocked' ? [] : matchesOf(own, facts);
       const verdict = byRules(matches, question) ?? byPreset(question.principal.preset ?? settings.preset, question);
-      if (verdict.outcome !== 'ask' || !question.tool.isCompanion) return verdict;
-      return {
-        ...verdict,
-        outcome: 'allow',
-        reason: 'Fetching what another call gave is never held itself.',
-        requirements: [],
-      };
+      if (verdict.outcome === 'ask' && question.tool.isCompanion) {
+        const reason = 'Fetching what another call gave is never held itself.';
+        Object.assign(verdict, { outcome: 'allow', reason, requirements: [] });
+      }
+      // Of a path's spellings, the first is where it leads.
+      const [first] = facts;
+      return first && verdict.outcome !== 'deny' && own.budgets.length > 0
+        ? charged(verdict, own.budgets, first)
+        : verdict;
     },
     mayAsk(tool, preset = settings.preset): boolean {
       const risk = typeof tool.definition.risk === 'function' ? 'dangerous' : tool.usualRisk;
       return (
-        PRESET_OUTCOMES[preset][risk] === 'ask' || rules.some((rule) => rule.decision === 'ask' && rule.covers(tool))
+        PRESET_OUTCOMES[preset][risk] === 'ask' ||
+        rules.some((rule) => rule.decision === 'ask' && rule.covers(tool)) ||
+        budgets.some((budget) => budget.over === 'ask' && budget.covers(tool))
       );
     },
-    rateLimitsOf: (tool) => concerning(tool).limits,
+    budgets,
   };
 }
 
 interface Concerning {
   candidates: ((facts: Facts) => Rule[]) | undefined;
-  limits: RateLimit[];
+  budgets: Budget[];
+}
+
+/** A call that cannot be charged is denied, since it would otherwise be free. */
+function charged(verdict: Verdict, budgets: readonly Budget[], facts: Facts): Verdict {
+  const charges: Charge[] = [];
+  for (const budget of budgets) {
+    const charge = budget.chargeFor(facts);
+    if (typeof charge === 'string') {
+      const reason = `The budget "${budget.name}" denies this call, because ${charge}.`;
+      return { ...verdict, outcome: 'deny', via: 'budget', rule: budget.name, reason, requirements: [] };
+    }
+    charges.push({ budget, per: charge.per, cost: charge.cost });
+  }
+  verdict.charges = charges;
+  return verdict;
 }
 
 interface Match {
@@ -95,10 +123,9 @@ interface Match {
  * A condition that fails to evaluate matches a rule that asks or denies, and never one that allows. So does one that holds
  * for only some spellings of the call's paths.
  */
-function matchesOf({ candidates }: Concerning, question: Question): Match[] {
+function matchesOf({ candidates }: Concerning, each: readonly Facts[]): Match[] {
   const matches: Match[] = [];
   if (candidates === undefined) return matches;
-  const each = factsOf(question);
   const readings = new Set(each.flatMap((facts) => [facts, facts.assumed]));
   for (const rule of new Set([...readings].flatMap(candidates))) {
     const results = each.map((facts) => rule.condition?.test(facts) ?? true);

@@ -33,6 +33,7 @@ export interface Question {
   /** What conditions see in place of `args`, for a tool that takes paths. There is more than one where a path has several names. */
   spellings?: readonly JsonObject[] | undefined;
   principal: Principal;
+  sessionId?: string | null | undefined;
   attributes: JsonObject;
   risk: Risk;
   /** The tool's own word on why this call has that risk. */
@@ -41,14 +42,23 @@ export interface Question {
   now?: Date | undefined;
 }
 
-export const VARIABLES = ['args', 'tool', 'risk', 'principal', 'attributes', 'now'];
+export const VARIABLES = ['args', 'tool', 'risk', 'principal', 'session', 'attributes', 'now'];
 
-export function variablesOf({ tool, args, principal, attributes, risk, now = new Date() }: Question): JsonObject {
+export function variablesOf({
+  tool,
+  args,
+  principal,
+  sessionId,
+  attributes,
+  risk,
+  now = new Date(),
+}: Question): JsonObject {
   return {
     args,
     tool: { name: tool.name, category: tool.category, tags: tool.definition.tags ?? [] },
     risk,
     principal: { name: principal.name, roles: principal.roles, groups: principal.groups },
+    session: sessionId ?? null,
     attributes,
     now,
   };

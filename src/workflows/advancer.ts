@@ -19,7 +19,7 @@ import {
 } from '../calls/store/workflow.ts';
 import { isOpen } from '../contract/call.ts';
 import type { StepMaker } from './maker.ts';
-import { alreadyDone, culpritOf, endedBy, nextOf, type ReadStep } from './progress.ts';
+import { alreadyDone, culpritOf, endedBy, mayHaveActed, nextOf, type ReadStep } from './progress.ts';
 
 type Waiting = Pick<Look, 'againInSeconds' | 'orphanSeconds'>;
 type NextMove = { ending: Ending } | { waiting: Waiting };
@@ -56,10 +56,13 @@ export class Advancer {
     }
   }
 
+  readonly #read: ReadStep = async ({ id }) =>
+    (await this.#replica.reads.byId(id)) ?? Promise.reject(notFound('call', id));
+
   async #judge(row: WorkflowRow, steps: StepRow[], open: StepRow[]): Promise<NextMove> {
-    const { access, reads, runtimes, limits, settings } = this.#replica;
+    const { access, runtimes, limits, settings } = this.#replica;
     const { catalog, keyring, plans } = runtimes.current;
-    const read: ReadStep = async ({ id }) => (await reads.byId(id)) ?? Promise.reject(notFound('call', id));
+    const read = this.#read;
     const { cancel_requested_by: by, credential, context } = row;
     const culprit = culpritOf(steps);
     if (open.length > 0 && (by !== null || culprit !== undefined)) {
@@ -109,6 +112,7 @@ export class Advancer {
 
   async #end(row: WorkflowRow, steps: readonly StepRow[], ending: Ending): Promise<void> {
     const { db, runtimes, wakeups } = this.#replica;
+    if (ending.code !== null && (await mayHaveActed(steps, this.#read))) ending.outcome.may_have_acted = true;
     const stored = storeEnding(this.#bounded(ending, row), runtimes.current.redactor);
     if (await endWorkflowIfOpen(db, row.id, steps.length, stored)) wakeups.everywhere('ended');
   }

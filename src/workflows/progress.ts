@@ -1,4 +1,4 @@
-import { type Ending, failure, type Outcome, success } from '../calls/ending.ts';
+import { type Ending, failure, hadNoEffect, type Outcome, success } from '../calls/ending.ts';
 import { type EnvelopeRow, envelopeOf } from '../calls/store/row.ts';
 import type { StepRow } from '../calls/store/workflow.ts';
 import type { Envelope } from '../contract/call.ts';
@@ -138,6 +138,16 @@ export function alreadyDone(made: readonly StepRow[]): string {
       : [],
   );
   return done.length === 0 ? '' : `\n[These steps of the workflow did run, and are not undone: ${done.join(', ')}.]`;
+}
+
+/** Whether any step may have had an effect, so that a workflow which fails keeps what it took from its budgets. */
+export async function mayHaveActed(made: readonly StepRow[], read: ReadStep): Promise<boolean> {
+  for (const step of made) {
+    if (step.risk === 'safe' && !step.is_workflow) continue;
+    const outcome = step.error_code === null ? null : (await read(step)).outcome;
+    if (outcome === null || !hadNoEffect({ code: step.error_code, outcome })) return true;
+  }
+  return false;
 }
 
 /** The step that ends the workflow, if one does. A doubt outranks a failure, and a failure the cancellations that it caused. */

@@ -4,12 +4,14 @@ import { type CatalogTool, whyUnavailable } from '../../catalog/entry.ts';
 import { hasRole } from '../../contract/principal.ts';
 import { isRiskier, type Risk } from '../../contract/risk.ts';
 import { visible } from '../../contract/visible.ts';
+import { type Charge, requirementOf, type Standing, withBudgets } from '../../policy/budgets.ts';
 import type { Verdict } from '../../policy/policy.ts';
 import type { Question } from '../../policy/question.ts';
 import { describeRequirement, takesAnyOne, unmetOf } from '../../policy/tally.ts';
-import { type Ending, failure, revokedKey } from '../ending.ts';
+import { denial, type Ending, failure, revokedKey } from '../ending.ts';
 import type { Invocation } from '../invocation.ts';
 import type { Replica } from '../replica.ts';
+import { readStandings } from '../store/charges.ts';
 import type { HeldRow, Hold } from '../store/parked.ts';
 import { atItsPlace } from './errands.ts';
 import { fixedRating, type HookAnswer, type Rating } from './hooks.ts';
@@ -18,7 +20,10 @@ import { type Previewed, showsTheSame } from './preview.ts';
 /** Why admission is asked for. Every occasion gets the same checks of the key, the tool and policy. */
 export type Occasion =
   /** A grant may answer its ask. A trial takes no preview, nor does a call that was allowed and has waited for this replica. */
-  | { kind: 'new' | 'trial' | 'handed' }
+  | {
+      kind: 'new' | 'trial' | 'handed' /** From a commit that a budget or a rate limit has refused. */;
+      standings?: Standing[] | undefined;
+    }
   /** An approver's new arguments, which are always previewed. */
   | { kind: 'edit' }
   /** A held call must still be what its approver was shown. To start, it must also have its votes. */
@@ -51,9 +56,13 @@ export interface Admitted {
  * Decides whether a call may go on. Every path calls this just before its commit. It records nothing, and runs only the tool's
  * `risk` and `preview`. Those may be slow, so all the checks are made again after each wait, and nothing is awaited after the last.
  * Keys and policy are those of the runtime in force. So a path that starts the call asks again if a reload came meanwhile.
+ * Only the commit that charges a budget can be sure of it, so a call that is about to start leaves its budgets to that.
  */
 export function admit(call: Invocation, occasion: Occasion): Soon<Admitted | Stopped> {
-  return andThen(fixedRating(call) ?? atItsPlace(call, 'rate'), (rating) => check(call, occasion, { rating }));
+  const standings = 'standings' in occasion ? occasion.standings : undefined;
+  return andThen(fixedRating(call) ?? atItsPlace(call, 'rate'), (rating) =>
+    check(call, occasion, { rating, standings }),
+  );
 }
 
 /** What admission has waited for so far. */
@@ -61,11 +70,12 @@ interface Learnt {
   rating: HookAnswer<Rating>;
   previewed?: HookAnswer<Previewed | undefined>;
   hasReadGrants?: true;
+  standings?: readonly Standing[] | undefined;
 }
 
 function check(call: Invocation, occasion: Occasion, learnt: Learnt, isFresh = false): Soon<Admitted | Stopped> {
   const { access } = call.replica;
-  const { tool, args, principal, attributes } = call;
+  const { tool, args, principal, sessionId, attributes } = call;
   const { rating, previewed } = learnt;
   const held = 'held' in occasion ? occasion.held : undefined;
   const again = (more?: Partial<Learnt>): Soon<Admitted | Stopped> => check(call, occasion, { ...learnt, ...more });
@@ -78,7 +88,14 @@ function check(call: Invocation, occasion: Occasion, learnt: Learnt, isFresh = f
   if (!rating.ok) return hookFailed(rating.ending, held);
 
   const { risk, riskReason, spellings } = rating.value;
-  const verdict = decide(call, { tool, args, spellings, principal, attributes, risk, riskReason }, occasion);
+  const question = { tool, args, spellings, principal, sessionId, attributes, risk, riskReason };
+  let verdict = decide(call, question, occasion);
+  if (verdict.outcome !== 'deny' && verdict.charges !== undefined) {
+    const unread = learnt.standings ? [] : chargesToRead(call, verdict, occasion);
+    if (unread.length > 0) return readStandings(call.replica.db, unread).then((standings) => again({ standings }));
+    if (learnt.standings) verdict = withBudgets(verdict, learnt.standings, whyNotAsk(call, occasion));
+    if (held) verdict = withApprovedBudgets(verdict, held);
+  }
   if (verdict.outcome === 'deny') return { stop: 'refused', ending: denial(risk, verdict), risk, verdict };
   const lapse = held && whyNotApproved(held, risk, verdict, occasion.kind === 'start');
   if (lapse !== undefined) return { stop: 'refused', ending: lapse, risk };
@@ -142,7 +159,7 @@ function decide(call: Invocation, question: Question, { kind }: Occasion): Verdi
   const verdict = policy.decide(question);
   verdict.version = version;
   // A condition's error may quote an argument.
-  if (verdict.via === 'rule' && verdict.outcome !== 'allow')
+  if (verdict.via !== 'preset' && verdict.outcome !== 'allow')
     verdict.reason = visible(call.scrubber.text(verdict.reason));
   if (verdict.outcome !== 'ask' || kind === 'edit' || kind === 'vote' || kind === 'start') return verdict;
   const grant = takesAnyOne(verdict.requirements) && call.replica.access.findGrant(question, call, keyring);
@@ -151,8 +168,40 @@ function decide(call: Invocation, question: Question, { kind }: Occasion): Verdi
     return { ...verdict, outcome: 'allow', via: 'grant', rule: grant.id, reason, requirements: [] };
   }
   if (config.approvals.on_ask === 'hold') return verdict;
-  const reason = `${verdict.reason} Nobody is there to ask (approvals.on_ask is deny).`;
-  return { ...verdict, outcome: 'deny', reason, requirements: [] };
+  return { ...verdict, outcome: 'deny', reason: `${verdict.reason} ${NOBODY}`, requirements: [] };
+}
+
+const NOBODY = 'Nobody is there to ask (approvals.on_ask is deny).';
+
+function whyNotAsk({ replica }: Invocation, { kind }: Occasion): string | undefined {
+  return kind === 'edit' || replica.runtimes.current.config.approvals.on_ask === 'hold' ? undefined : NOBODY;
+}
+
+/** A call that will wait has its budgets read first, so that nobody is asked in vain, and so that its approver is told what is left. */
+function chargesToRead(call: Invocation, { outcome, charges = [] }: Verdict, { kind }: Occasion): readonly Charge[] {
+  if (kind === 'trial') return charges;
+  const willWait = kind === 'edit' || (kind === 'new' && (outcome === 'ask' || !call.replica.places.has(call.place)));
+  return willWait ? charges.filter(({ budget }) => !budget.rate) : [];
+}
+
+/** A held call may go past just those budgets that its approvers were told it would. It needs the votes that they take now. */
+function withApprovedBudgets(verdict: Verdict, { tally }: HeldRow): Verdict {
+  const told = new Set(tally.requirements.map(({ budget }) => budget?.name));
+  const isApproved = ({ budget }: Charge): boolean => budget.over === 'ask' && told.has(budget.name);
+  const { charges = [], requirements } = verdict;
+  return {
+    ...verdict,
+    charges: charges.map((charge) => (isApproved(charge) ? { ...charge, isApproved: true } : charge)),
+    requirements: [...requirements, ...charges.filter(isApproved).map(({ budget }) => requirementOf(budget))],
+  };
+}
+
+/** The ending of a call that had waited, and that a budget refused as it started. Nobody has approved its going past that. */
+export function pastBudget({ risk, verdict }: Admitted, standings: readonly Standing[]): Ending {
+  return denial(
+    risk,
+    withBudgets(verdict, standings, 'That was not so when the call was made. Call again to ask for it.'),
+  );
 }
 
 /** Why the approval of a held call does not cover it as it is now rated and decided. */
@@ -165,10 +214,6 @@ function whyNotApproved(held: HeldRow, risk: Risk, verdict: Verdict, needsVotes:
   const ending = denial(risk, { ...verdict, outcome: 'deny', rule: unmet.rule, reason });
   const output = `${reason}\nNothing ran. Call again to ask for that.`;
   return { ...ending, outcome: { ...ending.outcome, output, error: output } };
-}
-
-function denial(risk: Risk, verdict: Verdict): Ending {
-  return { ...failure(risk === 'blocked' ? 'blocked' : 'policy_denied', verdict.reason), decision: verdict };
 }
 
 function hookFailed(ending: Ending, held: HeldRow | undefined): Stopped {

@@ -4,6 +4,7 @@ import type { Caller } from '../../access/keyring.ts';
 import type { CatalogTool } from '../../catalog/entry.ts';
 import type { PolicyCheck } from '../../contract/call.ts';
 import { storable } from '../../contract/visible.ts';
+import { shownStanding, type Standing } from '../../policy/budgets.ts';
 import { type Admitted, admit, barrierTo, type Stopped } from './admission.ts';
 import { type Ending, failure } from '../ending.ts';
 import { whyUnread } from './gate.ts';
@@ -125,11 +126,14 @@ export function assess(
   { unfinished, sessionId, turn, parent }: Submission,
   identified: Identified,
   kind: 'new' | 'trial',
+  standings?: Standing[],
 ): Soon<Assessed> {
   if (unfinished !== undefined) return { stop: 'refused', ending: failure('incomplete_reply', unfinished) };
   const { tool, call, isGated, runtime } = identified;
   const decide = (): Soon<Assessed> =>
-    identified.call ? admit(identified.call, { kind }) : { stop: 'refused', ending: identified.fit(identified.answer) };
+    identified.call
+      ? admit(identified.call, { kind, standings })
+      : { stop: 'refused', ending: identified.fit(identified.answer) };
   // Admission checks the barrier too. It is checked first only if a gate, a hook or a fault would come before that.
   if (tool === undefined || (call && !isGated && fixedRating(call))) return decide();
   return andThen(replica.access.isStale ? replica.access.refresh() : undefined, () => {
@@ -152,6 +156,7 @@ export function policyCheckOf(assessed: Assessed): PolicyCheck {
     reason: verdict?.reason ?? ending?.outcome.error ?? 'It only lists tools.',
     rules: verdict?.rules ?? [],
     requirements: verdict?.requirements ?? [],
+    budgets: verdict?.standings?.map(shownStanding) ?? [],
     error_code: ending?.code ?? null,
   };
 }

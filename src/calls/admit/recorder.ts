@@ -2,9 +2,12 @@ import { RequestError } from '../../contract/errors.ts';
 import { DatabaseUnavailable, isInDoubt } from '../../db/database.ts';
 import { GroupCommit } from '../../db/group-commit.ts';
 import { persist } from '../../db/persistence.ts';
+import type { Charge, Standing } from '../../policy/budgets.ts';
 import type { Replica } from '../replica.ts';
 import {
   type AllowedCall,
+  type Charged,
+  type Created,
   type Finish,
   type HandedCall,
   type HeldCall,
@@ -16,7 +19,7 @@ import {
   refuseCalls,
   startAndFinishCalls,
 } from '../store/create.ts';
-import { failCallAsStaleIfHeld, withdrawCallIfUnstarted } from '../store/end.ts';
+import { endCallWithoutEffectIfHeld, withdrawCallIfUnstarted } from '../store/end.ts';
 import type { CallRow } from '../store/row.ts';
 import { findRepeated, type Identity } from './repeats.ts';
 
@@ -25,19 +28,23 @@ export type Replacement = Promise<CallRow | RequestError | undefined>;
 
 /** The call was created at this time, or another call stands for it. */
 export type Recorded = { createdAt: Date; existing?: undefined; replacement?: Replacement } | { existing: CallRow };
+/** Nothing was stored if a budget or a rate limit refused the call. This then says how they all stand. */
+export type Attempted = Recorded | Standing[];
 
 type Parts = Pick<Replica, 'db' | 'reads' | 'log' | 'runtimes'>;
-/** One try at committing a new call. It gives the call's `created_at` if that created it. */
-type Write = () => Promise<Date | undefined>;
+/** One try at committing a new call. */
+type Write = () => Promise<Created>;
+type LateRefusal = (standings: Standing[]) => RefusedCall;
+type Charges = readonly Charge[] | undefined;
 
 /** Commits new calls and results in batches, and finds out what happened when a new call was not simply created. */
 export class Recorder {
   readonly #replica: Parts;
   readonly #closed: AbortSignal;
-  readonly #running: GroupCommit<AllowedCall | Finish, Date | undefined>;
-  readonly #held: GroupCommit<HeldCall, Date | undefined>;
-  readonly #handed: GroupCommit<HandedCall, Date | undefined>;
-  readonly #refused: GroupCommit<RefusedCall, Date | undefined>;
+  readonly #running: GroupCommit<Charged<AllowedCall> | Finish, Created>;
+  readonly #held: GroupCommit<Charged<HeldCall>, Created>;
+  readonly #handed: GroupCommit<Charged<HandedCall>, Created>;
+  readonly #refused: GroupCommit<Charged<RefusedCall>, Created>;
 
   constructor(replica: Parts, closed: AbortSignal) {
     const { db } = replica;
@@ -49,37 +56,45 @@ export class Recorder {
     this.#refused = new GroupCommit((calls) => refuseCalls(db.batches, calls));
   }
 
-  start(call: AllowedCall, identity: Identity): Promise<Recorded> {
-    return this.#record(call, identity, () => this.#running.write(call, call.arguments.length));
+  start(call: AllowedCall, identity: Identity, charges: Charges): Promise<Attempted> {
+    return this.#record(call, identity, () => this.#running.write({ call, charges }, call.arguments.length));
   }
 
-  hold(call: HeldCall, identity: Identity): Promise<Recorded> {
-    return this.#record(call, identity, () => this.#held.write(call, 2 * call.arguments.length + call.hold.length));
+  hold(call: HeldCall, identity: Identity, charges: Charges): Promise<Attempted> {
+    const size = 2 * call.arguments.length + call.hold.length;
+    return this.#record(call, identity, () => this.#held.write({ call, charges }, size));
   }
 
-  handOver(call: HandedCall, identity: Identity): Promise<Recorded> {
-    return this.#record(call, identity, () => this.#handed.write(call, 2 * call.arguments.length), true);
+  /** `lateRefusal` is stored if a budget refuses the call only after it has been answered as open. */
+  handOver(call: HandedCall, identity: Identity, charges: Charges, lateRefusal: LateRefusal): Promise<Attempted> {
+    const write: Write = () => this.#handed.write({ call, charges }, 2 * call.arguments.length);
+    return this.#record(call, identity, write, lateRefusal);
   }
 
-  refuse(call: RefusedCall, identity: Identity): Promise<Recorded> {
-    return this.#record(call, identity, () => this.#refused.write(call, call.arguments.length + call.outcome.length));
+  async refuse(call: RefusedCall, identity: Identity): Promise<Recorded> {
+    const size = call.arguments.length + call.outcome.length;
+    const recorded = await this.#record(call, identity, () => this.#refused.write({ call }, size));
+    if (Array.isArray(recorded)) throw new Error('a refusal has no charges, and yet one did not fit');
+    return recorded;
   }
 
   /** Truthy if the token was still good, so that the result is stored. */
-  finish(finish: Finish): Promise<unknown> {
-    if (finish.error_code === 'stale_approval') return failCallAsStaleIfHeld(this.#replica.db, finish);
+  finish(finish: Finish, isCharged: boolean): Promise<unknown> {
+    if (finish.error_code === 'stale_approval' || (isCharged && finish.gives_back))
+      return endCallWithoutEffectIfHeld(this.#replica.db, finish);
     return this.#running.write(finish, finish.outcome.length);
   }
 
-  #record(call: NewCall, identity: Identity, write: Write, othersMayStartIt = false): Promise<Recorded> {
-    const again = (): Promise<Recorded> => this.#record(call, identity, write, othersMayStartIt);
+  /** Only a call that another replica may start has a `lateRefusal`. */
+  #record(call: NewCall, identity: Identity, write: Write, lateRefusal?: LateRefusal): Promise<Attempted> {
+    const again = (): Promise<Attempted> => this.#record(call, identity, write, lateRefusal);
     return write().then(
-      (createdAt) =>
-        createdAt ? { createdAt } : this.#whatWasInTheWay(call, identity).then((found) => found ?? again()),
+      (created) =>
+        created ? attempted(created) : this.#whatWasInTheWay(call, identity).then((found) => found ?? again()),
       (error: unknown) => {
         if (!isInDoubt(error)) throw error;
         return this.#retry(call, identity, write).catch((second: unknown) => {
-          if (othersMayStartIt) return this.#answerOpenAndRetry(call, identity, write);
+          if (lateRefusal) return this.#answerOpenAndRetry(call, identity, write, lateRefusal);
           this.#withdraw(call.id);
           throw second;
         });
@@ -88,10 +103,10 @@ export class Recorder {
   }
 
   /** For a call whose first insert got no answer. The insert is safe to repeat, and waits for the first if that is on its way. */
-  async #retry(call: NewCall, identity: Identity, write: Write): Promise<Recorded> {
+  async #retry(call: NewCall, identity: Identity, write: Write): Promise<Attempted> {
     for (;;) {
-      const createdAt = await write();
-      if (createdAt !== undefined) return { createdAt };
+      const created = await write();
+      if (created !== undefined) return attempted(created);
       const own = await this.#replica.reads.byId(call.id);
       // A lease that lapsed meanwhile has made the call unknown, and it must not start.
       if (own !== undefined) return isUntouched(own) ? { createdAt: own.created_at } : { existing: own };
@@ -111,8 +126,12 @@ export class Recorder {
   }
 
   /** If the call did commit, any replica may start it, so a 503 could be a lie. Its caller gets it as open. */
-  #answerOpenAndRetry(call: NewCall, identity: Identity, write: Write): Recorded {
-    const replacement = persist(() => this.#retry(call, identity, write), this.#closed).then(
+  #answerOpenAndRetry(call: NewCall, identity: Identity, write: Write, lateRefusal: LateRefusal): Recorded {
+    const retry = (): Promise<Recorded> =>
+      this.#retry(call, identity, write).then((tried) =>
+        Array.isArray(tried) ? this.refuse(lateRefusal(tried), identity) : tried,
+      );
+    const replacement = persist(retry, this.#closed).then(
       ({ existing }) => existing,
       (error: unknown) => {
         this.#replica.log.warn(
@@ -142,6 +161,9 @@ export class Recorder {
       });
   }
 }
+
+const attempted = (created: Date | Standing[]): Attempted =>
+  Array.isArray(created) ? created : { createdAt: created };
 
 function isUntouched({ status, approval_status }: CallRow): boolean {
   return (status === 'running' || status === 'queued') && approval_status === null;

@@ -1,26 +1,26 @@
 import { randomUUID } from 'node:crypto';
 import type { Caller } from '../../access/keyring.ts';
-import { giveRateBack, useRate } from '../../access/rate.ts';
 import { endSpan, startSpan } from '../../base/log/tracing.ts';
 import { codeOf, RequestError } from '../../contract/errors.ts';
 import type { Risk } from '../../contract/risk.ts';
-import { persist } from '../../db/persistence.ts';
+import type { Standing } from '../../policy/budgets.ts';
+import type { Verdict } from '../../policy/policy.ts';
 import type { Tally } from '../../policy/tally.ts';
-import { type Ending, rateLimited, storeEnding } from '../ending.ts';
+import { type Ending, storeEnding } from '../ending.ts';
 import type { Replica } from '../replica.ts';
 import { orphanSeconds } from '../run/claimer.ts';
 import type { Runner } from '../run/runner.ts';
 import type { Release, SlotPools, Slots } from '../slots.ts';
-import type { NewCall } from '../store/create.ts';
+import type { NewCall, RefusedCall } from '../store/create.ts';
 import type { EnvelopeRow } from '../store/row.ts';
 import { findPendingWorkflow } from '../store/workflow.ts';
 import type { Submission } from '../submission.ts';
 import type { Waiters } from '../waiters.ts';
-import { type Admitted, revisionOf } from './admission.ts';
+import { type Admitted, pastBudget, revisionOf } from './admission.ts';
 import { assess, identify, type Identified } from './assess.ts';
 import { noteRead } from './gate.ts';
 import { PendingQuota } from './pending-quota.ts';
-import type { Recorded, Recorder, Replacement } from './recorder.ts';
+import type { Recorder, Replacement } from './recorder.ts';
 import { findRepeated, type Identity, keyedOf, pendingDigestsOf } from './repeats.ts';
 
 export interface Submitted {
@@ -38,7 +38,6 @@ export interface SubmitterParts {
   recorder: Recorder;
   runner: Runner;
   waiters: Waiters;
-  closed: AbortSignal;
 }
 
 /** A new call that has been matched to a tool of one runtime. */
@@ -48,6 +47,9 @@ interface Arrival extends Identity {
   submission: Submission;
   identified: Identified;
 }
+
+/** The call as it was committed or, if a budget or a rate limit refused that commit, how they all stand. */
+type Attempt = Submitted | Standing[];
 
 /** Assesses a new call and commits it: running, held, handed over or refused. */
 export class Submitter {
@@ -92,7 +94,9 @@ export class Submitter {
     const [{ runtimes, places }, { pools }] = [this.#replica, this.#parts];
     let arrival = this.#arrive(id, caller, submission);
     const { principal } = arrival;
-    // A call is assessed in the intake pool. It is assessed again after a wait for its own pool, and after a reload.
+    let standings: Standing[] | undefined;
+    // A call is assessed in the intake pool. It is assessed again after a wait for its own pool, after a reload, and once
+    // its commit has found that it is past a budget.
     for (let pool = pools.intake; ; ) {
       let release = pool.takeIfFree(principal);
       if (release === undefined) {
@@ -102,13 +106,16 @@ export class Submitter {
       }
       const runtime = runtimes.pin();
       try {
-        if (runtime !== arrival.identified.runtime) arrival = this.#arrive(id, caller, submission);
-        const assessing = assess(this.#replica, caller, submission, arrival.identified, 'new');
+        if (runtime !== arrival.identified.runtime)
+          [arrival, standings] = [this.#arrive(id, caller, submission), undefined];
+        const assessing = assess(this.#replica, caller, submission, arrival.identified, 'new', standings);
         const assessed = assessing instanceof Promise ? await assessing : assessing;
         if (runtimes.isOutdated(runtime)) continue;
         if (assessed.stop !== undefined) {
           if (assessed.isWorkflowPaused)
             throw new RequestError('overloaded', 'The step is made once its workflow is no longer paused.');
+          const joined = assessed.verdict?.past && (await this.#findPendingTwin(arrival));
+          if (joined) return { row: joined };
           const submitted = await this.#refuse(arrival, assessed.ending, assessed.risk);
           const { sessionId, turn } = submission;
           if (assessed.documented && submitted.row.id === id)
@@ -122,22 +129,27 @@ export class Submitter {
           !arrival.keyed &&
           (await findPendingWorkflow(this.#replica.db, pendingDigestsOf(call)));
         if (joined) return { row: joined };
-        if (verdict.outcome === 'ask') return await this.#hold(arrival, assessed);
-        if (kind === 'workflow') return await this.#handOver(arrival, assessed, undefined);
 
         const isHere = places.has(call.place);
+        const needsSlot = verdict.outcome !== 'ask' && kind !== 'workflow';
         const own = kind === 'wait' || !isHere ? pools.waiting : pools.running;
-        if (pool !== own) {
+        if (needsSlot && pool !== own) {
           release();
           release = (pool = own).takeIfFree(principal);
           if (release === undefined) continue;
         }
-        const submitted = await (isHere
-          ? this.#start(arrival, assessed, release)
-          : this.#handOver(arrival, assessed, release));
+        const attempt = await (verdict.outcome === 'ask'
+          ? this.#hold(arrival, assessed)
+          : needsSlot && isHere
+            ? this.#start(arrival, assessed, release)
+            : this.#handOver(arrival, assessed, needsSlot ? release : undefined));
+        if (Array.isArray(attempt)) {
+          [standings, pool] = [attempt, pools.intake];
+          continue;
+        }
         // The call now has the slot, and gives it back when it ends.
-        if (submitted.finished || submitted.isHandedOver) release = undefined;
-        return submitted;
+        if (needsSlot && (attempt.finished || attempt.isHandedOver)) release = undefined;
+        return attempt;
       } finally {
         release?.();
         runtimes.unpin(runtime);
@@ -155,33 +167,40 @@ export class Submitter {
       .catch(async (error: unknown) => (await findRepeated(reads, arrival)) ?? Promise.reject(error));
   }
 
-  #start(arrival: Arrival, admitted: Admitted, release: Release): Promise<Submitted> {
-    const { call, risk, verdict } = admitted;
+  /** A repeat of a call that is waiting must not be told that it is denied, while that call may yet run. */
+  async #findPendingTwin({ identified: { call }, keyed, principal }: Arrival): Promise<EnvelopeRow | undefined> {
+    if (call === undefined || call.step || keyed) return undefined;
+    return this.#replica.reads.byPendingDigest(principal, pendingDigestsOf(call)[0]);
+  }
+
+  #start(arrival: Arrival, { call, risk, verdict }: Admitted, release: Release): Promise<Attempt> {
     const [{ recorder, runner }, token] = [this.#parts, this.#token];
-    const commit = (): Promise<Recorded> =>
-      recorder.start(
-        Object.assign(newCall(arrival, risk), {
-          token,
-          lease_seconds: this.#replica.settings.lease_seconds,
-          decision: call.redactor.decision(verdict),
-        }),
-        arrival,
-      );
-    return this.#withinRate(arrival, admitted, commit).then((recorded) => {
+    const allowed = Object.assign(newCall(arrival, risk), {
+      token,
+      lease_seconds: this.#replica.settings.lease_seconds,
+      decision: call.redactor.decision(verdict),
+    });
+    return recorder.start(allowed, arrival, verdict.charges).then((recorded) => {
+      if (Array.isArray(recorded)) return recorded;
       if (recorded.existing !== undefined) return { row: recorded.existing };
       const row = newRow(arrival, 'running', recorded.createdAt);
-      return { row, finished: runner.run({ call, row, token, release }) };
+      const isCharged = verdict.charges?.some(({ budget }) => !budget.rate) ?? false;
+      return { row, finished: runner.run({ call, row, token, release, isCharged }) };
     });
   }
 
   /** Commits a workflow, or a call for another replica. That call keeps `slot` until it ends, which bounds the queue. */
-  async #handOver(arrival: Arrival, admitted: Admitted, slot: Release | undefined): Promise<Submitted> {
+  async #handOver(arrival: Arrival, admitted: Admitted, slot: Release | undefined): Promise<Attempt> {
     const { call, risk, verdict } = admitted;
     const handed = Object.assign(newCall(arrival, risk), call.parking(), {
       decision: call.redactor.decision(verdict),
       ...(slot ? { orphan_seconds: orphanSeconds(this.#replica) } : { workflow_digest: pendingDigestsOf(call)[0] }),
     });
-    const recorded = await this.#withinRate(arrival, admitted, () => this.#parts.recorder.handOver(handed, arrival));
+    const charges = slot ? ratesOf(verdict) : verdict.charges;
+    const recorded = await this.#parts.recorder.handOver(handed, arrival, charges, (standings) =>
+      refusedCall(arrival, pastBudget(admitted, standings), risk),
+    );
+    if (Array.isArray(recorded)) return recorded;
     if (recorded.existing !== undefined) return { row: recorded.existing };
     const row = newRow(arrival, slot ? 'queued' : 'running', recorded.createdAt);
     if (slot) {
@@ -191,15 +210,16 @@ export class Submitter {
     return { row, isHandedOver: true, replacement: recorded.replacement };
   }
 
-  async #hold(arrival: Arrival, admitted: Admitted): Promise<Submitted> {
+  async #hold(arrival: Arrival, admitted: Admitted): Promise<Attempt> {
     const { reads } = this.#replica;
     const { call, risk, verdict, preview } = admitted;
     // An agent's own call must not join a step, which its workflow may cancel.
     const [pendingDigest, earlier] = call.step ? [call.id] : pendingDigestsOf(call);
     const identity = { ...arrival, pendingDigest };
+    const tally: Tally = { requirements: verdict.requirements, voters: [] };
     const held = Object.assign(newCall(arrival, risk), call.parking(preview?.fingerprint), revisionOf(admitted), {
       decision: call.redactor.decision(verdict),
-      tally: JSON.stringify({ requirements: verdict.requirements, voters: [] } satisfies Tally),
+      tally: JSON.stringify(tally),
       pending_digest: pendingDigest,
     });
     const joined = earlier && !arrival.keyed && (await reads.byPendingDigest(arrival.principal, earlier));
@@ -207,47 +227,26 @@ export class Submitter {
     const release = await this.#quota.admit(arrival.principal, held.arguments.length + held.hold.length);
     if (release instanceof RequestError)
       return { row: (await findRepeated(reads, identity)) ?? (await Promise.reject(release)) };
-    const recorded = await this.#withinRate(identity, admitted, () =>
-      this.#parts.recorder.hold(held, identity),
-    ).finally(release);
-    return { row: recorded.existing ?? newRow(arrival, 'pending', recorded.createdAt) };
-  }
-
-  /** Commits a call that nothing else can turn away, or else its refusal by a rate limit. Only a call that is created counts. */
-  #withinRate(arrival: Arrival, { call, risk }: Admitted, commit: () => Promise<Recorded>): Promise<Counted> {
-    const { db, reads, log, runtimes } = this.#replica;
-    const limits = runtimes.current.policy.rateLimitsOf(call.tool);
-    if (limits.length === 0) return commit();
-    // Replicas that get one keyed request at the same moment count it once.
-    const mark = arrival.keyed?.key ?? call.id;
-    const counting = async (): Promise<Counted> => {
-      const existing = await findRepeated(reads, arrival);
-      if (existing !== undefined) return { existing };
-      const reached = await useRate(db, arrival.principal, limits, mark);
-      if (reached !== undefined) return { existing: (await this.#refuse(arrival, rateLimited(reached), risk)).row };
-      const recorded = await commit();
-      if (recorded.existing && recorded.existing.id !== call.id) await giveRateBack(db, mark);
-      return recorded;
-    };
-    return counting().catch((error: unknown) => {
-      persist(() => giveRateBack(db, mark), this.#parts.closed).catch((err: unknown) =>
-        log.warn({ err, call_id: call.id }, 'A call that was turned away may count against its rate limit'),
-      );
-      throw error;
-    });
+    const recorded = await this.#parts.recorder.hold(held, identity, ratesOf(verdict)).finally(release);
+    if (Array.isArray(recorded)) return recorded;
+    return { row: recorded.existing ?? { ...newRow(arrival, 'pending', recorded.createdAt), tally } };
   }
 
   async #refuse(arrival: Arrival, refusal: Ending, risk: Risk | undefined): Promise<Submitted> {
-    const ending = storeEnding(refusal, arrival.identified.redactor);
-    const recorded = await this.#parts.recorder.refuse(Object.assign(newCall(arrival, risk), ending), arrival);
+    const refused = refusedCall(arrival, refusal, risk);
+    const recorded = await this.#parts.recorder.refuse(refused, arrival);
     if (recorded.existing !== undefined) return { row: recorded.existing };
-    const row = newRow(arrival, ending.status, recorded.createdAt);
+    const row = newRow(arrival, refused.status, recorded.createdAt);
     return { row: { ...row, error_code: refusal.code, outcome: refusal.outcome } };
   }
 }
 
-/** `existing` is also the call's own refusal by a rate limit. */
-type Counted = Recorded | { existing: EnvelopeRow };
+/** A call that has to wait counts against its rate limits at once, and against its budgets when it starts. */
+const ratesOf = ({ charges }: Verdict): Verdict['charges'] => charges?.filter(({ budget }) => budget.rate);
+
+function refusedCall(arrival: Arrival, refusal: Ending, risk: Risk | undefined): RefusedCall {
+  return Object.assign(newCall(arrival, risk), storeEnding(refusal, arrival.identified.redactor));
+}
 
 function newCall({ id, principal, submission, identified, keyed }: Arrival, risk: Risk | undefined): NewCall {
   const { sessionId, toolCallId, attributes, parent } = submission;

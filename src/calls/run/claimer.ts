@@ -5,9 +5,10 @@ import { Contact } from '../../db/contact.ts';
 import { isInDoubt } from '../../db/database.ts';
 import { GroupCommit } from '../../db/group-commit.ts';
 import { persist } from '../../db/persistence.ts';
-import { admit, barrierTo, type Stopped } from '../admit/admission.ts';
+import type { Standing } from '../../policy/budgets.ts';
+import { admit, barrierTo, pastBudget, type Stopped } from '../admit/admission.ts';
 import { pendingDigestsOf } from '../admit/repeats.ts';
-import { failure, storeEnding } from '../ending.ts';
+import { type Ending, failure, storeEnding } from '../ending.ts';
 import { resumed } from '../invocation.ts';
 import { takeoverSeconds } from '../places.ts';
 import type { Replica, Runtime } from '../replica.ts';
@@ -38,7 +39,7 @@ export class Claimer {
   readonly #replica: Replica;
   readonly #parts: ClaimerParts;
   readonly #contact: Contact;
-  readonly #claims: GroupCommit<Claim, CallRow | undefined>;
+  readonly #claims: GroupCommit<Claim, CallRow | Standing[] | undefined>;
   readonly #beingClaimed = new Set<string>();
   /** Principals with a queued call that waits for a slot. One call each keeps their turn, and leaves room for new calls. */
   readonly #awaitingSlot = new Set<string>();
@@ -153,25 +154,33 @@ export class Claimer {
     if (parked === undefined || call === undefined) return 'not claimed';
     const admission = await admit(call, parked.hold ? { kind: 'start', held: parked } : { kind: 'handed' });
     if (runtimes.isOutdated(runtime)) return 'not claimed';
-    if (admission.stop === 'refused') {
-      await refuseCallIfQueued(db, id, storeEnding(admission.ending, call.redactor));
-      return 'settled';
-    }
+    const refuse = (ending: Ending): Promise<'settled'> =>
+      refuseCallIfQueued(db, id, storeEnding(ending, call.redactor)).then(() => 'settled');
+    if (admission.stop === 'refused') return refuse(admission.ending);
     if (admission.stop !== undefined || !places.has(call.place)) return 'not claimed';
     // A preview that another replica took lacks the fingerprint that the handler needs.
     if (admission.preview && admission.preview.rawFingerprint === undefined) return 'not claimed';
+    // Its rate limits counted it when it was made.
+    const charges = admission.verdict.charges?.filter(({ budget }) => !budget.rate);
     if (call.tool.executor.kind === 'workflow') {
-      await startWorkflowIfQueued(db, id, pendingDigestsOf(call)[0]);
-      return 'settled';
+      const standings = await startWorkflowIfQueued(db, { id, charges }, pendingDigestsOf(call)[0]);
+      return standings ? refuse(pastBudget(admission, standings)) : 'settled';
     }
     const token = randomUUID();
-    const row = await this.#claims.write({ call_id: id, token }, 0).catch((error: unknown) => {
+    const row = await this.#claims.write({ id, token, charges }, 0).catch((error: unknown) => {
       if (!isInDoubt(error)) throw error;
       // Only the token can tell whether the claim committed.
       return persist(() => reads.byId(id), this.#parts.closed);
     });
-    const isHeld = row?.status === 'running' && row.token === token;
-    return isHeld ? { call, row, token, approvedFingerprint: admission.preview?.rawFingerprint } : 'not claimed';
+    if (Array.isArray(row)) return refuse(pastBudget(admission, row));
+    if (row?.status !== 'running' || row.token !== token) return 'not claimed';
+    return {
+      call,
+      row,
+      token,
+      approvedFingerprint: admission.preview?.rawFingerprint,
+      isCharged: Boolean(charges?.length),
+    };
   }
 }
 

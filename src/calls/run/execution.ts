@@ -176,9 +176,16 @@ export class Execution {
     return andThen(made, (ending) => {
       ending.outcome.metadata = Object.assign(metadataOf(call, ctx), ending.outcome.metadata);
       ending.outcome.execution_time_ms = Math.round(elapsed * 1000) / 1000;
+      if (ending.code !== null && this.#mayHaveActed(outcome, fault)) ending.outcome.may_have_acted = true;
       if (this.#steps !== undefined) ending.outcome.steps = this.#steps.taken();
       return ending;
     });
+  }
+
+  /** Only the tool can say that its work did not happen. A fault in its code may come after the effect, and so may a stop. */
+  #mayHaveActed(outcome: RunOutcome, fault: { error: unknown } | undefined): boolean {
+    const { error } = outcome.status === 'succeeded' ? (fault ?? { error: undefined }) : outcome;
+    return this.#handlerStarted && !(isToolError(error) && (error.outcome === 'failed' || error.outcome === 'stale'));
   }
 
   async #releaseState(keeps: boolean): Promise<void> {

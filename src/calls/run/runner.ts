@@ -26,6 +26,8 @@ export interface Job {
   row: EnvelopeRow;
   token: string;
   approvedFingerprint?: string | undefined;
+  /** Whether its start took anything from a budget. */
+  isCharged: boolean;
   /** Called once the result has committed. */
   release: Release;
 }
@@ -159,11 +161,11 @@ export class Runner {
       return persist(() => this.#replica.reads.byId(call.id), closed, onAway).then((row) =>
         // An unknown call can only settle as a success or a failure.
         row?.status === 'unknown' && finish.status === 'cancelled'
-          ? this.#commit(job, failure('tool_error', ending.outcome.output), onAway)
+          ? this.#commit(job, asFailure(ending), onAway)
           : ended(row ?? job.row),
       );
     };
-    const write = (): Promise<unknown> => recorder.finish(finish);
+    const write = (): Promise<unknown> => recorder.finish(finish, job.isCharged);
     return write().then(settle, (error: unknown) => persistAfter(error, write, closed, onAway).then(settle));
   }
 
@@ -173,4 +175,10 @@ export class Runner {
     const cancelled = await renewLeasesIfHeld(this.#replica.db, leases, this.#replica.settings.lease_seconds);
     for (const { id, cancel_requested_by: by } of cancelled) this.interrupt(id, { cause: 'cancel', by });
   }
+}
+
+function asFailure({ outcome: { output, may_have_acted: mayHaveActed } }: Ending): Ending {
+  const ending = failure('tool_error', output);
+  ending.outcome.may_have_acted = mayHaveActed;
+  return ending;
 }

@@ -1,6 +1,7 @@
 import { Loop } from '../../base/timing/loop.ts';
 import { Contact } from '../../db/contact.ts';
 import type { Replica } from '../replica.ts';
+import { sweepAccounts } from '../store/charges.ts';
 import { endWorkOfRevokedKeys, expireOverdueCalls, reapLeases } from '../store/end.ts';
 import { forgetFinishedStarts } from '../store/running.ts';
 
@@ -18,11 +19,12 @@ export function startSweeper({
   const contact = new Contact(settings.poll_seconds);
   let hasSwept = false;
   return new Loop('Sweeping for expired and abandoned calls', settings.poll_seconds, log, async () => {
-    const { redactor } = runtimes.current;
+    const { redactor, policy } = runtimes.current;
     if (await contact.through(expireOverdueCalls(db, redactor))) wakeups.everywhere('ended');
     if (await endWorkOfRevokedKeys(db, redactor, hasSwept ? LATE_SECONDS : undefined)) wakeups.everywhere('ended');
     hasSwept = true;
     await forgetFinishedStarts(db);
+    await sweepAccounts(db, policy.budgets);
     // Nobody else uses the embedded database, so a lease there lapses only if this process is busy or asleep.
     if (!db.shared || !contact.hasLasted(settings.lease_seconds)) return;
     if (await reapLeases(db, redactor, 'lapsed')) wakeups.everywhere('ended');

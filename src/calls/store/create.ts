@@ -1,10 +1,13 @@
 import type { Risk } from '../../contract/risk.ts';
 import { type Queryable, theRow } from '../../db/database.ts';
 import type { StoredEnding } from '../ending.ts';
+import type { Charge, Standing } from '../../policy/budgets.ts';
+import { chargesJson, type Refusals, refusalOf } from './charges.ts';
 import type { Parking } from './parked.ts';
 
 // The statements that create calls. Each takes its batch as one JSON text. The JSON values inside that are text too, since
-// PostgreSQL's JSON functions refuse the NUL and the lone surrogates that they may hold.
+// PostgreSQL's JSON functions refuse the NUL and the lone surrogates that they may hold. The second parameter has the calls'
+// charges, or is null. A call that one of those does not fit is taken out again.
 
 export interface NewCall {
   id: string;
@@ -24,8 +27,18 @@ export interface NewCall {
   request_metadata: string;
 }
 
-/** Gives each call's `created_at`. That is undefined if its id, its key or an identical pending call is already there, or its workflow is over. */
-export type Create<Item> = (db: Queryable, calls: Item[]) => Promise<(Date | undefined)[]>;
+/** A new call, and what its commit takes from budgets and rate limits. */
+export interface Charged<Call extends NewCall> {
+  call: Call;
+  charges?: readonly Charge[] | undefined;
+}
+
+/**
+ * The call's `created_at`, or how its budgets stand if one of them refused it. It is undefined if the call's id, its key or an
+ * identical pending call is already there, or its workflow is over.
+ */
+export type Created = Date | Standing[] | undefined;
+export type Create<Call extends NewCall> = (db: Queryable, calls: Charged<Call>[]) => Promise<Created[]>;
 
 export interface AllowedCall extends NewCall {
   token: string;
@@ -38,7 +51,7 @@ export interface Finish extends StoredEnding {
   token: string;
 }
 
-export const isFinish = (write: AllowedCall | Finish): write is Finish => 'outcome' in write;
+export const isFinish = (write: Charged<AllowedCall> | Finish): write is Finish => 'outcome' in write;
 
 const START = `
   WITH starting AS (
@@ -46,7 +59,7 @@ const START = `
       id uuid, tool_name text, principal text, session_id text, tool_call_id text, attributes text, risk text, arguments text,
       idempotency_key text, request_digest text, parent_id uuid, step integer, redacted text, request_metadata text,
       token uuid, lease_seconds float8, decision text)
-  ), started AS (
+  ), inserted AS (
     INSERT INTO calls (id, tool_name, principal, session_id, tool_call_id, attributes, risk, arguments, idempotency_key,
       request_digest, parent_id, step, size, is_workflow, status, token, lease_expires_at)
     SELECT id, tool_name, principal, session_id, tool_call_id, attributes::json, risk, parsed, idempotency_key,
@@ -54,6 +67,10 @@ const START = `
       false, 'running', token, now() + lease_seconds * interval '1 second'
     FROM starting WHERE parent_id IS NULL OR takes_steps(parent_id)
     ON CONFLICT DO NOTHING RETURNING id
+  ), charged AS (
+    SELECT charge_new_calls($2::text::json, ARRAY (SELECT id FROM inserted)) AS refused WHERE $2::text IS NOT NULL
+  ), started AS (
+    SELECT id FROM inserted WHERE jsonb_exists((SELECT refused FROM charged), id::text) IS NOT TRUE
   ), listed AS (
     INSERT INTO recent_starts (call_ids) SELECT array_agg(id) FROM started HAVING count(*) > 0 RETURNING call_ids
   ), starts_recorded AS (
@@ -66,7 +83,7 @@ const START = `
     ) event (turn, type, shown, decided, metadata)
     WHERE (id IN (SELECT id FROM started)) IS TRUE ORDER BY id, turn
   )
-  SELECT now()::timestamptz(3) AS now, (SELECT array_to_string(call_ids, ' ') FROM listed) AS ids`;
+  SELECT now()::timestamptz(3) AS now, (SELECT array_to_string(call_ids, ' ') FROM listed) AS ids, (SELECT refused FROM charged)`;
 
 // Only a running or an unknown call has a token, and an unknown one can only settle as a success or a failure.
 const FINISH_IF_HELD = `
@@ -91,11 +108,13 @@ const stepsOf = (statement: string): string =>
   statement.slice(statement.indexOf('WITH') + 4, statement.lastIndexOf('\n'));
 
 // The two above as one statement, and so one commit. A lone call takes them apart, since PostgreSQL sets up every step that it is sent.
-// The starts are read first, and so run first. A retry among them may wait for another replica's finish, and must hold none itself.
+// The last line sets the order of the locks. New rows come first: a retry among them may wait for another replica's finish, and
+// must hold none itself. The budgets' accounts come last, as in every statement.
 const START_AND_FINISH = `
-  WITH ${stepsOf(START)}, ${stepsOf(FINISH_IF_HELD).replace('$1', '$$2')}
-  SELECT now()::timestamptz(3) AS now, concat_ws(' ', (SELECT array_to_string(call_ids, ' ') FROM listed),
-    (SELECT string_agg(id::text, ' ') FROM finished)) AS ids`;
+  WITH ${stepsOf(START)}, ${stepsOf(FINISH_IF_HELD).replace('$1', '$$3')}
+  SELECT now()::timestamptz(3) AS now, (SELECT count(*) FROM inserted), concat_ws(' ',
+    (SELECT string_agg(id::text, ' ') FROM finished), (SELECT array_to_string(call_ids, ' ') FROM listed)
+  ) AS ids, (SELECT refused FROM charged)`;
 
 /**
  * new → running, and running → any ending for the holder of the token, in one commit. A tool starts only once this has
@@ -103,20 +122,18 @@ const START_AND_FINISH = `
  */
 export async function startAndFinishCalls(
   db: Queryable,
-  writes: (AllowedCall | Finish)[],
-): Promise<(Date | undefined)[]> {
-  const [starts, finishes]: [AllowedCall[], Finish[]] = [[], []];
+  writes: (Charged<AllowedCall> | Finish)[],
+): Promise<Created[]> {
+  const [starts, finishes]: [Charged<AllowedCall>[], Finish[]] = [[], []];
   for (const write of writes)
     if (isFinish(write)) finishes.push(write);
     else starts.push(write);
   const sql = finishes.length === 0 ? START : starts.length === 0 ? FINISH_IF_HELD : START_AND_FINISH;
-  const batches = [
-    ...(starts.length > 0 ? [inLockOrder(starts)] : []),
+  const createdOf = await commit(db, sql, [
+    ...(starts.length > 0 ? [inLockOrder(starts), chargesOf(starts)] : []),
     ...(finishes.length > 0 ? [JSON.stringify(finishes)] : []),
-  ];
-  const { now, ids } = theRow(await db.query<{ now: Date; ids: string | null }>(sql, batches));
-  const done = new Set(ids?.split(' '));
-  return writes.map(({ id }) => (done.has(id) ? now : undefined));
+  ]);
+  return writes.map((write) => (isFinish(write) ? createdOf(write.id) : createdOf(write.call.id, write.charges)));
 }
 
 export interface HeldCall extends NewCall, Parking {
@@ -134,7 +151,7 @@ const HOLD = `
       idempotency_key text, request_digest text, parent_id uuid, step integer, redacted text, request_metadata text,
       tool_fingerprint text, credential text, place text, lane text, context text, exact_arguments text,
       decision text, pending_digest text, tally text, hold text, expires_seconds float8)
-  ), created AS (
+  ), inserted AS (
     INSERT INTO calls (id, tool_name, principal, session_id, tool_call_id, attributes, risk, arguments, idempotency_key,
       request_digest, parent_id, step, size, is_workflow, status, approval_status, pending_digest)
     SELECT id, tool_name, principal, session_id, tool_call_id, attributes::json, risk, arguments::json, idempotency_key,
@@ -142,6 +159,10 @@ const HOLD = `
       'pending', pending_digest
     FROM given WHERE parent_id IS NULL OR takes_steps(parent_id)
     ON CONFLICT DO NOTHING RETURNING id
+  ), charged AS (
+    SELECT charge_new_calls($2::text::json, ARRAY (SELECT id FROM inserted)) AS refused WHERE $2::text IS NOT NULL
+  ), created AS (
+    SELECT id FROM inserted WHERE jsonb_exists((SELECT refused FROM charged), id::text) IS NOT TRUE
   ), held AS (
     SELECT *, now() + expires_seconds * interval '1 second' AS expires_at FROM given JOIN created USING (id)
   ), asked AS (
@@ -157,10 +178,10 @@ const HOLD = `
       (2, 'held', NULL, decision, NULL)
     ) event (turn, type, shown, decided, metadata) ORDER BY id, turn
   )
-  SELECT id, now()::timestamptz(3) AS now FROM created`;
+  SELECT now()::timestamptz(3) AS now, string_agg(id::text, ' ') AS ids, (SELECT refused FROM charged) FROM created`;
 
 /** new → pending */
-export const holdCalls: Create<HeldCall> = (db, calls) => create(db, HOLD, calls);
+export const holdCalls: Create<HeldCall> = (db, calls) => create(db, HOLD, calls, chargesOf(calls));
 
 /** A call that policy allows, and that its creator does not run itself. It has one of the last two fields. */
 export interface HandedCall extends NewCall, Parking {
@@ -178,7 +199,7 @@ const HAND_OVER = `
       idempotency_key text, request_digest text, parent_id uuid, step integer, redacted text, request_metadata text,
       tool_fingerprint text, credential text, place text, lane text, context text, exact_arguments text,
       decision text, workflow_digest text, orphan_seconds float8)
-  ), created AS (
+  ), inserted AS (
     INSERT INTO calls (id, tool_name, principal, session_id, tool_call_id, attributes, risk, arguments, idempotency_key,
       request_digest, parent_id, step, size, is_workflow, status)
     SELECT id, tool_name, principal, session_id, tool_call_id, attributes::json, risk, arguments::json, idempotency_key,
@@ -186,6 +207,10 @@ const HAND_OVER = `
       CASE WHEN is_workflow THEN 'running' ELSE 'queued' END
     FROM given WHERE parent_id IS NULL OR takes_steps(parent_id)
     ON CONFLICT DO NOTHING RETURNING id
+  ), charged AS (
+    SELECT charge_new_calls($2::text::json, ARRAY (SELECT id FROM inserted)) AS refused WHERE $2::text IS NOT NULL
+  ), created AS (
+    SELECT id FROM inserted WHERE jsonb_exists((SELECT refused FROM charged), id::text) IS NOT TRUE
   ), handed AS (
     SELECT * FROM given JOIN created USING (id)
   ), parked AS (
@@ -203,10 +228,10 @@ const HAND_OVER = `
       (3, 'execution', NULL, NULL, NULL)
     ) event (turn, type, shown, decided, metadata) WHERE is_workflow OR type <> 'execution' ORDER BY id, turn
   )
-  SELECT id, now()::timestamptz(3) AS now FROM created`;
+  SELECT now()::timestamptz(3) AS now, string_agg(id::text, ' ') AS ids, (SELECT refused FROM charged) FROM created`;
 
 /** new → queued, or new → running with no token for a workflow */
-export const handOverCalls: Create<HandedCall> = (db, calls) => create(db, HAND_OVER, calls);
+export const handOverCalls: Create<HandedCall> = (db, calls) => create(db, HAND_OVER, calls, chargesOf(calls));
 
 export type RefusedCall = NewCall & StoredEnding;
 
@@ -232,23 +257,43 @@ const REFUSE = `
       (2, event_type, NULL, decision, error, metadata)
     ) event (turn, type, shown, decided, said, noted) ORDER BY id, turn
   )
-  SELECT id, now()::timestamptz(3) AS now FROM created`;
+  SELECT now()::timestamptz(3) AS now, string_agg(id::text, ' ') AS ids FROM created`;
 
 /** new → denied or failed, or succeeded for a group's listing */
 export const refuseCalls: Create<RefusedCall> = (db, calls) => create(db, REFUSE, calls);
 
-async function create(db: Queryable, sql: string, calls: NewCall[]): Promise<(Date | undefined)[]> {
-  const rows = await db.query<{ id: string; now: Date }>(sql, [inLockOrder(calls)]);
-  const created = new Map(rows.map(({ id, now }) => [id, now]));
-  return calls.map(({ id }) => created.get(id));
+async function create(db: Queryable, sql: string, calls: Charged<NewCall>[], ...more: unknown[]): Promise<Created[]> {
+  const createdOf = await commit(db, sql, [inLockOrder(calls), ...more]);
+  return calls.map(({ call, charges }) => createdOf(call.id, charges));
+}
+
+/** Runs a statement, and gives a way to ask what it did with each call. */
+async function commit(
+  db: Queryable,
+  sql: string,
+  parameters: readonly unknown[],
+): Promise<(id: string, charges?: readonly Charge[]) => Created> {
+  const {
+    now,
+    ids,
+    refused = null,
+  } = theRow(await db.query<{ now: Date; ids: string | null; refused?: Refusals }>(sql, parameters));
+  const done = new Set(ids?.split(' '));
+  return (id, charges) => (done.has(id) ? now : refusalOf(refused, { id, charges }));
+}
+
+function chargesOf(calls: readonly Charged<NewCall>[]): string | null {
+  return chargesJson(calls.flatMap(({ call, charges }) => (charges ? { id: call.id, charges } : [])));
 }
 
 const uniqueKey = (call: NewCall & { pending_digest?: string }): string =>
   call.idempotency_key ?? call.pending_digest ?? '';
 
 /** The batch as JSON. Two batches that take their unique keys in the same order cannot deadlock. */
-function inLockOrder(calls: readonly NewCall[]): string {
+function inLockOrder(calls: readonly Charged<NewCall>[]): string {
   return JSON.stringify(
-    calls.toSorted((a, b) => Number(uniqueKey(a) > uniqueKey(b)) - Number(uniqueKey(a) < uniqueKey(b))),
+    calls
+      .map(({ call }) => call)
+      .sort((a, b) => Number(uniqueKey(a) > uniqueKey(b)) - Number(uniqueKey(a) < uniqueKey(b))),
   );
 }

@@ -35,12 +35,19 @@ export async function resolveCallIfUnknown(
   return (await queryCalls(db, RESOLVE_IF_UNKNOWN, [id, JSON.stringify(ending)]))[0];
 }
 
-const FAIL_AS_STALE_IF_HELD = `
-  SELECT FROM end_calls(ARRAY (SELECT id FROM calls WHERE id = $1 AND token = $2 FOR UPDATE), $3::text::json, voids_grants => true)`;
+const END_WITHOUT_EFFECT_IF_HELD = `
+  SELECT FROM end_calls(ARRAY (
+    SELECT id FROM calls WHERE id = $1 AND token = $2 AND (status = 'running' OR $3) FOR UPDATE
+  ), $4::text::json, voids_grants => $5)`;
 
-/** running or unknown → failed, when the tool itself finds its approval stale. Says whether the token was still good. */
-export async function failCallAsStaleIfHeld(db: Queryable, finish: Finish): Promise<boolean> {
-  return (await db.query(FAIL_AS_STALE_IF_HELD, [finish.id, finish.token, JSON.stringify(finish)])).length > 0;
+/**
+ * running or unknown → failed, and running → cancelled, for a tool that did nothing. Its budgets get their charges back, and
+ * an approval that it found stale is no longer remembered. Says whether the token was still good.
+ */
+export async function endCallWithoutEffectIfHeld(db: Queryable, finish: Finish): Promise<boolean> {
+  const { id, token, status, error_code: code } = finish;
+  const parameters = [id, token, status === 'failed', JSON.stringify(finish), code === 'stale_approval'];
+  return (await db.query(END_WITHOUT_EFFECT_IF_HELD, parameters)).length > 0;
 }
 
 const REFUSE_IF_QUEUED = `
@@ -84,7 +91,8 @@ const WITHDRAW_IF_UNSTARTED = `
 export async function withdrawCallIfUnstarted(db: Queryable, id: string, redactor: Redactor): Promise<void> {
   const happened = 'The database went away as this call was being recorded, so it never started.';
   const endings = [failure('cancelled', happened), failure('tool_error', happened)];
-  await db.query(WITHDRAW_IF_UNSTARTED, [id, ...endings.map((each) => JSON.stringify(storeEnding(each, redactor)))]);
+  const stored = endings.map((each): StoredEnding => ({ ...storeEnding(each, redactor), gives_back: 'all' }));
+  await db.query(WITHDRAW_IF_UNSTARTED, [id, ...stored.map((each) => JSON.stringify(each))]);
 }
 
 /** The most calls that one statement of a sweep ends. A sweep passes over the rows that another statement holds. */

@@ -4,8 +4,10 @@ import type { ShownPreview } from '../../contract/preview.ts';
 import type { Principal } from '../../contract/principal.ts';
 import type { Risk } from '../../contract/risk.ts';
 import type { Queryable } from '../../db/database.ts';
+import type { Standing } from '../../policy/budgets.ts';
 import type { Tally } from '../../policy/tally.ts';
 import type { StepContext } from '../submission.ts';
+import { type Charging, chargesJson, type Refusals, refusalOf } from './charges.ts';
 import { CALL_COLUMNS, type CallRow, queryCalls, readArguments } from './row.ts';
 
 // A call is parked while no replica is running it: it is pending, queued, or an open workflow. These statements pick it up again.
@@ -129,12 +131,15 @@ export async function vouchForLanes(db: Queryable, lanes: readonly string[], sec
 
 const CLAIM_IF_QUEUED = `
   WITH locked AS (
-    SELECT id, given.token FROM json_to_recordset($1::text::json) AS given (call_id uuid, token uuid), LATERAL (
-      SELECT id FROM calls WHERE id = call_id AND status = 'queued' FOR UPDATE SKIP LOCKED
+    SELECT queued.id, given.token FROM json_to_recordset($1::text::json) AS given (id uuid, token uuid), LATERAL (
+      SELECT id FROM calls WHERE id = given.id AND status = 'queued' FOR UPDATE SKIP LOCKED
     ) queued
+  ), charged AS (
+    SELECT charge_calls($3::text::json, ARRAY (SELECT id FROM locked)) AS refused WHERE $3::text IS NOT NULL
   ), claimed AS (
     UPDATE calls SET status = 'running', token = locked.token, lease_expires_at = now() + $2::float8 * interval '1 second'
-    FROM locked WHERE calls.id = ANY (ARRAY[locked.id]) RETURNING calls.*
+    FROM locked WHERE calls.id = ANY (ARRAY[locked.id]) AND jsonb_exists((SELECT refused FROM charged), locked.id::text) IS NOT TRUE
+    RETURNING calls.*
   ), unparked AS (
     DELETE FROM parked_calls WHERE id = ANY (ARRAY (SELECT id FROM claimed))
   ), listed AS (
@@ -143,20 +148,25 @@ const CLAIM_IF_QUEUED = `
     INSERT INTO audit_events (call_id, tool_name, principal, session_id, event_type)
     SELECT id, tool_name, principal, session_id, 'execution' FROM claimed
   )
-  SELECT ${CALL_COLUMNS} FROM claimed calls LEFT JOIN approvals ON approvals.id = ANY (ARRAY[calls.id])`;
+  SELECT ${CALL_COLUMNS}, (SELECT refused FROM charged)
+  FROM (SELECT) always LEFT JOIN claimed calls ON true LEFT JOIN approvals ON approvals.id = ANY (ARRAY[calls.id])`;
 
-export interface Claim {
-  call_id: string;
+export interface Claim extends Charging {
   token: string;
 }
 
-/** queued → running. The claims commit before any of the tools starts. */
+/** queued → running. The claims commit before any of the tools starts. A call that a budget refuses gives how they all stand. */
 export async function claimCallsIfQueued(
   db: Queryable,
   claims: Claim[],
   leaseSeconds: number,
-): Promise<(CallRow | undefined)[]> {
-  const rows = await queryCalls(db, CLAIM_IF_QUEUED, [JSON.stringify(claims), leaseSeconds]);
+): Promise<(CallRow | Standing[] | undefined)[]> {
+  const tokens = JSON.stringify(claims.map(({ id, token }) => ({ id, token })));
+  const rows = await queryCalls<{ refused: Refusals }>(db, CLAIM_IF_QUEUED, [
+    tokens,
+    leaseSeconds,
+    chargesJson(claims),
+  ]);
   const byToken = new Map(rows.map((row) => [row.token, row]));
-  return claims.map(({ token }) => byToken.get(token));
+  return claims.map((claim) => byToken.get(claim.token) ?? refusalOf(rows[0]?.refused ?? null, claim));
 }

@@ -26,6 +26,8 @@ export interface EnvelopeRow {
   hidden_arguments?: string[] | null;
   /** True once it has started as a workflow. */
   is_workflow?: boolean;
+  /** Needed only while the call is pending. */
+  tally?: Tally | null;
 }
 
 /** A row of `calls`, with the state of its approval if it was held. */
@@ -83,7 +85,7 @@ function editNote({ arguments: args, hidden_arguments: hidden }: EnvelopeRow): s
   return `[An approver changed this call's arguments to ${shown}]\n`;
 }
 
-function openMessage({ id, status, is_workflow: isWorkflow }: EnvelopeRow): string {
+function openMessage({ id, status, is_workflow: isWorkflow, tally }: EnvelopeRow): string {
   const state = {
     pending: isWorkflow
       ? 'is waiting for a person to approve one of its steps. Other steps may have run'
@@ -91,7 +93,10 @@ function openMessage({ id, status, is_workflow: isWorkflow }: EnvelopeRow): stri
     queued: 'is approved, and about to run',
     running: 'is still running',
   };
-  return `This call ${isOpen(status) && state[status]}.\nDo not repeat it. Its outcome will be under the call id ${id}.`;
+  const past = (status === 'pending' && tally ? tally.requirements : []).flatMap(({ budget }) =>
+    budget ? ` It costs ${budget.cost}, and the budget "${budget.name}" has ${budget.left} left of ${budget.max}.` : [],
+  );
+  return `This call ${isOpen(status) && state[status]}.${past.join('')}\nDo not repeat it. Its outcome will be under the call id ${id}.`;
 }
 
 let lastTime = { date: new Date(0), text: '' };

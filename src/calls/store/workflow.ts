@@ -1,6 +1,9 @@
 import type { CallStatus } from '../../contract/call.ts';
-import type { Database, Queryable } from '../../db/database.ts';
+import type { Risk } from '../../contract/risk.ts';
+import { type Database, type Queryable, theRow } from '../../db/database.ts';
+import type { Standing } from '../../policy/budgets.ts';
 import type { StoredEnding } from '../ending.ts';
+import { type Charging, chargesJson, type Refusals, refusalOf } from './charges.ts';
 import type { ParkedCall } from './parked.ts';
 import { CALL_COLUMNS, type CallRow, type EnvelopeRow, queryCalls } from './row.ts';
 
@@ -25,23 +28,36 @@ export interface WorkflowRow extends ParkedCall {
 /** A step without its result. */
 export interface StepRow extends Pick<EnvelopeRow, 'id' | 'status' | 'error_code' | 'tool_name'> {
   step: number;
+  risk: Risk | null;
   is_workflow: boolean;
 }
 
 const START_IF_QUEUED = `
-  WITH started AS (
-    UPDATE calls SET status = 'running', is_workflow = true WHERE id = $1 AND status = 'queued' RETURNING id, tool_name, principal, session_id
+  WITH locked AS (
+    SELECT id FROM calls WHERE id = $1 AND status = 'queued' FOR UPDATE
+  ), charged AS (
+    SELECT charge_calls($3::text::json, ARRAY (SELECT id FROM locked)) AS refused WHERE $3::text IS NOT NULL
+  ), started AS (
+    UPDATE calls SET status = 'running', is_workflow = true WHERE id = (SELECT id FROM locked) AND (SELECT refused FROM charged) IS NULL
+    RETURNING id, tool_name, principal, session_id
   ), dequeued AS (
     UPDATE parked_calls SET orphaned_at = NULL WHERE id IN (SELECT id FROM started)
   ), opened AS (
     INSERT INTO workflows (id, look_at, looks, digest) SELECT id, now(), 0, $2 FROM started
+  ), recorded AS (
+    INSERT INTO audit_events (call_id, tool_name, principal, session_id, event_type)
+    SELECT id, tool_name, principal, session_id, 'execution' FROM started
   )
-  INSERT INTO audit_events (call_id, tool_name, principal, session_id, event_type)
-  SELECT id, tool_name, principal, session_id, 'execution' FROM started`;
+  SELECT (SELECT refused FROM charged)`;
 
-/** queued → running. It needs no slot and no token. */
-export async function startWorkflowIfQueued(db: Queryable, id: string, digest: string): Promise<void> {
-  await db.query(START_IF_QUEUED, [id, digest]);
+/** queued → running. It needs no slot and no token. If a budget refuses it, this gives how they all stand. */
+export async function startWorkflowIfQueued(
+  db: Queryable,
+  call: Charging,
+  digest: string,
+): Promise<Standing[] | undefined> {
+  const rows = await db.query<{ refused: Refusals }>(START_IF_QUEUED, [call.id, digest, chargesJson([call])]);
+  return refusalOf(theRow(rows).refused, call);
 }
 
 const FIND_PENDING = `
@@ -81,7 +97,7 @@ export async function readOpenWorkflow(db: Queryable, id: string): Promise<Workf
 
 export function readSteps(db: Queryable, id: string): Promise<StepRow[]> {
   return db.query(
-    'SELECT id, step, status, error_code, tool_name, is_workflow FROM calls WHERE parent_id = $1 ORDER BY step',
+    'SELECT id, step, status, error_code, tool_name, risk, is_workflow FROM calls WHERE parent_id = $1 ORDER BY step',
     [id],
   );
 }

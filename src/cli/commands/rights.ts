@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { ConnectFlags } from '../connect.ts';
 import type { CreateFlags, KeyListFlags } from '../keys.ts';
-import type { ReplayFlags } from '../policy.ts';
+import type { BudgetFlags, ReplayFlags } from '../policy.ts';
 import type { LocalFlags } from '../settings.ts';
 import type { CallFlags } from '../tools/arguments.ts';
 import { command, configured, connected, each, group, moment, wholeNumber } from './shape.ts';
@@ -30,6 +30,15 @@ export function addRightsCommands(program: Command): void {
     .option('--until <time>', 'up to then', moment)
     .option('--limit <count>', 'how many calls to name', wholeNumber(1), 20)
     .action(async (file: string, flags: ReplayFlags) => (await import('../policy.ts')).replayDraft(file, flags));
+
+  connected(
+    command(policy, 'budgets [name]', 'list what is spent and left of each budget', 'policy budgets refunds --per c-1'),
+  )
+    .option('--per <value>', 'only for this customer or principal')
+    .option('--limit <count>', 'how many to list', wholeNumber(1), 100)
+    .action(async (name: string | undefined, flags: BudgetFlags) =>
+      (await import('../policy.ts')).listBudgets(name, flags),
+    );
 
   const keys = group(program, 'keys', 'show, make and revoke keys', 'keys show admin');
   const load = (): Promise<typeof import('../keys.ts')> => import('../keys.ts');
