@@ -10,7 +10,7 @@ const ROWS = [
   'runtime retention.ts',
   'config',
   'http mcp',
-  'approvals tools workflows',
+  'approvals options tools workflows',
   'providers',
   'calls',
   'access delivery stats',

@@ -52,7 +52,15 @@ export async function prepareEdit(
       throw refusal(`Only the application can set ${name}.`);
     whole[name] = row.args[name];
   }
-  const read = tool.arguments.read(whole, limits.json_depth, true);
+  const { binding } = tool;
+  const [edited, stored] = [whole, row.args].map((args) => binding?.split(args, limits.json_depth));
+  for (const entry of edited?.set ?? [])
+    if (!stored?.set.some((each) => isDeepStrictEqual(each, entry)))
+      throw refusal(`Only the server can set ${entry[0]}.`);
+  const read =
+    binding?.read(edited?.rest, original, limits.json_depth, true) ??
+    tool.arguments.read(whole, limits.json_depth, true);
+  if ('denial' in read) throw stale(read.denial);
   if (!read.ok) throw refusal(scrubber.text(read.faults.join('\n')));
   if (isDeepStrictEqual(read.args, row.args)) return undefined;
 
@@ -76,7 +84,7 @@ export async function prepareEdit(
       new_arguments: shownJson,
       new_exact: parking.exact_arguments,
       new_redacted: redactor.json(shownJson),
-      new_hidden: tool.definition.hidden && JSON.stringify(tool.definition.hidden),
+      new_hidden: JSON.stringify(tool.arguments.withheld),
       new_hold: revision.hold,
       new_context: parking.context,
       new_fingerprint: parking.tool_fingerprint,

@@ -5,6 +5,7 @@ import { type CallStatus, ERROR_STATUS, type ErrorCode } from '../contract/call.
 import type { ContentBlock } from '../contract/content.ts';
 import type { JsonObject } from '../contract/fields.ts';
 import type { Step } from '../contract/stats.ts';
+import { MASKED } from '../base/text/spans.ts';
 import { unitsOf } from '../base/text/decimal.ts';
 import { shownStanding } from '../policy/budgets.ts';
 import type { Verdict } from '../policy/policy.ts';
@@ -95,6 +96,17 @@ export function hadNoEffect({
   outcome: Pick<Outcome, 'may_have_acted'>;
 }): boolean {
   return code !== null && code !== 'outcome_unknown' && !outcome.may_have_acted;
+}
+
+const MASKED_NOTE = `[Parts of this result are hidden, and shown as ${MASKED}. That is not their real text, so do not pass it on.]`;
+
+/** The note goes first, where a cut cannot take it. */
+export function markAsMasked({ outcome }: Ending): void {
+  outcome.metadata.masked = true;
+  if (outcome.output.includes(MASKED_NOTE) || !outcome.output.includes(MASKED)) return;
+  outcome.output = `${MASKED_NOTE}\n${outcome.output}`;
+  outcome.error &&= outcome.output;
+  outcome.content &&= [{ type: 'text', text: outcome.output }, ...outcome.content.slice(1)];
 }
 
 export function statusOf({ code }: Ending): CallStatus {

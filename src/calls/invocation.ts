@@ -1,6 +1,6 @@
 import type { Redactor } from '../audit/redact.ts';
 import type { Caller } from '../access/keyring.ts';
-import type { CatalogTool } from '../catalog/entry.ts';
+import type { CatalogTool, Masking } from '../catalog/entry.ts';
 import type { Selection } from '../catalog/selection.ts';
 import type { ErrorCode } from '../contract/call.ts';
 import type { JsonObject } from '../contract/fields.ts';
@@ -13,7 +13,7 @@ import type { Scrubber } from '../base/text/scrubber.ts';
 import type { FetchOptions, Progress, ToolLog } from '../sdk/context.ts';
 import { isToolError } from '../sdk/tool-error.ts';
 import { Deadline } from './run/deadline.ts';
-import { type Ending, failure } from './ending.ts';
+import { type Ending, failure, markAsMasked } from './ending.ts';
 import type { Audience } from './admit/gate.ts';
 import { fitOutput } from './run/long-output.ts';
 import { readArguments } from './store/row.ts';
@@ -63,6 +63,8 @@ export class Invocation {
   /** Knows this call's secret arguments too. */
   readonly scrubber: Scrubber;
   readonly redactor: Redactor;
+  /** Present if its tool has a mask. */
+  readonly masking: Masking | undefined;
   readonly replica: Replica;
   /** The runtime that its tool comes from. */
   readonly runtime: Runtime;
@@ -87,6 +89,7 @@ export class Invocation {
     this.shownJson = runtime.scrubber.json(isSame ? this.exactJson : JSON.stringify(shown));
     this.scrubber = runtime.scrubber.with(secrets);
     this.redactor = runtime.redactor.with(this.scrubber);
+    this.masking = call.tool.mask?.begin();
     this.replica = replica;
     this.runtime = runtime;
     this.#invoked = call;
@@ -164,8 +167,21 @@ export class Invocation {
     return this.runtime.network.fetch(url, { ...options, callId, signal, staysSafe: false });
   }
 
-  /** Cuts the output of an ending that has been scrubbed. An error keeps its end, which says what to do next. */
+  /** Text that the tool gave, as it may be stored and shown. */
+  cleanText(text: string): string {
+    const scrubbed = this.scrubber.text(text);
+    return this.masking?.text(scrubbed) ?? scrubbed;
+  }
+
+  /** The same for JSON text. */
+  cleanJson(json: string): string {
+    const scrubbed = this.scrubber.json(json);
+    return this.masking?.json(scrubbed) ?? scrubbed;
+  }
+
+  /** Says so if anything was masked, and cuts the output of an ending that has been cleaned. An error keeps its end, which says what to do next. */
   fit(ending: Ending, dataText?: string): Ending {
+    if (this.masking?.hasMasked) markAsMasked(ending);
     if (ending.outcome.output.length <= this.replica.limits.output_characters) return ending;
     const sections = this.tool.definition.sections ?? (ending.code === null ? undefined : []);
     return fitOutput(ending, {
@@ -187,7 +203,7 @@ export class Invocation {
           'Tell the user, rather than repeat the call.',
       );
     }
-    const message = this.scrubber.text(error.message || 'The tool failed.');
+    const message = this.cleanText(error.message || 'The tool failed.');
     return this.fit(failure(TOOL_ERROR_CODES[error.outcome] ?? 'tool_error', message));
   }
 }

@@ -36,6 +36,7 @@ export class Catalog {
   readonly clashes: { tool: CatalogTool; fault: string }[] = [];
   /** Whether any tool takes a secret argument. An upstream server's tools never do. */
   readonly hasSecrets: boolean;
+  readonly hasMasks: boolean;
   readonly #options: CatalogOptions;
   readonly #isOffered: (tool: Selectable) => boolean;
   readonly #shelf: Shelf;
@@ -47,6 +48,7 @@ export class Catalog {
     this.declared = options.tools;
     this.absent = options.absent;
     this.hasSecrets = options.tools.some((tool) => tool.arguments.hasSecrets);
+    this.hasMasks = options.tools.some((tool) => tool.mask);
     this.#isOffered = compileSelectors(options.offered);
     this.#shelf = this.#arrange();
     this.all = new Selection(this.#shelf, () => true);

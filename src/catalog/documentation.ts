@@ -1,5 +1,5 @@
 import { digest } from '../base/text/json.ts';
-import { type CatalogTool, instructionsFor } from './entry.ts';
+import { type CatalogTool, examplesOf, instructionsFor } from './entry.ts';
 
 export interface Documentation {
   text: string;
@@ -12,13 +12,13 @@ const written = new WeakMap<CatalogTool, Documentation>();
 export function documentationOf(tool: CatalogTool): Documentation {
   let documentation = written.get(tool);
   if (documentation === undefined) {
-    const { description, documents = [], examples = [] } = tool.definition;
+    const { description, documents = [] } = tool.definition;
     const text = [
       `# ${tool.name}`,
       description,
       `Arguments, as JSON Schema: ${JSON.stringify(tool.arguments.exported)}`,
       ...[documents, instructionsFor([tool]) ?? []].flat(),
-      ...examples.map((example) => `${example.description ?? 'Example'}: ${JSON.stringify(example.arguments)}`),
+      ...examplesOf(tool).map((example) => `${example.description ?? 'Example'}: ${JSON.stringify(example.arguments)}`),
     ].join('\n\n');
     documentation = { text, digest: digest(text) };
     written.set(tool, documentation);

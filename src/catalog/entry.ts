@@ -10,7 +10,8 @@ import type { JsonObject } from '../contract/fields.ts';
 import type { Risk } from '../contract/risk.ts';
 import { keywordOf, memberShapes, type Shape, shapesOf } from '../schema/shapes.ts';
 import { digest } from '../base/text/json.ts';
-import { ArgumentSchema } from '../sdk/arguments.ts';
+import type { Question } from '../policy/question.ts';
+import { ArgumentSchema, type ReadArguments } from '../sdk/arguments.ts';
 import type { Definition, Tool } from '../sdk/define-tool.ts';
 import type { Workflow } from '../sdk/define-workflow.ts';
 
@@ -52,6 +53,37 @@ export type Executor =
   /** It waits for another call, so it must not take a slot that that call needs. */
   | { kind: 'wait'; run: MetaTool['run'] };
 
+/** Whose a call is, as a `bind` sees that. */
+type Whose = Pick<Question, 'principal' | 'sessionId' | 'attributes'>;
+
+/** Fills the arguments that `tool_options` binds. */
+export interface Binding {
+  /** The tool's schema, which offers none of them. */
+  schema: ArgumentSchema;
+  /** Reads what a caller sent, which must not set them. `denial` says why there is nothing to fill one with. */
+  read(given: unknown, whose: Whose, maxDepth: number, includeHidden: boolean): ReadArguments | { denial: string };
+  /** Takes whole arguments apart, into the bound ones and the rest. */
+  split(args: JsonObject, maxDepth: number): { set: [name: string, value: unknown][]; rest: unknown };
+  /** Whether stored arguments are bound as they would be now. */
+  holds(args: JsonObject, whose: Whose, maxDepth: number): boolean;
+}
+
+/** Hides what `tool_options` masks in a tool's results. */
+export interface ResultMask {
+  keepsMedia: boolean;
+  begin(): Masking;
+}
+
+/** The masking of one call. It remembers the values of masked fields, and hides them in whatever it is given later. */
+export interface Masking {
+  readonly hasMasked: boolean;
+  /** Takes and gives JSON text. */
+  json(json: string): string;
+  text(text: string): string;
+  /** Remembers the values in `data` that have at least `shortest` characters, and masks nothing. */
+  learn(data: unknown, shortest?: number): void;
+}
+
 /** A checked tool, with its defaults filled in. */
 export interface CatalogTool {
   readonly definition: Definition;
@@ -76,6 +108,47 @@ export interface CatalogTool {
   readonly place: string | undefined;
   /** It only fetches what another call of its caller gave. So a caller has it without naming it, and it is never held. */
   readonly isCompanion: boolean;
+  readonly binding?: Binding | undefined;
+  readonly mask?: ResultMask | undefined;
+}
+
+/** The same tool, with the same fingerprint. Admission checks the binding of a held call by itself. */
+export function withOptions(
+  tool: CatalogTool,
+  binding: Binding | undefined,
+  mask: ResultMask | undefined,
+): CatalogTool {
+  const { definition, executor, name, category, aliases, usualRisk, origin, place, isCompanion } = tool;
+  return {
+    definition,
+    executor,
+    name,
+    category,
+    aliases,
+    usualRisk,
+    origin,
+    place,
+    isCompanion,
+    binding,
+    mask,
+    arguments: binding?.schema ?? tool.arguments,
+    get fingerprints(): readonly string[] {
+      return tool.fingerprints;
+    },
+    get fingerprint(): string {
+      return tool.fingerprint;
+    },
+  };
+}
+
+/** The tool's examples, as a model would have to write them. */
+export function examplesOf({
+  definition: { examples = [] },
+  binding,
+}: CatalogTool): NonNullable<Tool['examples']>[number][] {
+  return examples.map((each) =>
+    binding ? { ...each, arguments: objectOf(binding.split(each.arguments, 64).rest) } : each,
+  );
 }
 
 export function functionEntry(tool: Tool, inputSchema: JsonObject, origin: string, place?: string): CatalogTool {

@@ -8,6 +8,7 @@ export const RELOADED = [
   'modules',
   'tools',
   'upstreams',
+  'tool_options',
   'workflows',
   'auth',
   'policy',

@@ -19,6 +19,7 @@ import { SearchSettingsSchema } from '../tools/web-search/settings.ts';
 import { ModelSettingsSchema } from '../tools/models/settings.ts';
 import { QueriesSchema } from '../tools/sql/queries/settings.ts';
 import { DatabasesSchema } from '../tools/sql/settings.ts';
+import { ToolOptionsSchema } from '../options/settings.ts';
 import { WorkflowsSchema } from '../workflows/settings.ts';
 
 const path = (description: string): Type.TString => Type.String({ minLength: 1, description });
@@ -36,6 +37,7 @@ export const SettingsSchema = closed({
   }),
   tools: Type.Array(label(), { default: ['*'], description: 'Selectors for what this server offers at all.' }),
   upstreams: UpstreamsSchema,
+  tool_options: ToolOptionsSchema,
   workflows: WorkflowsSchema,
   profiles: Type.Optional(anyObject({ description: 'Named overlays, of which `--profile` applies one.' })),
   server: ServerSettingsSchema,

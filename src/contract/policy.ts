@@ -74,10 +74,12 @@ const BudgetSchema = closed({
     default: 'principal',
     description: 'A CEL expression. Each value that it gives has a budget of its own.',
   }),
-  cost: Type.Union([Type.Number({ minimum: 0 }), Type.String({ minLength: 1, maxLength: 4000 })], {
-    default: 1,
-    description: 'What a call takes from it: a number, or a CEL expression.',
-  }),
+  // It has no default, since an empty `cost:` would then pass for that.
+  cost: Type.Optional(
+    Type.Union([Type.Number({ minimum: 0 }), Type.String({ minLength: 1, maxLength: 4000 })], {
+      description: 'What a call takes from it, as a number or a CEL expression. One if absent.',
+    }),
+  ),
   max: Type.Number({
     minimum: 0,
     maximum: Number.MAX_SAFE_INTEGER,

@@ -98,7 +98,7 @@ async function compileBudget(
     compileExpression(String(settings[key]), known).catch(
       (error: unknown) => void faults.push(`${key}: ${messageOf(error)}`),
     );
-  const fixedCost = decimalIn(settings.cost);
+  const fixedCost = decimalIn(settings.cost ?? 1);
   const [per, cost] = [await compile('per'), fixedCost === undefined ? await compile('cost') : undefined];
 
   function chargeFor(facts: Facts): Pick<Charge, 'per' | 'cost'> | string {

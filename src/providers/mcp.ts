@@ -18,11 +18,12 @@ const outputs = new WeakMap<CatalogTool, OfferedOutput>();
  * Undefined unless the result is an object, since older clients refuse the whole list over any other output schema. It is
  * also undefined for a tool whose `present` chooses what the model sees: a schema would oblige every answer to carry the
  * raw result, which clients hand to the model. An upstream tool's `present` only passes on what its server sent.
+ * A masked result may have text where its schema has a number, so a tool with a mask offers none either.
  */
 export function offeredOutputOf(tool: CatalogTool): OfferedOutput | undefined {
   const { outputSchema } = tool.definition;
   if (tool.definition.present !== undefined && tool.executor.kind !== 'upstream') return undefined;
-  if (!isJsonObject(outputSchema) || outputSchema.type !== 'object') return undefined;
+  if (tool.mask || !isJsonObject(outputSchema) || outputSchema.type !== 'object') return undefined;
   let output = outputs.get(tool);
   if (output === undefined) {
     const schema = portable(standardise(plain(outputSchema)).schema, new Set());

@@ -140,8 +140,10 @@ export class RuntimeLoader {
       'The upstreams have faults',
       listings.flatMap(({ faults }) => faults),
     );
-    const tools = [...own, ...listings.flatMap((listing) => listing.tools)];
     const absent = listings.flatMap((listing) => listing.absent ?? []);
+    let tools = [...own, ...listings.flatMap((listing) => listing.tools)];
+    if (config.tool_options.length > 0)
+      tools = await (await import('../options/apply.ts')).applyToolOptions(config.tool_options, tools, absent);
     const named = [...tools, ...absent];
     refuseIfAny('The list of tools has faults', [
       ...selectorFaults('tools', config.tools, named),

@@ -12,6 +12,8 @@ export interface NormaliseOptions {
   maxDepth: number;
   /** Top-level names that are refused as if the schema did not know them. Their defaults still apply. */
   hidden?: readonly string[];
+  /** Names that a message must not offer, though they are taken. */
+  unlisted?: readonly string[];
   /** A second name for some properties, by their own. */
   otherNames?: ReadonlyMap<string, string>;
   /** Takes names and listed values in any letter case, as people type them. */
@@ -147,7 +149,8 @@ export class Normaliser {
       const name = realName(spelt, shapes);
       const isBarred = name === '__proto__' || hidden.includes(name);
       const member = isBarred ? undefined : (memberShapes(shapes, name) ?? (isForeign ? [] : undefined));
-      if (member === undefined) this.#fault(unknownName(key, shapes, hidden), key);
+      if (member === undefined)
+        this.#fault(unknownName(key, shapes, [...hidden, ...(this.#options.unlisted ?? [])]), key);
       else if (value === undefined || isAbsent(value, member, name, shapes)) continue;
       else if (Object.hasOwn(result, name)) this.#fault('is given twice, once under another name', name);
       else result[name] = this.#inside(name, value, member);

@@ -4,7 +4,7 @@ import { standardise } from '../schema/dialects.ts';
 import { formatFault, type Path } from '../schema/faults.ts';
 import { withoutFormats } from '../schema/foreign.ts';
 import { portableNames } from '../schema/portable-names.ts';
-import { keywordOf, memberShapes, type Shape, shapesOf } from '../schema/shapes.ts';
+import { itemShapes, keywordOf, memberShapes, type Shape, shapesOf } from '../schema/shapes.ts';
 import { Validator } from '../schema/validator.ts';
 import { mapSchema, nodesOf } from '../schema/walk.ts';
 import { child, mapValues, namesOf, objectOf } from '../base/values.ts';
@@ -15,6 +15,24 @@ export type ReadArguments =
   | { ok: true; args: JsonObject }
   | { ok: false; faults: string[] /** The argument that each fault is about. */; names: (string | undefined)[] };
 
+/** The arguments that `tool_options` fills. */
+export interface Bound {
+  atTop: string[];
+  /** Those of an upstream tool's `body`, or of its items. */
+  inBody: string[];
+}
+
+export function bodyShapesOf(shapes: readonly Shape[]): Shape[] {
+  const body = memberShapes(shapes, 'body') ?? [];
+  return [
+    ...body,
+    ...itemShapes(
+      body.filter(({ types }) => types.has('array')),
+      0,
+    ),
+  ];
+}
+
 /** A call's scrubbing costs time for each of its secrets. */
 const MAX_SECRETS = 100;
 
@@ -24,17 +42,36 @@ export class ArgumentSchema {
   readonly #hidden: readonly string[];
   readonly #isForeign: boolean;
   readonly hasSecrets: boolean;
+  readonly bound: Bound;
   // Of a large catalog, most tools never need these.
   #madeValidator: Validator<JsonObject> | undefined;
   #portableNames: ReadonlyMap<string, string> | undefined;
   #exported: JsonObject | undefined;
 
   /** `isForeign` says that the schema is another server's, as `foreignSchema` gives it. Its defaults are never filled in. */
-  constructor(schema: JsonObject, hidden: readonly string[] = [], isForeign = false) {
+  constructor(
+    schema: JsonObject,
+    hidden: readonly string[] = [],
+    isForeign = false,
+    bound: Bound = { atTop: [], inBody: [] },
+  ) {
+    this.bound = bound;
     this.#isForeign = isForeign;
     this.#schema = standardise(schema).schema;
     this.#hidden = hidden;
     this.hasSecrets = nodesOf(this.#schema).some((node) => node.secret === true);
+  }
+
+  /** The same schema, with arguments that models are not offered. `read` takes them, since by then they have been filled. */
+  withBound(bound: Bound): ArgumentSchema {
+    if (bound.atTop.length + bound.inBody.length === 0) return this;
+    const hidden = this.#hidden.filter((name) => !bound.atTop.includes(name));
+    return new ArgumentSchema(this.#schema, hidden, this.#isForeign, bound);
+  }
+
+  /** The arguments that a model may neither see nor set. */
+  get withheld(): string[] {
+    return [...this.#hidden, ...this.bound.atTop];
   }
 
   get #validator(): Validator<JsonObject> {
@@ -52,6 +89,7 @@ export class ArgumentSchema {
       maxDepth,
       otherNames: this.portableNames,
       hidden: includeHidden ? [] : this.#hidden,
+      unlisted: this.bound.atTop,
       isForeign: this.#isForeign,
       keepsLongNumbers: this.#isForeign,
     });
@@ -87,7 +125,7 @@ export class ArgumentSchema {
     const isAlias = (name: string): boolean =>
       namesOf(keywordOf(memberShapes(shapes, name), 'aliases')).includes(given);
     const name = shapes.flatMap((shape) => [...shape.names]).find(isAlias) ?? given;
-    return memberShapes(shapes, name) === undefined || this.#hidden.includes(name) ? undefined : name;
+    return memberShapes(shapes, name) === undefined || this.withheld.includes(name) ? undefined : name;
   }
 
   get shapes(): readonly Shape[] {
@@ -112,18 +150,27 @@ export class ArgumentSchema {
 
   /** The schema that models get: no hidden arguments, none of this server's keywords, and our own defaults made optional. */
   get exported(): JsonObject {
-    this.#exported ??= exportSchema(this.#schema, this.#hidden, this.#isForeign);
+    this.#exported ??= exportSchema(this.#schema, this.withheld, this.bound.inBody, this.#isForeign);
     return this.#exported;
   }
 }
 
-function exportSchema(original: JsonObject, hidden: readonly string[], isForeign: boolean): JsonObject {
+function exportSchema(
+  original: JsonObject,
+  atTop: readonly string[],
+  inBody: readonly string[],
+  isForeign: boolean,
+): JsonObject {
   const schema = structuredClone(original);
-  // Every part that describes the top-level object, through `allOf` and `$ref` too.
-  for (const part of shapesOf(schema).flatMap((shape) => shape.parts)) {
-    for (const name of hidden) Reflect.deleteProperty(objectOf(part.properties), name);
-    if (part.required !== undefined) part.required = namesOf(part.required).filter((name) => !hidden.includes(name));
+  // It takes them from every part that describes the object, through `allOf` and `$ref` too.
+  function withhold(shapes: readonly Shape[], hidden: readonly string[]): void {
+    for (const part of shapes.flatMap((shape) => shape.parts)) {
+      for (const name of hidden) Reflect.deleteProperty(objectOf(part.properties), name);
+      if (part.required !== undefined) part.required = namesOf(part.required).filter((name) => !hidden.includes(name));
+    }
   }
+  if (inBody.length > 0) withhold(bodyShapesOf(shapesOf(schema)), inBody);
+  withhold(shapesOf(schema), atTop);
   const isFilledIn = (property: unknown): boolean =>
     !isForeign && keywordOf(shapesOf(schema, property), 'default') !== undefined;
   const optional = mapSchema(schema, ({ required, ...node }) => {

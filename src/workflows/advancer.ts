@@ -2,6 +2,7 @@ import { barrierTo } from '../calls/admit/admission.ts';
 import { describeStop } from '../calls/run/deadline.ts';
 import { type Ending, failure, storeEnding } from '../calls/ending.ts';
 import { resumed } from '../calls/invocation.ts';
+import { maskedBlocks } from '../calls/run/masked.ts';
 import { orphanSeconds } from '../calls/run/claimer.ts';
 import type { Pipeline } from '../calls/pipeline.ts';
 import { notFound } from '../calls/store/read.ts';
@@ -122,7 +123,14 @@ export class Advancer {
     const [{ outcome }, call] = [ending, resumed(this.#replica, this.#replica.runtimes.current, row)];
     outcome.execution_time_ms = row.elapsed_ms;
     if (call === undefined) return ending;
-    outcome.output = call.scrubber.text(outcome.output);
+    if (call.masking) {
+      // A step's text was made of its unmasked data, and may give a value without its name.
+      const { data } = outcome;
+      outcome.data = JSON.parse(call.masking.json(JSON.stringify(data)));
+      call.masking.learn(data, 1);
+      outcome.content &&= [...outcome.content.slice(0, 1), ...maskedBlocks(call, outcome.content.slice(1))];
+    }
+    outcome.output = call.cleanText(outcome.output);
     outcome.error &&= outcome.output;
     outcome.content &&= [{ type: 'text', text: outcome.output }, ...outcome.content.slice(1)];
     outcome.ends_turn ||= ending.code === null && call.tool.definition.endsTurn === true;

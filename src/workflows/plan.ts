@@ -5,7 +5,7 @@ import { messageOf, refuseToStart } from '../contract/errors.ts';
 import type { JsonObject } from '../contract/fields.ts';
 import { standardise } from '../schema/dialects.ts';
 import { memberShapes, type Shape, shapesOf } from '../schema/shapes.ts';
-import { MASK } from '../base/text/scrubber.ts';
+import { MASK, MASKED } from '../base/text/spans.ts';
 import { suggest } from '../base/text/suggest.ts';
 import { plain } from '../sdk/declaration.ts';
 import type { WorkflowStep } from '../sdk/define-workflow.ts';
@@ -24,6 +24,8 @@ export interface Value {
   isPartial?: boolean | undefined;
   /** A secret in it is masked. */
   isScrubbed?: boolean | undefined;
+  /** Its tool's mask hides a part of it. */
+  isMasked?: boolean | undefined;
 }
 
 export interface PlannedStep {
@@ -127,20 +129,14 @@ function planStep(
         if (missing !== undefined) return new Error(`the data of "${missing}" was too large to keep`);
         const cut = needsWhole && used.find((name) => values.get(name)?.isPartial);
         if (cut) return new Error(`"${cut}" was cut short, and this step does not set accepts_truncated`);
-        const over = (dataOf: (name: string) => unknown): unknown =>
-          evaluate(Object.fromEntries(used.map((name) => [name, cel.toCel(dataOf(name))])));
-        const value = over((name) => values.get(name)?.data);
-        const masked = needsWhole && used.find((name) => values.get(name)?.isScrubbed);
+        const over = (own: Values): unknown =>
+          evaluate(Object.fromEntries(used.map((name) => [name, cel.toCel(own.get(name)?.data)])));
+        const value = over(values);
+        const masked = needsWhole && used.find((name) => values.get(name)?.isScrubbed || values.get(name)?.isMasked);
         // The value has nothing of a mask in it if another mask would give the same.
-        if (
-          !masked ||
-          isDeepStrictEqual(
-            value,
-            over((name) => withOtherMask(values.get(name))),
-          )
-        )
-          return value;
-        return new Error(`a secret in "${masked}" is masked, and this step does not set accepts_truncated`);
+        if (!masked || isDeepStrictEqual(value, over(withOtherMasks(values)))) return value;
+        const what = values.get(masked)?.isScrubbed ? 'a secret' : 'a value';
+        return new Error(`${what} in "${masked}" is masked, and this step does not set accepts_truncated`);
       };
     } catch (error) {
       const isText = into !== undefined && /^[\w./ -]+$/.test(source) && messageOf(error).startsWith('unknown name');
@@ -162,12 +158,17 @@ function planStep(
   const unknown = known && given.filter((name) => known.ownName(name) === undefined);
   for (const name of unknown ?? [])
     say(
-      `${name in fixed ? 'arguments' : 'input_mapping'}.${name}: ${step.tool} has no such argument${suggest(name, namesIn(known?.shapes ?? []))}`,
+      `${name in fixed ? 'arguments' : 'input_mapping'}.${name}: ${
+        known?.bound.atTop.includes(name)
+          ? `tool_options binds this argument of ${step.tool}, so leave it out`
+          : `${step.tool} has no such argument${suggest(name, namesIn(known?.shapes ?? []))}`
+      }`,
     );
   const mapped = Object.keys(inputMapping).flatMap((name) => [name, known?.ownName(name)]);
+  const filled = [...mapped, ...(known?.bound.atTop ?? []), ...(known?.bound.inBody.length ? ['body'] : [])];
   // Of a union, which branch is meant may depend on the mapped values.
-  if (read?.ok === false && unknown?.length === 0 && (known?.shapes.length === 1 || mapped.length === 0)) {
-    for (const [at, fault] of read.faults.entries()) if (!mapped.includes(read.names[at])) say(`arguments: ${fault}`);
+  if (read?.ok === false && unknown?.length === 0 && (known?.shapes.length === 1 || filled.length === 0)) {
+    for (const [at, fault] of read.faults.entries()) if (!filled.includes(read.names[at])) say(`arguments: ${fault}`);
   }
   return {
     tool: step.tool,
@@ -187,8 +188,15 @@ function planStep(
   };
 }
 
-function withOtherMask(value: Value | undefined): unknown {
-  return value?.isScrubbed ? JSON.parse(JSON.stringify(value.data).replaceAll(MASK, '<another mask>')) : value?.data;
+export function withOtherMasks(values: Values): Values {
+  const other = ({ data }: Value): unknown =>
+    JSON.parse(JSON.stringify(data).replaceAll(MASK, '<another mask>').replaceAll(MASKED, '<another mask>'));
+  return new Map(
+    [...values].map(([name, value]) => [
+      name,
+      value?.isScrubbed || value?.isMasked ? { ...value, data: other(value) } : value,
+    ]),
+  );
 }
 
 /** Stands for a value that is not known yet. Faults about it are ignored. */

@@ -1,9 +1,10 @@
+import { isDeepStrictEqual } from 'node:util';
 import { type Ending, failure, hadNoEffect, type Outcome, success } from '../calls/ending.ts';
 import { type EnvelopeRow, envelopeOf } from '../calls/store/row.ts';
 import type { StepRow } from '../calls/store/workflow.ts';
 import type { Envelope } from '../contract/call.ts';
 import type { JsonObject } from '../contract/fields.ts';
-import type { Plan, PlannedStep, Value, Values } from './plan.ts';
+import { type Plan, type PlannedStep, type Value, type Values, withOtherMasks } from './plan.ts';
 
 export interface Due {
   step: number;
@@ -49,7 +50,10 @@ export async function nextOf(
       return { ending: failure('tool_error', fault + alreadyDone(made)) };
     }
     if (given === undefined) continue;
-    const hasPartialInput = step.carries.some((name) => values.get(name)?.isPartial);
+    const hasPartialInput =
+      step.carries.some((name) => values.get(name)?.isPartial) ||
+      (step.carries.some((name) => values.get(name)?.isMasked) &&
+        !isDeepStrictEqual(given, argumentsOf(step, withOtherMasks(values))));
     due.push({ step: at, tool: step.tool, arguments: given, hasPartialInput });
     if (!isParallel) break;
   }
@@ -63,6 +67,7 @@ function valueOf(outcome: Outcome | null | undefined): Value | undefined {
     data: outcome?.data ?? null,
     isPartial: outcome?.is_partial,
     isScrubbed: outcome?.metadata.redacted === true,
+    isMasked: outcome?.metadata.masked === true,
   };
 }
 
@@ -107,7 +112,7 @@ async function succeededWith(
     if (mode === 'parallel' || step === made.at(-1)) {
       size += Buffer.byteLength(JSON.stringify([call.data, call.content]));
       shown.set(step.step, size > maxSize ? { ...call, data: null, content: [] } : call);
-      for (const mark of ['truncated', 'redacted']) if (call.metadata[mark]) outcome.metadata[mark] = true;
+      for (const mark of ['truncated', 'redacted', 'masked']) if (call.metadata[mark]) outcome.metadata[mark] = true;
       continue;
     }
     // The model must not go on believing that the workflow's own arguments ran.

@@ -1,4 +1,7 @@
+/** Stands for a secret. */
 export const MASK = '[redacted]';
+/** Stands for what a tool's `mask` hides. */
+export const MASKED = '[masked]';
 
 /** A part of a text, from `start` up to but not including `end`. */
 export type Span = readonly [start: number, end: number];

@@ -86,6 +86,12 @@ function check(call: Invocation, occasion: Occasion, learnt: Learnt, isFresh = f
   const isDeciding = occasion.kind === 'edit' || occasion.kind === 'vote';
   if (barrier !== undefined && !(barrier.stop === 'paused' && isDeciding)) return barrier;
   if (!rating.ok) return hookFailed(rating.ending, held);
+  const hasWaited = held !== undefined || occasion.kind === 'handed';
+  if (hasWaited && tool.binding?.holds(args, call, call.replica.limits.json_depth) === false)
+    return {
+      stop: 'refused',
+      ending: failure('stale_approval', 'The server would now set its bound arguments otherwise.'),
+    };
 
   const { risk, riskReason, spellings } = rating.value;
   const question = { tool, args, spellings, principal, sessionId, attributes, risk, riskReason };
@@ -96,7 +102,11 @@ function check(call: Invocation, occasion: Occasion, learnt: Learnt, isFresh = f
     if (learnt.standings) verdict = withBudgets(verdict, learnt.standings, whyNotAsk(call, occasion));
     if (held) verdict = withApprovedBudgets(verdict, held);
   }
-  if (verdict.outcome === 'deny') return { stop: 'refused', ending: denial(risk, verdict), risk, verdict };
+  if (verdict.outcome === 'deny') {
+    // The tool's own reason for its rating may tell what it has looked up.
+    if (riskReason) verdict.reason = call.masking?.text(verdict.reason) ?? verdict.reason;
+    return { stop: 'refused', ending: denial(risk, verdict), risk, verdict };
+  }
   const lapse = held && whyNotApproved(held, risk, verdict, occasion.kind === 'start');
   if (lapse !== undefined) return { stop: 'refused', ending: lapse, risk };
   const stale = (why: string): Stopped => ({ stop: 'refused', ending: failure('stale_approval', why), risk });

@@ -1,7 +1,8 @@
 import { andThen, type Soon } from '../../base/timing/soon.ts';
 import type { Redactor } from '../../audit/redact.ts';
 import type { Caller } from '../../access/keyring.ts';
-import type { CatalogTool } from '../../catalog/entry.ts';
+import { MASKED } from '../../base/text/spans.ts';
+import { type CatalogTool, isAlwaysSafe } from '../../catalog/entry.ts';
 import type { PolicyCheck } from '../../contract/call.ts';
 import { storable } from '../../contract/visible.ts';
 import { shownStanding, type Standing } from '../../policy/budgets.ts';
@@ -95,7 +96,17 @@ export function identify(replica: Replica, id: string, caller: Caller, submissio
   // The parser's message quotes the text around the fault, which may be part of a secret.
   if (submission.unparsable !== undefined)
     return invalid(`not valid JSON${tool.arguments.hasSecrets ? '' : `: ${submission.unparsable}`}.`);
-  const read = tool.arguments.read(given, limits.json_depth, submission.includeHidden);
+  const whose = { principal: caller.principal, sessionId, attributes };
+  const read =
+    tool.binding?.read(given, whose, limits.json_depth, submission.includeHidden) ??
+    tool.arguments.read(given, limits.json_depth, submission.includeHidden);
+  if ('denial' in read) {
+    const decision = { outcome: 'deny', via: 'rule', rule: 'bind', reason: scrubber.text(read.denial) } as const;
+    return answered(tool.name, tool.arguments.maskInvalid(given), {
+      ...failure('policy_denied', decision.reason),
+      decision,
+    });
+  }
   if (!read.ok) return invalid(`invalid:\n${read.faults.map((fault) => `- ${fault}`).join('\n')}`);
 
   const { args } = read;
@@ -114,6 +125,11 @@ export function identify(replica: Replica, id: string, caller: Caller, submissio
     step: parent?.context,
     selection,
   });
+  // A model that writes back a record which it has read would overwrite the hidden values. A step has a guard of its own.
+  if (catalog.hasMasks && !parent && !isAlwaysSafe(tool) && call.exactJson.includes(MASKED))
+    return invalid(
+      `invalid: they hold ${MASKED}, which only stands for a value that you were not shown. Leave that part out.`,
+    );
   const { shownJson } = call;
   const withoutSecrets = shownJson === call.exactJson ? submission.arguments : JSON.parse(shownJson);
   return { runtime, toolName: tool.name, tool, isGated, shownJson, withoutSecrets, redactor: call.redactor, fit, call };

@@ -66,7 +66,8 @@ const [UNTHROTTLED, PAUSE_MS] = [100, 100];
 
 const unheard = (): void => {};
 
-export function progressOf({ onProgress, scrubber }: Invocation): RunContext['progress'] {
+export function progressOf(call: Invocation): RunContext['progress'] {
+  const { onProgress } = call;
   if (onProgress === undefined) return unheard;
   let [highest, sent, sentAt] = [Number.NEGATIVE_INFINITY, 0, 0];
   return (progress, total, message) => {
@@ -76,7 +77,7 @@ export function progressOf({ onProgress, scrubber }: Invocation): RunContext['pr
     onProgress({
       progress,
       ...(Number.isFinite(total) && { total }),
-      ...(typeof message === 'string' && { message: head(scrubber.text(message), MAX_MESSAGE) }),
+      ...(typeof message === 'string' && { message: head(call.cleanText(message), MAX_MESSAGE) }),
     });
   };
 }
@@ -101,7 +102,7 @@ export class Steps {
   add(name: string, what?: unknown): unknown {
     const start = performance.now();
     const step: Step = {
-      name: head(this.#call.scrubber.text(String(name)), MAX_NAME),
+      name: head(this.#call.cleanText(String(name)), MAX_NAME),
       started_at: new Date().toISOString(),
       duration_ms: 0,
       failed: false,
@@ -126,7 +127,7 @@ export class Steps {
 
   #detail(value: unknown): unknown {
     try {
-      const json = this.#call.scrubber.json(JSON.stringify(value));
+      const json = this.#call.cleanJson(JSON.stringify(value));
       return json.length > MAX_DETAIL ? `${head(json, MAX_DETAIL)}...` : JSON.parse(json);
     } catch {
       return '[It cannot be written as JSON.]';

@@ -175,6 +175,7 @@ export class Execution {
     else made = succeeded(call, outcome.data, ctx, this.#share, this.#deadline.stop?.cause === 'crash');
     return andThen(made, (ending) => {
       ending.outcome.metadata = Object.assign(metadataOf(call, ctx), ending.outcome.metadata);
+      if (call.masking?.hasMasked) ending.outcome.metadata.masked = true;
       ending.outcome.execution_time_ms = Math.round(elapsed * 1000) / 1000;
       if (ending.code !== null && this.#mayHaveActed(outcome, fault)) ending.outcome.may_have_acted = true;
       if (this.#steps !== undefined) ending.outcome.steps = this.#steps.taken();
@@ -197,7 +198,7 @@ export class Execution {
   #unsuccessful(status: RunOutcome['status'], error: unknown): Ending {
     const { stop } = this.#deadline;
     if (stop === undefined) return this.#call.failed(error);
-    const said = isToolError(error) ? ` ${this.#call.scrubber.text(error.message)}` : '';
+    const said = isToolError(error) ? ` ${this.#call.cleanText(error.message)}` : '';
     const actor = stop.cause === 'cancel' ? stop.by : undefined;
     if (status === 'unknown') {
       return { ...failure('outcome_unknown', describeStop(stop) + (said || ' The tool has not stopped.')), actor };

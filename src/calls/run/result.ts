@@ -6,6 +6,8 @@ import { validatorFor } from '../../schema/validator.ts';
 import { parseJson } from '../../base/text/json.ts';
 import { MASK } from '../../base/text/scrubber.ts';
 import { within } from '../../base/timing/within.ts';
+import type { Masking } from '../../catalog/entry.ts';
+import { maskedBlocks, withMaskedParts } from './masked.ts';
 import type { ToolContext } from '../../sdk/context.ts';
 import type { Share } from './backlog.ts';
 import { type Ending, success } from '../ending.ts';
@@ -18,7 +20,7 @@ const SMALL_CHARACTERS = 64 * 1024;
 
 const blockLists = validatorFor(Type.Array(ContentBlockSchema));
 
-type Kept = { isScrubbed: boolean } & (
+type Kept = { isScrubbed: boolean; isMasked: boolean } & (
   | { value: unknown; json: string; fault?: undefined }
   | { value: null; json: string | undefined; fault: string }
 );
@@ -26,20 +28,28 @@ type Kept = { isScrubbed: boolean } & (
 const REDACTED = `[Secrets in this result are shown as ${MASK}. That is not their real text, so do not write it anywhere in their place.]`;
 const CRASHED =
   '[The tool ended, but first threw an error that nothing caught, so part of its work may be missing. Check it.]';
+const NO_MEDIA = '[Images, audio and files are left out of this result, since nothing in them can be masked.]';
 const UNPRESENTED =
   "[The call succeeded, but its result could not be shown. The server's log says why. Do not repeat the call.]";
 
 /** A tool's value as it will read back from the database. */
-function keep(call: Invocation, value: unknown, maxBytes: number, setting: string): Kept {
+function keep(call: Invocation, value: unknown, maxBytes: number, setting: string, masking?: Masking): Kept {
   try {
     const exact = JSON.stringify(value, wellFormed) ?? 'null';
-    const json = call.scrubber.json(exact);
-    const [bytes, isScrubbed] = [Buffer.byteLength(json), json !== exact];
-    if (bytes <= maxBytes) return { value: parseJson(json, MAX_DEPTH), json, isScrubbed };
-    return { value: null, json, isScrubbed, fault: `is ${bytes} bytes of JSON, and ${setting} is ${maxBytes}` };
+    const scrubbed = call.scrubber.json(exact);
+    const json = masking?.json(scrubbed) ?? scrubbed;
+    const [bytes, isScrubbed, isMasked] = [Buffer.byteLength(json), scrubbed !== exact, json !== scrubbed];
+    if (bytes <= maxBytes) return { value: parseJson(json, MAX_DEPTH), json, isScrubbed, isMasked };
+    return {
+      value: null,
+      json,
+      isScrubbed,
+      isMasked,
+      fault: `is ${bytes} bytes of JSON, and ${setting} is ${maxBytes}`,
+    };
   } catch (error) {
     call.log.error({ err: error }, 'The tool gave a value that JSON cannot hold');
-    return { value: null, json: undefined, isScrubbed: false, fault: 'cannot be written as JSON' };
+    return { value: null, json: undefined, isScrubbed: false, isMasked: false, fault: 'cannot be written as JSON' };
   }
 }
 
@@ -68,7 +78,7 @@ export function isSmall(data: unknown): boolean {
 
 export function metadataOf(call: Invocation, ctx: ToolContext): JsonObject {
   if (Object.keys(ctx.metadata).length === 0) return {};
-  const { value } = keep(call, ctx.metadata, MAX_METADATA_BYTES, 'the most metadata');
+  const { value } = keep(call, ctx.metadata, MAX_METADATA_BYTES, 'the most metadata', call.masking);
   return isJsonObject(value) ? value : { truncated: true };
 }
 
@@ -81,12 +91,12 @@ export function succeeded(
   hasCrashed: boolean,
 ): Soon<Ending> {
   const keeping = share.add(
-    () => keep(call, data, call.replica.limits.data_bytes, 'limits.data_bytes'),
+    () => keep(call, data, call.replica.limits.data_bytes, 'limits.data_bytes', call.masking),
     ({ json }) => json?.length ?? 0,
     () => isSmall(data),
   );
   return andThen(keeping, (kept) =>
-    andThen(present(call, data, ctx), (presented) => endingOf(call, ctx, { data, kept, presented, hasCrashed })),
+    andThen(present(call, data, kept, ctx), (presented) => endingOf(call, ctx, { data, kept, presented, hasCrashed })),
   );
 }
 
@@ -102,28 +112,27 @@ function endingOf(call: Invocation, ctx: ToolContext, { data, kept, presented, h
   const notes = kept.fault === undefined ? [] : [`[The call succeeded, but its data is left out: it ${kept.fault}.]`];
   if (hasCrashed) notes.push(CRASHED);
   let content: ContentBlock[] | undefined;
-  if (Array.isArray(presented) && presented.some((block) => block.type !== 'text')) {
-    const blocks = keep(
-      call,
-      presented.filter((block) => block.type !== 'text'),
-      limits.data_bytes,
-      'limits.data_bytes',
-    );
+  const text = typeof presented === 'string' ? presented : (presented?.map(textOf).join('\n') ?? plainText(data, kept));
+  const scrubbed = call.scrubber.text(text);
+  const shown = text === kept.json ? scrubbed : (call.masking?.text(scrubbed) ?? scrubbed);
+  const others = Array.isArray(presented) ? presented.filter((block) => block.type !== 'text') : [];
+  const media = others.length > 0 ? maskedBlocks(call, others) : others;
+  if (media.length < others.length) notes.push(NO_MEDIA);
+  if (media.length > 0) {
+    const blocks = keep(call, media, limits.data_bytes, 'limits.data_bytes');
     const checked = blockLists.check(blocks.value);
     if (checked.ok) content = checked.value;
     else notes.push(`[The call succeeded, but its content is left out: it ${blocks.fault}.]`);
   }
-  const text = typeof presented === 'string' ? presented : (presented?.map(textOf).join('\n') ?? plainText(data, kept));
-  const shown = call.scrubber.text(text);
   // A step that hands on the mask which it was given must not pass it off as real text.
   const isScrubbed = kept.isScrubbed || (call.step && call.exactJson.includes(MASK) && kept.json?.includes(MASK));
-  const isMasked = shown !== text || (isScrubbed && shown.includes(MASK));
+  const isRedacted = scrubbed !== text || (isScrubbed && shown.includes(MASK));
   // The notes go first, where a cut cannot take them.
   const output =
-    notes.length === 0 && !isMasked ? shown : [...notes, ...(isMasked ? [REDACTED] : []), shown].join('\n');
+    notes.length === 0 && !isRedacted ? shown : [...notes, ...(isRedacted ? [REDACTED] : []), shown].join('\n');
   const ending = success(output);
   if (kept.fault === undefined && !kept.isScrubbed) ending.dataJson = kept.json;
-  if (isMasked || isScrubbed) ending.outcome.metadata.redacted = true;
+  if (isRedacted || isScrubbed) ending.outcome.metadata.redacted = true;
   ending.outcome.data = kept.value;
   ending.outcome.ends_turn = endsTurn(call, data);
   // Text that had invalid bytes is no more the whole of its file than text that was cut.
@@ -154,7 +163,7 @@ function plainText(data: unknown, kept: Kept): string {
 /** Undefined for a tool that has no `present`. */
 type Presented = string | ContentBlock[] | undefined;
 
-function present(call: Invocation, data: unknown, ctx: ToolContext): Soon<Presented> {
+function present(call: Invocation, data: unknown, kept: Kept, ctx: ToolContext): Soon<Presented> {
   const { definition } = call.tool;
   if (definition.present === undefined) return undefined;
   function failed(error: unknown): string {
@@ -169,7 +178,10 @@ function present(call: Invocation, data: unknown, ctx: ToolContext): Soon<Presen
     );
   }
   try {
-    const pending = definition.present(data, call.arguments(), ctx);
+    // A presentation may drop the names of fields, or write their values in another way, so it is made of the masked data.
+    if (call.masking && kept.json === undefined) return UNPRESENTED;
+    const shown = kept.isMasked && kept.json ? withMaskedParts(data, JSON.parse(kept.json)) : data;
+    const pending = definition.present(shown, call.arguments(), ctx);
     if (typeof pending === 'string' || Array.isArray(pending)) return checked(pending);
     return within(PRESENT_SECONDS, Promise.resolve(pending)).then(checked, failed);
   } catch (error) {

@@ -11,7 +11,7 @@ import type { Invocation } from '../invocation.ts';
 import type { Replica } from '../replica.ts';
 import type { Release } from '../slots.ts';
 import { isOwn } from '../store/read.ts';
-import { type EnvelopeRow, envelopeOf } from '../store/row.ts';
+import { type CallRow, type EnvelopeRow, envelopeOf } from '../store/row.ts';
 import { type Lease, renewLeasesIfHeld } from '../store/running.ts';
 import type { Waiters } from '../waiters.ts';
 import { Backlog } from './backlog.ts';
@@ -133,8 +133,17 @@ export class Runner {
   }
 
   #ownCallsOf(call: Invocation): OwnCalls {
+    const { reads } = this.#replica;
+    // A workflow's steps keep what its own mask hides.
+    const isUnderMask = async ({ parent_id: id }: CallRow): Promise<boolean> => {
+      const parent = id === null || !call.runtime.catalog.hasMasks ? undefined : await reads.byId(id);
+      return (
+        parent !== undefined &&
+        (call.runtime.catalog.all.find(parent.tool_name)?.mask !== undefined || isUnderMask(parent))
+      );
+    };
     const find = (id: string): Promise<EnvelopeRow | undefined> =>
-      this.#replica.reads.byId(id).then((row) => (row && isOwn(row, call) ? row : undefined));
+      reads.byId(id).then(async (row) => (row && isOwn(row, call) && !(await isUnderMask(row)) ? row : undefined));
     return {
       selection: call.selection,
       outputOf: (id) => find(id).then((row) => row && row.outcome && wholeOutputOf(row.outcome)),

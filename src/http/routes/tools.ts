@@ -1,6 +1,6 @@
 import type { FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
-import { type CatalogTool, describeTool, whyUnavailable } from '../../catalog/entry.ts';
+import { type CatalogTool, describeTool, examplesOf, whyUnavailable } from '../../catalog/entry.ts';
 import type { Selection } from '../../catalog/selection.ts';
 import { ToolDetailSchema, ToolEntrySchema, ToolListSchema, ToolSearchSchema } from '../../contract/catalog.ts';
 import { RequestError } from '../../contract/errors.ts';
@@ -68,7 +68,7 @@ export function toolRoutes(routes: Routes, { replica: { runtimes } }: Door): voi
       return {
         ...describeTool(tool),
         json_schema: tool.arguments.exported,
-        examples: [...(tool.definition.examples ?? [])],
+        examples: examplesOf(tool),
       };
     },
   );
