@@ -9,6 +9,7 @@ export interface Stored {
   tool_name: string;
   memo: string;
   status: string;
+  error_code: string | null;
   is_open: boolean;
   executions: Date[];
   is_approved: boolean;
@@ -19,7 +20,7 @@ export interface Stored {
 export function readCalls(database: string): Promise<Stored[]> {
   return sql(
     database,
-    `SELECT id, tool_name, arguments->>'memo' AS memo, status, finished_at IS NULL AS is_open, events.* FROM calls, LATERAL (
+    `SELECT id, tool_name, arguments->>'memo' AS memo, status, error_code, finished_at IS NULL AS is_open, events.* FROM calls, LATERAL (
        SELECT coalesce(array_agg(timestamp) FILTER (WHERE event_type = 'execution'), '{}') AS executions,
          coalesce(bool_or(event_type = 'approval' AND actor IS NOT NULL), false) AS is_approved,
          (array_agg(event_type ORDER BY id DESC) FILTER (WHERE event_type <> 'decision_refused'))[1] AS ending
@@ -70,6 +71,47 @@ export function breaches(
     ),
     'The log verifies, signed, against a checkpoint from the middle of the run':
       log.ok && log.signed ? [] : [String(log.problem)],
+  };
+}
+
+/** An account of the budget, with what its calls are said to owe. */
+export interface Account {
+  customer: string;
+  cents: number;
+  /** The sum of its rows of charges. */
+  charged: number;
+  /** The amounts of its calls that succeeded, are unknown or were stopped in mid-run. */
+  owed: number;
+}
+
+export function readAccounts(database: string): Promise<Account[]> {
+  return sql(
+    database,
+    `SELECT customer, coalesce(100 * account.charged, 0)::int AS cents, coalesce(100 * charges.sum, 0)::int AS charged, coalesce(100 * owed, 0)::int AS owed
+     FROM (
+       SELECT attributes->>'customer' AS customer,
+         sum((arguments->>'amount')::numeric) FILTER (WHERE status IN ('succeeded', 'unknown') OR outcome->>'may_have_acted' = 'true') AS owed
+       FROM calls WHERE tool_name IN ('tip', 'pay') GROUP BY 1
+     ) customers
+     LEFT JOIN budget_accounts account ON split_part(account.account, E'\\n', 2) = customer
+     LEFT JOIN (SELECT account, sum(amount) FROM budget_charges GROUP BY 1) charges USING (account)`,
+  );
+}
+
+/** For each promise, the customers for whom it broke. */
+export function budgetBreaches(accounts: Account[], effects: Effect[], max: number): Record<string, string[]> {
+  const paid = new Map<string, number>();
+  for (const { customer, cents } of effects) paid.set(customer, (paid.get(customer) ?? 0) + cents);
+  return {
+    'What took effect never exceeded a budget': [...paid].flatMap(([customer, cents]) =>
+      cents > 100 * max ? customer : [],
+    ),
+    'A budget was charged for just the calls that may have had an effect': accounts
+      .filter(
+        ({ customer, cents, charged, owed }) =>
+          cents !== charged || cents !== owed || cents < (paid.get(customer) ?? 0),
+      )
+      .map(({ customer }) => customer),
   };
 }
 

@@ -7,6 +7,15 @@ export const REPLICAS = 3;
 /** The canary's. Both are small, so that an outage of seconds outlasts several timeouts, and a leak soon passes the bound. */
 export const CANARY = { timeout_seconds: 1, pool_size: 4 };
 
+export const BUDGET = {
+  name: 'day',
+  tools: ['tip', 'pay'],
+  per: 'attributes.customer',
+  cost: 'args.amount',
+  max: 90,
+  per_seconds: 86_400,
+};
+
 /** The replicas, as a load balancer that is slow to notice a death would know them. */
 export class Fleet {
   readonly replicas: Running[] = [];
@@ -18,6 +27,8 @@ export class Fleet {
     const settings = {
       modules: [join(import.meta.dirname, 'tools.ts')],
       network: { allow_private: [new URL(witness).host] },
+      // The rate limit is never reached. It gives each call a second account, whose charges are swept all the time.
+      policy: { budgets: [BUDGET], rate_limits: [{ calls: 1_000_000, per_seconds: 1 }] },
       calls: { lease_seconds: LEASE_SECONDS, poll_seconds: 0.2 },
       server: { log_level: process.env.CHAOS_LOG ?? 'silent', shutdown_seconds: 5 },
     };

@@ -5,6 +5,8 @@ import type { Fleet } from './fleet.ts';
 export interface Order {
   memo: string;
   name: 'tip' | 'pay' | 'errand';
+  customer: string;
+  amount: number;
   /** Whether it goes to two replicas at once, as a double click would. */
   isDoubled: boolean;
   /** Every envelope that a server gave for it. */
@@ -12,6 +14,8 @@ export interface Order {
 }
 
 const RETRY_MS = 100;
+/** A customer has this many orders in a row, so they race for its budget. They ask for a little more than it has. */
+const ORDERS_OF_A_CUSTOMER = 20;
 
 /** `random` gives the same number for the same name. */
 export function orderAt(n: number, random: (name: string) => number): Order {
@@ -19,6 +23,8 @@ export function orderAt(n: number, random: (name: string) => number): Order {
   return {
     memo: `m${n}`,
     name: kind < 0.7 ? 'tip' : kind < 0.9 ? 'pay' : 'errand',
+    customer: `c${Math.floor(n / ORDERS_OF_A_CUSTOMER)}`,
+    amount: Math.ceil(1000 * random(`amount ${n}`)) / 100,
     isDoubled: random(`doubled ${n}`) < 0.1,
     answers: [],
   };
@@ -35,12 +41,12 @@ function tolerate(error: unknown, ...more: number[]): Promise<undefined> {
 
 /** Sends it under one idempotency key, to one replica after another, until one answers. */
 export async function place(fleet: Fleet, order: Order): Promise<void> {
-  const { name, memo } = order;
+  const { name, memo, amount, customer } = order;
   async function send(): Promise<void> {
     for (;;) {
       const answer = await fleet
         .client('agent')
-        .execute({ name, arguments: { memo } }, { idempotencyKey: memo })
+        .execute({ name, arguments: { memo, amount }, attributes: { customer } }, { idempotencyKey: memo })
         .catch(tolerate);
       if (answer) return void order.answers.push(answer);
     }

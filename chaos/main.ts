@@ -4,9 +4,9 @@ import { parseArgs } from 'node:util';
 import { Stage, sql } from '../bench/support/stage.ts';
 import type { Checkpoint } from '../src/contract/proof.ts';
 import { within } from '../src/base/timing/within.ts';
-import { breaches, outageBreaches, readCalls } from './checks.ts';
+import { breaches, budgetBreaches, outageBreaches, readAccounts, readCalls } from './checks.ts';
 import { faultsOf, LOST_ANSWERS } from './faults.ts';
-import { CANARY, Fleet, REPLICAS } from './fleet.ts';
+import { BUDGET, CANARY, Fleet, REPLICAS } from './fleet.ts';
 import { openLink } from './link.ts';
 import { decide, type Order, orderAt, place } from './load.ts';
 import { type Outage, outagesOf } from './outages.ts';
@@ -99,6 +99,8 @@ async function run(stage: Stage, restartCommand: string): Promise<boolean> {
 
   const found = Object.entries({
     ...breaches(orders, witness.effects, calls, log),
+    ...budgetBreaches(await readAccounts(database), witness.effects, BUDGET.max),
+    'The budget did refuse calls': calls.some(({ error_code: code }) => code === 'over_budget') ? [] : ['no'],
     ...outageBreaches(outages, witness.effects, CANARY.pool_size + 5),
     'The faults did strike, and a checkpoint was taken': link.answersLost() > 0 && checkpoint ? [] : ['no'],
   });

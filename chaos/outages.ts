@@ -52,10 +52,12 @@ export function outagesOf(
 
   async function call({ refused }: Outage): Promise<void> {
     const memo = `canary${sent++}`;
-    await agent.execute({ name: 'tip', arguments: { memo } }).catch((error: unknown) => {
-      if (!(error instanceof RequestError && error.status === 503)) throw error;
-      refused.push(memo);
-    });
+    await agent
+      .execute({ name: 'tip', arguments: { memo, amount: 0.01 }, attributes: { customer: 'canary' } })
+      .catch((error: unknown) => {
+        if (!(error instanceof RequestError && error.status === 503)) throw error;
+        refused.push(memo);
+      });
   }
 
   async function strike(name: string, { begin, end, seconds }: (typeof OUTAGES)[string]): Promise<void> {

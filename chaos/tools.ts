@@ -1,13 +1,18 @@
-import { defineTool, defineWorkflow, Type } from '../src/sdk/index.ts';
+import { defineTool, defineWorkflow, ToolError, Type } from '../src/sdk/index.ts';
 
-const inputSchema = Type.Object({ memo: Type.String() });
+const inputSchema = Type.Object({ memo: Type.String(), amount: Type.Number() });
 
 const tip = defineTool({
   name: 'tip',
   description: 'Have an effect.',
   risk: 'safe',
   inputSchema,
-  run: async ({ memo }, ctx) => (await ctx.fetch(`${process.env.WITNESS_URL}/${memo}`, { method: 'POST' })).text(),
+  async run({ memo, amount }, ctx) {
+    // One in ten gives its charge back.
+    if (memo.endsWith('4')) throw new ToolError('It was declined.');
+    const headers = { customer: String(ctx.attributes.customer), amount: String(amount) };
+    return (await ctx.fetch(`${process.env.WITNESS_URL}/${memo}`, { method: 'POST', headers })).text();
+  },
 });
 
 export default [
@@ -17,6 +22,9 @@ export default [
     name: 'errand',
     description: 'Have three effects, of which the second needs approval.',
     inputSchema,
-    steps: ['tip', 'pay', 'tip'].map((tool, at) => ({ tool, inputMapping: { memo: `memo + '.${at + 1}'` } })),
+    steps: ['tip', 'pay', 'tip'].map((tool, at) => ({
+      tool,
+      inputMapping: { memo: `memo + '.${at + 1}'`, amount: 'amount' },
+    })),
   }),
 ];

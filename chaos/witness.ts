@@ -5,6 +5,8 @@ import { portOf } from '../bench/support/port.ts';
 export interface Effect {
   memo: string;
   callId: string;
+  customer: string;
+  cents: number;
   at: number;
 }
 
@@ -15,7 +17,8 @@ const ANSWER_MS = 25;
 export async function startWitness(): Promise<{ url: string; effects: Effect[] }> {
   const effects: Effect[] = [];
   const server = createServer(({ url = '', headers }, response) => {
-    effects.push({ memo: url.slice(1), callId: String(headers['idempotency-key']), at: Date.now() });
+    const [customer, cents] = [String(headers.customer), Math.round(100 * Number(headers.amount))];
+    effects.push({ memo: url.slice(1), callId: String(headers['idempotency-key']), customer, cents, at: Date.now() });
     setTimeout(() => response.end('done'), ANSWER_MS);
   });
   await once(server.listen(0, '127.0.0.1').unref(), 'listening');

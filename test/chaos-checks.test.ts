@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { breaches, outageBreaches } from '../chaos/checks.ts';
+import { breaches, budgetBreaches, outageBreaches } from '../chaos/checks.ts';
 
 const PROMISE = 'Every success had its effect, and only an unknown call may have had one too';
 
@@ -40,4 +40,17 @@ test.for([
   const sound = { name: 'a lock', mostSessions: 10, refused: ['m1'], during: [503, 503], after: [200, 200] };
   const outage = Object.assign(sound, changes);
   expect(Object.values(outageBreaches([outage], [{ memo: 'ran' }], 10)).map(({ length }) => length)).toEqual(expected);
+});
+
+test.for([
+  ['a sound one', {}, 100, [0, 0]],
+  ['one cent too many', { cents: 101, charged: 101, owed: 101 }, 101, [1, 0]],
+  ['an effect that was not charged', { cents: 0, charged: 0, owed: 0 }, 100, [0, 1]],
+  ['a charge that was not given back', { owed: 50 }, 50, [0, 1]],
+  ['a sum that differs from its charges', { charged: 50 }, 100, [0, 1]],
+])('of budgets, the chaos run judges %s', ([, changes, paid, expected]) => {
+  const account = Object.assign({ customer: 'c', cents: 100, charged: 100, owed: 100 }, changes);
+  expect(
+    Object.values(budgetBreaches([account], [{ customer: 'c', cents: paid }], 1)).map(({ length }) => length),
+  ).toEqual(expected);
 });
