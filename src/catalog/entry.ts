@@ -132,6 +132,7 @@ export function withOptions(
     binding,
     mask,
     arguments: binding?.schema ?? tool.arguments,
+    fingerprintsFor: tool.fingerprintsFor,
     get fingerprints(): readonly string[] {
       return tool.fingerprints;
     },

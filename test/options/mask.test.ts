@@ -24,7 +24,9 @@ describe('in data', () => {
       email: null,
     };
     expect(inData(data)).toEqual({
-      a: [{ 'E-Mail': '[masked]', PHONE_2: '[masked]', address: '[masked]', card_PIN: '[masked]', email_verified: true }],
+      a: [
+        { 'E-Mail': '[masked]', PHONE_2: '[masked]', address: '[masked]', card_PIN: '[masked]', email_verified: true },
+      ],
       email: null,
     });
   });
