@@ -25,9 +25,11 @@ CREATE TABLE call_attributes (
 );
 
 -- A foreign key would need a second index, and a look-up for each removed call that has no attributes.
-CREATE FUNCTION index_attributes() RETURNS trigger LANGUAGE plpgsql AS $$
+CREATE FUNCTION index_attributes() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
 BEGIN
-  INSERT INTO call_attributes (term, call_id) SELECT unnest(attribute_terms(readable_json(NEW.attributes::text))), NEW.id;
+  -- The statement that inserted the call may have deleted it again, as it does with one that a budget refuses.
+  INSERT INTO call_attributes (term, call_id)
+  SELECT unnest(attribute_terms(readable_json(NEW.attributes::text))), id FROM calls WHERE id = NEW.id;
   RETURN NULL;
 END $$;
 

@@ -219,6 +219,16 @@ test('a call that outlasts its `request` event is still found, and so are its la
   expect(await server.db.query('SELECT FROM cut_requests')).toEqual([]);
 });
 
+test('a call that a budget refuses in its own commit is found once, as denied', async () => {
+  const { as, make } = await start({
+    policy: { budgets: [{ name: 'looks', tools: ['look'], max: 2, per_seconds: 60 }] },
+  });
+  const attributes = { customer: 'c-1' };
+  await Promise.all(Array.from({ length: 6 }, () => make('look', attributes)));
+  const { calls } = await as('auditor').calls({ attributes });
+  expect([calls.length, calls.filter((call) => call.error_code === 'over_budget').length]).toEqual([6, 4]);
+});
+
 test('the finish of a call with attributes writes to no index', async (context) => {
   needsPostgres(context);
   const { server, make } = await start();
