@@ -44,6 +44,12 @@ export function credentialsOf(config: Config, standard: readonly StandardKey[]):
       ...inMap(env),
       ...args.flatMap((arg, at) => secretsIn(args[at - 1]?.startsWith('-') ? `${args[at - 1]} ${arg}` : arg, shapes)),
     ]),
+    // A service that takes its key in the query has it in its address.
+    ...upstreams.flatMap(({ openapi, url = '' }) =>
+      openapi === undefined
+        ? []
+        : [openapi, url].flatMap((each) => inMap(Object.fromEntries(URL.parse(each)?.searchParams ?? []))),
+    ),
     ...inMap({ authorization: search.searxng?.authorization ?? '' }),
     ...Object.values(config.network.credentials).flatMap(inMap),
   ];

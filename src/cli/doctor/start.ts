@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { pino } from 'pino';
+import { type CatalogTool, whyUnavailable } from '../../catalog/entry.ts';
 import type { Config } from '../../config/schema.ts';
 import { messageOf } from '../../contract/errors.ts';
 import { ProcessGuard } from '../../guards/process/guard.ts';
@@ -60,17 +61,32 @@ export function checkSigning({ database, audit }: Config): Finding {
   );
 }
 
+const MAX_LEFT_OUT = 10;
+
+function findingsOf(upstream: string, tools: readonly CatalogTool[]): Finding[] {
+  const leftOut = tools.filter((tool) => whyUnavailable(tool) !== undefined);
+  const more = leftOut.length - MAX_LEFT_OUT;
+  const fix = 'Mend the document, or do without this operation.';
+  return [
+    fine(upstream, counted(tools.length - leftOut.length, 'tool')),
+    ...leftOut
+      .slice(0, MAX_LEFT_OUT)
+      .map((tool) => warning(upstream, `${tool.name} is left out: ${whyUnavailable(tool)}`, fix)),
+    ...(more > 0 ? [warning(upstream, `${more} more are left out`, '"toolbooth tools" lists them all.')] : []),
+  ];
+}
+
 /** Starts as `serve` would, but on a database in memory, which tries the modules, policy, workflows, keys and upstreams. */
 export async function checkStart(config: Config): Promise<Finding[]> {
   try {
     return await withThrowaway(config, async ({ app }) => {
       const { declared, absent, all } = app.replica.runtimes.current.catalog;
       const parts = [counted(config.modules.length, 'module'), counted(config.policy.rules.length, 'rule')];
-      const upstreams = Object.keys(config.upstreams).map((name) => {
+      const upstreams = Object.entries(config.upstreams).flatMap(([name, { openapi }]) => {
         const tools = declared.filter(({ origin }) => origin === `upstreams.${name}`);
         const down = absent.find(({ category }) => category === name);
-        if (down === undefined) return fine(`upstreams.${name}`, counted(tools.length, 'tool'));
-        const fix = 'Check its command or url. If it is only slow, raise its start_seconds.';
+        if (down === undefined) return findingsOf(`upstreams.${name}`, tools);
+        const fix = `Check its ${openapi ? 'openapi' : 'command'} or url. If it is only slow, raise its start_seconds.`;
         return fault(`upstreams.${name}`, down.why(), fix);
       });
       return [fine('Tools', `${all.list().length} on offer, with ${parts.join(' and ')}`), ...upstreams];

@@ -38,6 +38,7 @@ const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 /** These would send the request, or its credentials, to another site on the same address. */
 const FRAMING =
   /^(?:host|connection|content-length|transfer-encoding|upgrade|keep-alive|expect|te|proxy-.*|(?:x-)?forwarded(?:-host)?)$/i;
+export const isHeaderName = (name: string): boolean => /^[\w!#$%&'*+.^`|~-]+$/.test(name);
 export const isFraming = (header: string): boolean => FRAMING.test(header);
 /** Many frameworks take such a header or query parameter in place of the request's own method. */
 export const isMethodOverride = (name: string): boolean => /^(?:x-(?:http-)?method(?:-override)?|_method)$/i.test(name);

@@ -5,6 +5,7 @@ import { readStyle } from './parameters.ts';
 import { type Body, type Field, isJsonType } from './plan.ts';
 import {
   areAll,
+  behind,
   type Form,
   formsOf,
   isOpen,
@@ -48,7 +49,7 @@ export function readBody(document: Document, given: JsonObject, taken: readonly 
   const body = { kind, type, isRequired, withheld, fields };
 
   if (isOneObject(forms) && ![...listed.keys()].some((name) => taken.includes(name))) {
-    if (!isRequired) for (const name of needed) listed.set(name, noted(listed.get(name), NEEDED_WITH_OTHERS));
+    if (!isRequired) for (const name of needed) listed.set(name, noted(document, listed.get(name), NEEDED_WITH_OTHERS));
     const properties = Object.fromEntries(listed);
     return {
       body: { ...body, names: [...listed.keys()].sort() },
@@ -59,13 +60,14 @@ export function readBody(document: Document, given: JsonObject, taken: readonly 
   }
   let whole = objectOf(schema);
   if (kind === 'file') whole = { type: 'string', description: `${PATH} It goes as ${type}.` };
-  else if (kind === 'text') whole = noted(whole.type === 'string' ? whole : { type: 'string' }, `It goes as ${type}.`);
+  else if (kind === 'text')
+    whole = noted(document, whole.type === 'string' ? whole : { type: 'string' }, `It goes as ${type}.`);
   else if (fields.some(({ isFile }) => isFile))
     whole = { type: 'object', properties: Object.fromEntries(listed), required: needed, additionalProperties: others };
   else if (kind !== 'json') whole = { type: 'object', ...whole };
   return {
     body: { ...body, names: undefined },
-    properties: { body: noted(whole, wordsOf(given.description)) },
+    properties: { body: noted(document, whole, wordsOf(given.description)) },
     required: isRequired ? ['body'] : [],
     others: false,
   };
@@ -125,7 +127,7 @@ const isFiles = (document: Document, schema: unknown): boolean =>
 function asPaths(document: Document, schema: unknown): JsonObject {
   const description = wordsOf(keywordIn(formsOf(document, schema).flat(), 'description'));
   const path = { type: 'string', description: PATH };
-  return noted(itemsOf(document, schema).some(isBinary) ? { type: 'array', items: path } : path, description);
+  return noted(document, itemsOf(document, schema).some(isBinary) ? { type: 'array', items: path } : path, description);
 }
 
 function readField(document: Document, kind: Body['kind'], name: string, schema: unknown, encoding: unknown): Field {
@@ -175,7 +177,8 @@ function isOneObject(forms: readonly Form[]): boolean {
   return areAll(forms) && lists.size === 1 && forms.every(isObject);
 }
 
-function noted(schema: unknown, note: string): JsonObject {
-  const description = [...new Set([wordsOf(child(schema, 'description')), note])].filter(Boolean).join(' ');
+function noted(document: Document, schema: unknown, note: string): JsonObject {
+  const own = child(schema, 'description') ?? child(behind(document, schema), 'description');
+  const description = [...new Set([wordsOf(own), note])].filter(Boolean).join(' ');
   return { ...objectOf(schema), ...(description && { description }) };
 }

@@ -10,6 +10,9 @@ import { DocumentError, parse } from './parse.ts';
 
 export type Dialect = '2.0' | '3.0' | '3.1';
 
+/** References that fork and join again multiply, so a small document could take for ever to read. */
+const MAX_STEPS = 200_000;
+
 /** An OpenAPI or Swagger document, and what its references name. Nothing is ever fetched for a reference. */
 export class Document {
   /** Where it was read: a `file:` address, or the one from which it was fetched. */
@@ -19,6 +22,8 @@ export class Document {
   /** The other files that references have named so far, whether or not they exist. */
   readonly files = new Set<string>();
   readonly #parsed = new Map<string, unknown>();
+  readonly #targets = new Map<string, unknown>();
+  #steps = 0;
 
   /** With no `bytes`, `address` is a file to read. */
   constructor(address: URL, bytes: Uint8Array = bytesOf(fileURLToPath(address))) {
@@ -32,6 +37,17 @@ export class Document {
 
   /** What a `$ref` names. It throws if that is nothing. */
   target(ref: string): unknown {
+    if (++this.#steps > MAX_STEPS) throw new Error('its references are too many to follow');
+    if (!this.#targets.has(ref)) this.#targets.set(ref, this.#find(ref));
+    return this.#targets.get(ref);
+  }
+
+  /** Gives the next operation its own allowance of references to follow. */
+  renew(): void {
+    this.#steps = 0;
+  }
+
+  #find(ref: string): unknown {
     const [file = '', ...fragment] = ref.split('#');
     const pointer = unescape(fragment.join('#'));
     const start = file === '' ? this.root : this.#other(file, ref);

@@ -1,10 +1,9 @@
-import type { ServiceClient } from './client.ts';
-import { redirectOf } from './transport.ts';
+import { redirectOf, type Transport } from './transport.ts';
 
 export interface Wanted {
-  client: Pick<ServiceClient, 'send' | 'transport'>;
-  /** The document is at the service's own origin, so it is asked for with the service's credentials. */
-  isAtService: boolean;
+  transport: Transport;
+  /** Sends with the service's credentials. It is given only if the document is at the service's own origin. */
+  signedIn?: Pick<Transport, 'send'> | undefined;
   /** That of the copy which is in hand. */
   etag?: string | undefined;
   signal: AbortSignal;
@@ -16,7 +15,7 @@ const MAX_ORIGINS = 4;
 /** Undefined if the document has not changed. A redirect to another origin is followed with no credentials. */
 export async function fetchDocument(
   address: URL,
-  { client, isAtService, etag, signal }: Wanted,
+  { transport, signedIn = transport, etag, signal }: Wanted,
 ): Promise<{ bytes: Buffer; etag: string | undefined } | undefined> {
   const headers = {
     accept: 'application/json, application/yaml;q=0.9, */*;q=0.1',
@@ -34,7 +33,7 @@ export async function fetchDocument(
       maxBytes: MAX_BYTES,
       signal,
     };
-    const reply = await (isAtService && url === address ? client : client.transport).send(request);
+    const reply = await (url === address ? signedIn : transport).send(request);
     const { status, statusText, unread, bytes } = reply;
     const next = redirectOf(reply, request);
     if (next !== undefined && origins < MAX_ORIGINS && (next.protocol === 'https:' || next.protocol === url.protocol)) {

@@ -63,7 +63,7 @@ export function readOperations(document: Document, target: Target): Operation[] 
 
 function readPath(document: Document, target: Target, path: string, given: unknown): Omit<Operation, 'name'>[] {
   const pointer = `#/paths/${path.replaceAll('~', '~0').replaceAll('/', '~1')}`;
-  const item = orWhyNot(pointer, () => document.object(given, 'a path'));
+  const item = orWhyNot(document, pointer, () => document.object(given, 'a path'));
   if (typeof item === 'string')
     return [{ id: '', route: path, method: '', path, description: path, tags: [], usage: item }];
   return Object.entries(item).flatMap(([key, operation]) => {
@@ -80,14 +80,15 @@ function readPath(document: Document, target: Target, path: string, given: unkno
       path,
       description: [...new Set([...texts, ending])].filter(Boolean).join('\n\n'),
       tags: namesOf(tags),
-      usage: orWhyNot(`${pointer}/${key}`, () =>
+      usage: orWhyNot(document, `${pointer}/${key}`, () =>
         readUsage(document, target, { method, path }, item, document.object(operation, 'an operation')),
       ),
     };
   });
 }
 
-function orWhyNot<Value>(pointer: string, read: () => Value): Value | string {
+function orWhyNot<Value>(document: Document, pointer: string, read: () => Value): Value | string {
+  document.renew();
   try {
     return read();
   } catch (error) {
@@ -145,7 +146,10 @@ function parametersOf(document: Document, lists: readonly unknown[]): JsonObject
   if (lists.some((list) => list != null && !Array.isArray(list))) throw new Error('parameters must be a list');
   const keyOf = ({ name, in: location }: JsonObject): string =>
     `${wordsOf(location)} ${location === 'header' ? wordsOf(name).toLowerCase() : wordsOf(name)}`;
-  const all = lists.flatMap(listOf).map((each) => document.object(each, 'a parameter'));
+  const all = lists.flatMap(listOf).map((each) => {
+    const parameter = document.object(each, 'a parameter');
+    return { ...parameter, in: wordsOf(parameter.in).toLowerCase() };
+  });
   return [...new Map(all.map((each) => [keyOf(each), each])).values()];
 }
 
@@ -162,8 +166,10 @@ function expectedOf(document: Document, responses: JsonObject): Expected {
   const keysOf = (part: string): string[] => [...new Set(answers.flatMap((each) => Object.keys(objectOf(each[part]))))];
   const types = keysOf('content').filter((type) => /^[ -~]+\/[ -~]+$/.test(type));
   const json = types.includes('application/json') ? 'application/json' : types.find(isJsonType);
+  // An error is often JSON where the answer is not. Rails takes any list with a wildcard for a browser's, and sends a page.
+  const others = types.length > 0 ? [...types, 'application/json;q=0.5'] : ['application/json', '*/*;q=0.5'];
   return {
-    accept: [json ?? (types.join(', ') || 'application/json'), '*/*;q=0.1'].join(', '),
+    accept: json ?? others.join(', '),
     headers: keysOf('headers').map((name) => name.toLowerCase()),
     redirects: statuses.map(Number).filter((status) => status >= 300),
   };

@@ -1,5 +1,5 @@
 import { isJsonObject, type JsonObject } from '../../../contract/fields.ts';
-import { isFraming, isMethodOverride } from '../../../guards/network/guard.ts';
+import { isFraming, isHeaderName, isMethodOverride } from '../../../guards/network/guard.ts';
 import { objectOf } from '../../../base/values.ts';
 import { quote } from '../../../base/text/cut.ts';
 import { type Document, wordsOf } from './document.ts';
@@ -18,7 +18,6 @@ export interface Offered {
 
 /** OpenAPI has a parameter for one of the first three ignored. The service must be able to trust the last. */
 const OWN_HEADERS = /^(?:accept|content-type|authorization|(?:accept|content)-encoding|cookie|toolbooth-.*)$/i;
-const TOKEN = /^[\w!#$%&'*+.^`|~-]+$/;
 const DELIMITED = ['spaceDelimited', 'pipeDelimited', 'tabDelimited'] as const;
 
 export const PLACEHOLDER = /\{([^{}]+)\}/g;
@@ -52,7 +51,7 @@ function readParameter(document: Document, given: JsonObject, configured: Config
   const header = name.replaceAll('_', '-');
   if (location === 'header' && (OWN_HEADERS.test(header) || isFraming(header) || isMethodOverride(header)))
     return undefined;
-  if (location === 'header' && !TOKEN.test(name)) throw new Error(`${quote(name)} cannot be the name of a header`);
+  if (location === 'header' && !isHeaderName(name)) throw new Error(`${quote(name)} cannot be the name of a header`);
   const [[type, media] = []] = Object.entries(objectOf(given.content));
   const stated = type === undefined ? given.schema : objectOf(media).schema;
   const isJson = type !== undefined && isJsonType(type);

@@ -42,13 +42,22 @@ function unmarkedFault(text: string): unknown {
   }
 }
 
+/** The causes that the parser's own message would not lead anyone to. */
+function causeIn(line: string): string | undefined {
+  if (line.startsWith('```')) return 'Remove the Markdown fence around the document';
+  if (/^\s*\/[/*]/.test(line)) return 'Neither YAML nor JSON has comments that start with a slash';
+  return /[^\S \t]/.test(line) ? 'The line has a no-break or other unusual space' : undefined;
+}
+
 function fromYaml(text: string): unknown {
   const lineCounter = new LineCounter();
   const document = parseDocument(text, { lineCounter, prettyErrors: false, merge: true, logLevel: 'error' });
   const [fault] = document.errors;
   if (fault !== undefined) {
     const { line, col } = lineCounter.linePos(fault.pos[0]);
-    const what = fault.code === 'MULTIPLE_DOCS' ? 'A second document starts here' : fault.message;
+    const what =
+      causeIn(text.split('\n')[line - 1] ?? '') ??
+      (fault.code === 'MULTIPLE_DOCS' ? 'A second document starts here' : fault.message);
     throw new DocumentError(`line ${line}, column ${col} is not valid YAML: ${what}`);
   }
   visit(document, {

@@ -38,7 +38,8 @@ export function formsOf(document: Document, schema: unknown, open: readonly unkn
 /** Whether `formsOf` gave all that there are. */
 export const areAll = (forms: readonly Form[]): boolean => forms.length < MAX_FORMS;
 
-function behind(document: Document, schema: unknown): unknown {
+/** What a schema refers to, or else itself. */
+export function behind(document: Document, schema: unknown): unknown {
   const ref = child(schema, '$ref');
   return typeof ref === 'string' ? document.target(ref) : schema;
 }
@@ -84,7 +85,8 @@ export function selfContained(document: Document, schema: JsonObject): JsonObjec
   function copy(given: unknown, depth: number, inherited: readonly string[] = []): unknown {
     if (!isJsonObject(given)) return given;
     if (depth > MAX_DEPTH) throw new Error(`a schema is nested more than ${MAX_DEPTH} levels deep`);
-    const readOnly = [...inherited, ...readOnlyNames(document, given)];
+    // A parameter may share its schema with a read-only property, such as an id, and is offered all the same.
+    const readOnly = given === schema ? [] : [...inherited, ...readOnlyNames(document, given)];
     const node = mapInner(forRequests(document, given, readOnly), (inner, steps) =>
       copy(inner, depth + 1, /^(?:all|any|one)Of/.test(steps) ? readOnly : []),
     );

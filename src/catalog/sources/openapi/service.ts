@@ -120,9 +120,9 @@ export class Service implements DescribedService {
     const { url, refresh_seconds: refresh } = this.settings;
     clearTimeout(this.#retry);
     try {
-      const isAtService = url === undefined || new URL(url).origin === address.origin;
+      const signedIn = url === undefined || new URL(url).origin === address.origin ? this.#client : undefined;
       const fetched = await withTimeout(FETCH_SECONDS, this.#closing.signal, (signal) =>
-        fetchDocument(address, { client: this.#client, isAtService, etag: this.#known.etag, signal }),
+        fetchDocument(address, { transport: this.#client.transport, signedIn, etag: this.#known.etag, signal }),
       );
       if (fetched !== undefined) {
         const bytes = hash('sha256', fetched.bytes);

@@ -17,17 +17,17 @@ export function swaggerServers({ host, basePath, schemes }: JsonObject, address:
   return [{ url: `${wordsOf(host) && `${scheme}://${wordsOf(host)}`}/${wordsOf(basePath).replace(/^\//, '')}` }];
 }
 
-/** A Swagger operation as OpenAPI 3 would have it. Its `parameters` have been resolved, and include those of its path. */
+/** A Swagger operation as OpenAPI 3 would have it. Its `parameters` include those of its path, each resolved and with `in` in lower case. */
 export function fromSwagger(root: JsonObject, operation: JsonObject, parameters: readonly JsonObject[]): JsonObject {
   const consumes = namesOf(operation.consumes ?? root.consumes);
   const content = Object.fromEntries(namesOf(operation.produces ?? root.produces).map((type) => [type, {}]));
   const body = parameters.find((each) => each.in === 'body');
-  const fields = parameters.filter((each) => each.in === 'formData');
+  const fields = parameters.filter((each) => each.in === 'formdata');
   if (body && fields.length > 0) throw new Error('it has both a body and formData parameters');
   return {
     ...operation,
     parameters: parameters
-      .filter((each) => each.in !== 'body' && each.in !== 'formData')
+      .filter((each) => each.in !== 'body' && each.in !== 'formdata')
       .map((each) => ({ ...each, ...styleOf(each), schema: schemaOf(each) })),
     requestBody: body ? wholeBody(body, consumes) : formBody(fields, consumes),
     responses: mapValues(objectOf(operation.responses), (each) => ({ ...objectOf(each), content })),

@@ -12,6 +12,7 @@ import { type CatalogTool, upstreamEntry } from '../../entry.ts';
 import type { UpstreamSettings } from '../upstream/settings.ts';
 import type { ServiceClient } from './client.ts';
 import type { Operation, Usage } from './operations.ts';
+import type { Plan } from './plan.ts';
 import type { Routes } from './request.ts';
 import { riskOf } from './risks.ts';
 
@@ -39,7 +40,6 @@ export function operationEntry(
     const tool = { ...common, inputSchema, available: usage, run: () => Promise.reject(new ToolError(usage)) };
     return upstreamEntry(tool, inputSchema, origin, { fingerprinted: () => inputSchema });
   }
-  const { server, ...plan } = usage.plan;
   // Some services act on a GET, which is what rating one as dangerous says.
   const callable = { ...usage, routes, isWrite: !/^(?:GET|HEAD|OPTIONS)$/.test(method) || risk === 'dangerous' };
   const inputSchema = plain(foreignSchema(usage.schema));
@@ -49,8 +49,8 @@ export function operationEntry(
     ...common,
     inputSchema,
     ...(paths && { paths }),
-    version: digest({ ...plan, parameters: plan.parameters.toSorted((a, b) => (a.argument < b.argument ? -1 : 1)) }),
-    target: server,
+    version: versionOf(usage.plan),
+    target: usage.plan.server,
     preview: (args, ctx) => client.preview(callable, args, ctx),
     async run(args, ctx): Promise<unknown> {
       const { data, blocks } = await client.call(callable, args, ctx);
@@ -61,6 +61,13 @@ export function operationEntry(
   };
   const fingerprinted = (): JsonObject => withoutNotes(usage.schema);
   return upstreamEntry(tool, inputSchema, origin, { fingerprinted, place: paths && place });
+}
+
+/** Neither the order of a document's lists nor its read-only properties change what a call does. */
+function versionOf({ method, path, parameters, body }: Plan): string {
+  const sorted = (list: readonly object[]): string[] => list.map((each) => JSON.stringify(each)).sort();
+  const sent = body && [body.kind, body.type, body.isRequired, body.names, sorted(body.fields)];
+  return digest([method, path, sorted(parameters), sent]);
 }
 
 /** The arguments that each hold one path. Undefined unless the operation sends files. */

@@ -1,6 +1,6 @@
 import { promisify } from 'node:util';
 import { brotliDecompress, unzip } from 'node:zlib';
-import { Agent, Client, type Dispatcher } from 'undici';
+import type { Agent, Dispatcher } from 'undici';
 import { codeOf, messageOf } from '../../../contract/errors.ts';
 import { VERSION } from '../../../base/package.ts';
 import { unlessAborted } from '../../../base/timing/within.ts';
@@ -56,7 +56,7 @@ export function redirectOf(
 
 /** Sends requests to one service. It does not use `fetch`, which rewrites paths and repeats a request that got a 421. */
 export class Transport {
-  readonly #pool = new Agent(PATIENT);
+  #pool: Agent | undefined;
 
   /** Sends a write once. A read follows redirects, but only within its origin, since it carries credentials. */
   async send(first: Outgoing): Promise<Reply> {
@@ -70,16 +70,21 @@ export class Transport {
   }
 
   async close(): Promise<void> {
-    await this.#pool.destroy();
+    await this.#pool?.destroy();
   }
 
   async #once({ isWrite, maxBytes, headers, ...request }: Outgoing): Promise<Reply> {
+    const { Agent, Client } = await import('undici');
     // A connection of its own tells whether anything left, and cannot be one that the other side is just closing.
     const own = isWrite ? new Client(request.origin, PATIENT) : undefined;
     let mayHaveArrived = !isWrite;
     own?.once('connect', () => (mayHaveArrived = true));
     try {
-      const sending = (own ?? this.#pool).request({ ...request, headers: { ...USUAL_HEADERS, ...headers } });
+      request.signal.throwIfAborted();
+      const sending = (own ?? (this.#pool ??= new Agent(PATIENT))).request({
+        ...request,
+        headers: { ...USUAL_HEADERS, ...headers },
+      });
       return await read(await unlessAborted(sending, request.signal), maxBytes);
     } catch (error) {
       throw new Unanswered(reasonOf(error), mayHaveArrived && codeOf(error) !== 'UND_ERR_INVALID_ARG');

@@ -2,6 +2,8 @@ import { type Static, Type } from 'typebox';
 import { closed, oneOf } from '../../../contract/fields.ts';
 import { RISKS } from '../../../contract/risk.ts';
 import { httpUrl, seconds } from '../../../contract/settings.ts';
+import { isFraming, isHeaderName } from '../../../guards/network/guard.ts';
+import { quote } from '../../../base/text/cut.ts';
 
 const texts = (description: string): Type.TRecord<string, Type.TString> =>
   Type.Record(Type.String(), Type.String(), { default: {}, description });
@@ -65,12 +67,15 @@ export const UpstreamsSchema = Type.Record(Type.String(), UpstreamSchema, {
 });
 
 /** Whether an `openapi` setting is a URL, and not a file. */
-const isFetched = (openapi: string): boolean => /^https?:/i.test(openapi);
+export const isFetched = (openapi: string): boolean => /^https?:/i.test(openapi);
 
 /** The path of an upstream's OpenAPI document, if that is a file. */
 export function documentFileOf({ openapi }: UpstreamSettings): [path: string] | [] {
   return openapi === undefined || isFetched(openapi) ? [] : [openapi];
 }
+
+const isSendable = (header: string, value: string): boolean =>
+  isHeaderName(header) && !isFraming(header) && /^[\t -~\x80-\xff]*$/.test(value.trim());
 
 export function upstreamFaults(name: string, settings: UpstreamSettings, maxToolSeconds: number): string[] {
   const { command, openapi, url, args, env, headers, oauth, timeout_seconds: timeout = 0 } = settings;
@@ -86,6 +91,11 @@ export function upstreamFaults(name: string, settings: UpstreamSettings, maxTool
       [openapi, url].some(hasLogin) &&
       'a login goes in an Authorization header, and not in a URL',
     !isOverHttp && isSet(headers) && 'headers need a url',
+    ...Object.entries(openapi === undefined ? {} : headers).map(
+      ([header, value]) =>
+        !isSendable(header, value) &&
+        `the header ${quote(header)} cannot be set, or has a character that HTTP does not allow`,
+    ),
     !isOverHttp && oauth !== undefined && 'oauth needs a url',
     oauth !== undefined &&
       Object.keys(headers).some((header) => header.toLowerCase() === 'authorization') &&
