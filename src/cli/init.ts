@@ -1,6 +1,7 @@
 import { lstatSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { CommandError } from './exit.ts';
+import type { Start } from './init-openapi.ts';
 import { type JsonFlag, Output } from './terminal/output.ts';
 import { dim, styled } from './terminal/text.ts';
 
@@ -64,25 +65,38 @@ export default defineTool({
 });
 `;
 
-const FILES = { 'toolbooth.yaml': CONFIG, 'tools/greet.ts': TOOL };
+const WITH_MODULE: Start = {
+  files: { 'toolbooth.yaml': CONFIG, 'tools/greet.ts': TOOL },
+  notes: [],
+  steps: [
+    ['toolbooth serve'],
+    ['toolbooth run greet --name world', 'in another terminal'],
+    ['toolbooth run greet --name world --loud', 'a rule holds this one'],
+    ['toolbooth approvals watch'],
+  ],
+};
 
-/** Writes both files or neither, since each is wrong without the other. */
-export function init(folder: string, flags: JsonFlag): void {
-  const taken = [...Object.keys(FILES), 'toolbooth.yml']
+/** Writes every file or none, since each is wrong without the others. */
+export async function init(folder: string, flags: JsonFlag & { openapi?: string }): Promise<void> {
+  const { openapi } = flags;
+  const { files, notes, steps } =
+    openapi === undefined ? WITH_MODULE : await (await import('./init-openapi.ts')).startFromDocument(openapi, folder);
+  const taken = [...Object.keys(files), 'toolbooth.yml']
     .map((name) => join(folder, name))
     .find((path) => lstatSync(path, { throwIfNoEntry: false }));
   if (taken !== undefined)
     throw new CommandError('failed', `${taken} already exists, so nothing was written. Name another folder.`);
-  const files = Object.entries(FILES).map(([name, content]) => ({ path: join(folder, name), content }));
-  for (const { path } of files) mkdirSync(dirname(path), { recursive: true });
-  for (const { path, content } of files) writeFileSync(path, content, { flag: 'wx' });
-  new Output(flags).show({ files: files.map(({ path }) => path) }, () => [
-    ...files.map(({ path }) => [styled('green', '✓ '), `Wrote ${path}`]),
+  const written = Object.entries(files).map(([name, content]) => ({ path: join(folder, name), content }));
+  for (const { path } of written) mkdirSync(dirname(path), { recursive: true });
+  for (const { path, content } of written) writeFileSync(path, content, { flag: 'wx' });
+  const width = Math.max(...steps.map(([command]) => command.length)) + 3;
+  new Output(flags).show({ files: written.map(({ path }) => path) }, () => [
+    ...written.map(({ path }) => [styled('green', '✓ '), `Wrote ${path}`]),
+    ...notes.map((note) => [note]),
     [],
     [folder === '.' ? 'Next:' : `Next, in ${folder}:`],
-    ['  toolbooth serve'],
-    ['  toolbooth run greet --name world          ', dim('# in another terminal')],
-    ['  toolbooth run greet --name world --loud   ', dim('# a rule holds this one')],
-    ['  toolbooth approvals watch'],
+    ...steps.map(([command, comment]) =>
+      comment ? [`  ${command.padEnd(width)}`, dim(`# ${comment}`)] : [`  ${command}`],
+    ),
   ]);
 }

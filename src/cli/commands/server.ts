@@ -22,9 +22,17 @@ export function addServerCommands(program: Command): void {
     .option('--all', 'add both')
     .action(async (flags: DemoFlags) => (await import('../demo/demo.ts')).runDemo(flags));
 
-  command(program, 'init [folder]', 'write a commented configuration and a first tool', 'init').action(
-    async (folder: string | undefined, flags: LocalFlags) => (await import('../init.ts')).init(folder ?? '.', flags),
-  );
+  command(
+    program,
+    'init [folder]',
+    'write a commented configuration and a first tool',
+    'init',
+    'init --openapi shop.yaml',
+  )
+    .option('--openapi <document>', 'start from the file or URL of an OpenAPI document, with no module')
+    .action(async (folder: string | undefined, flags: LocalFlags & { openapi?: string }) =>
+      (await import('../init.ts')).init(folder ?? '.', flags),
+    );
 
   serving(command(program, 'serve', 'start the server', 'serve', 'serve --workspace ./project --port 9000'))
     .option('--watch', 'reload when the configuration or a module changes')
