@@ -12,6 +12,7 @@ const BENCHMARKS: Record<string, Benchmark> = {
   memory: () => import('./memory.ts'),
   soak: () => import('./soak.ts'),
   startup: () => import('./startup.ts'),
+  openapi: () => import('./openapi.ts'),
   upgrade: () => import('./upgrade.ts'),
   policy: () => import('./policy.ts'),
   budgets: () => import('./budgets.ts'),
