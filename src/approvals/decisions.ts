@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { recordCallEvent } from '../audit/events.ts';
 import { type Caller, isAnonymous, requireRole } from '../access/keyring.ts';
-import { failure, storeEnding } from '../calls/ending.ts';
+import { inPersonsWords, storeEnding } from '../calls/ending.ts';
 import type { Pipeline } from '../calls/pipeline.ts';
 import { maySee, notFound, toolsInSight } from '../calls/store/read.ts';
 import { type CallRow, envelopeOf } from '../calls/store/row.ts';
@@ -64,14 +64,15 @@ export class Decisions {
   }
 
   async deny(caller: Caller, id: string, ballot: Ballot): Promise<Envelope> {
-    const [{ db }, { redactor }] = [this.#replica, this.#replica.runtimes.current];
+    const [{ db }, { redactor, catalog }] = [this.#replica, this.#replica.runtimes.current];
     const row = await this.#vote(caller, id, 'deny', ballot, (pending, vote) => {
       const { tally, revision } = pending;
       requireRevision(pending, ballot.revision ?? revision);
       const { voter: actor, reason } = vote;
       const rule =
         (tally.requirements.find((each) => counts(caller.principal, each)) ?? tally.requirements[0])?.rule ?? null;
-      const ending = failure('approval_denied', `${actor} denied this call${reason ? `: ${reason}` : '.'}`);
+      const words = `${actor} denied this call${reason ? `: ${reason}` : '.'}`;
+      const ending = inPersonsWords('approval_denied', words, catalog.all.find(pending.tool_name)?.mask);
       return denyCallIfPending(
         db,
         vote,

@@ -1,4 +1,5 @@
 import type { Redactor } from '../audit/redact.ts';
+import type { ResultMask } from '../catalog/entry.ts';
 import type { Decision } from '../contract/audit.ts';
 import type { EventType } from '../contract/event-types.ts';
 import { type CallStatus, ERROR_STATUS, type ErrorCode } from '../contract/call.ts';
@@ -107,6 +108,15 @@ export function markAsMasked({ outcome }: Ending): void {
   outcome.output = `${MASKED_NOTE}\n${outcome.output}`;
   outcome.error &&= outcome.output;
   outcome.content &&= [{ type: 'text', text: outcome.output }, ...outcome.content.slice(1)];
+}
+
+/** The ending for words that a person wrote. The model reads them as the call's result, so its tool's mask applies. */
+export function inPersonsWords(code: ErrorCode | null, words: string, mask: ResultMask | undefined): Ending {
+  const masking = mask?.begin();
+  const shown = masking?.text(words) ?? words;
+  const ending = code === null ? success(shown) : failure(code, shown);
+  if (masking?.hasMasked) markAsMasked(ending);
+  return ending;
 }
 
 export function statusOf({ code }: Ending): CallStatus {

@@ -9,7 +9,7 @@ import { assess, identify, policyCheckOf } from './admit/assess.ts';
 import { serveErrands } from './admit/errands.ts';
 import { Recorder, type Replacement } from './admit/recorder.ts';
 import { Submitter } from './admit/submitter.ts';
-import { failure, storeEnding, success } from './ending.ts';
+import { failure, inPersonsWords, storeEnding } from './ending.ts';
 import type { Replica } from './replica.ts';
 import { Claimer } from './run/claimer.ts';
 import { describeStop } from './run/deadline.ts';
@@ -154,12 +154,13 @@ export class Pipeline {
 
   async resolve(caller: Caller, id: string, { status, reason }: Resolution): Promise<Call> {
     requireRole(caller, 'admin');
-    const { redactor, scrubber } = this.#replica.runtimes.current;
+    const { redactor, scrubber, catalog } = this.#replica.runtimes.current;
     const row = await this.read(caller, id);
     const actor = caller.principal.name;
     const found = `${actor} checked, and found that the call ${status}: ${scrubber.text(reason)}`;
-    const ending = status === 'succeeded' ? success(found) : failure('tool_error', found);
-    ending.outcome.metadata = { resolved_by: actor };
+    const { mask } = catalog.all.find(row.tool_name) ?? {};
+    const ending = inPersonsWords(status === 'succeeded' ? null : 'tool_error', found, mask);
+    ending.outcome.metadata.resolved_by = actor;
     const stored = storeEnding({ ...ending, actor, event: 'resolved', eventMetadata: { status, reason } }, redactor);
     const resolved = await resolveCallIfUnknown(this.#replica.db, row.id, stored);
     if (resolved !== undefined) return callOf(resolved);

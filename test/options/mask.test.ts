@@ -257,6 +257,23 @@ describe('in a workflow', () => {
   });
 });
 
+test('the reason for a denial or a resolution is masked for the model, and kept in the record', async () => {
+  const lost = tool('lost', { run: () => Promise.reject(new ToolError('No answer.', { outcome: 'unknown' })) });
+  const { bot, lead, root, events } = await startServer({
+    tools: [tool('held', { risk: 'caution' }), lost],
+    config: { tool_options: [{ tools: ['held', 'lost'], mask: MASK }] },
+  });
+  const [held, unknown, reason] = [await bot.call('held'), await bot.call('lost'), `It is card ${CARD}.`];
+  await lead.post(`/approvals/${held.id}/deny`, { reason });
+  await root.post(`/calls/${unknown.id}/resolve`, { status: 'succeeded', reason });
+  for (const { id } of [held, unknown]) {
+    const call = await bot.outcome(id);
+    expect(call).toMatchObject({ output: expect.stringContaining('It is card [masked].'), metadata: { masked: true } });
+    expect(JSON.stringify(call)).not.toMatch(LEAK);
+    expect(JSON.stringify((await events(id)).at(-1))).toContain(reason);
+  }
+});
+
 test('a mask that a reload adds holds for a call that was held before', async () => {
   const files = {
     'find.mjs': `export default ${toolSource('find', `(${JSON.stringify(CUSTOMER)})`, "risk: 'caution'")}`,
