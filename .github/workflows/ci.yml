@@ -19,6 +19,7 @@ jobs:
       - run: echo "TEST_NEWER_NODE=$(command -v node)" >> "$GITHUB_ENV"
       - uses: actions/setup-node@v4
         with: { node-version: 20, cache: npm }
+      - uses: mamba-org/setup-micromamba@v2
       - name: Let bubblewrap make user namespaces, which Ubuntu restricts
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - name: Use the runner's Chrome, since Ubuntu's Chromium is a snap

@@ -2,8 +2,10 @@ import { cpSync, existsSync, readdirSync, readFileSync, symlinkSync } from 'node
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { PACKAGE_ROOT } from '../../src/base/package.ts';
+import { freePort } from '../../bench/support/port.ts';
 import { launch } from '../support/process.ts';
 import { userProject } from '../support/project.ts';
+import { needsShop, shopEnvironment } from '../support/shop.ts';
 import { exampleOf, MARK, patternOf } from './page.ts';
 
 const read = (page: string) => readFileSync(join(PACKAGE_ROOT, page), 'utf8');
@@ -18,25 +20,35 @@ const pages = [
 ];
 const TSC = '--noEmit --strict --skipLibCheck --module nodenext --allowImportingTsExtensions --types node'.split(' ');
 
-test.for(pages.filter((page) => exampleOf(read(page)).expected.length > 0))('the examples of %s work', async (page) => {
-  const { workspace, port, env } = await userProject();
-  const { script, expected, files } = exampleOf(read(page).replaceAll(':8082', `:${port}`));
-  // The README's reader stands in a clone.
-  for (const name of page === 'README.md' ? ['package.json', 'dist'] : []) {
-    symlinkSync(join(PACKAGE_ROOT, name), join(workspace, name));
-  }
-  if (page.startsWith('examples/')) cpSync(join(PACKAGE_ROOT, dirname(page)), workspace, { recursive: true });
+test.for(pages.filter((page) => exampleOf(read(page)).expected.length > 0))(
+  'the examples of %s work',
+  async (page, context) => {
+    const { workspace, port, env } = await userProject();
+    let text = read(page).replaceAll(':8082', `:${port}`);
+    if (page === 'examples/shop/README.md') {
+      needsShop(context);
+      Object.assign(env, await shopEnvironment(env.PATH));
+      for (const usual of ['8000', '8001']) text = text.replaceAll(usual, String(await freePort()));
+    }
+    const { script, expected, files } = exampleOf(text);
+    // The README's reader stands in a clone.
+    for (const name of page === 'README.md' ? ['package.json', 'dist'] : []) {
+      symlinkSync(join(PACKAGE_ROOT, name), join(workspace, name));
+    }
+    if (page.startsWith('examples/')) cpSync(join(PACKAGE_ROOT, dirname(page)), workspace, { recursive: true });
 
-  const { code, stdout } = await launch('bash', ['-c', script], workspace, env).exited;
-  expect(code, stdout).toBe(0);
-  const printed = stdout.split(MARK);
-  for (const [at, lines] of expected.entries()) for (const line of lines) expect(printed[at]).toMatch(patternOf(line));
+    const { code, stdout } = await launch('bash', ['-c', script], workspace, env).exited;
+    expect(code, stdout).toBe(0);
+    const printed = stdout.split(MARK);
+    for (const [at, lines] of expected.entries())
+      for (const line of lines) expect(printed[at]).toMatch(patternOf(line));
 
-  const typed = files.filter((file) => file.endsWith('.ts'));
-  if (typed.length === 0) return;
-  const checked = await launch(join(PACKAGE_ROOT, 'node_modules/.bin/tsc'), [...TSC, ...typed], workspace).exited;
-  expect(checked).toMatchObject({ code: 0, stdout: '' });
-});
+    const typed = files.filter((file) => file.endsWith('.ts'));
+    if (typed.length === 0) return;
+    const checked = await launch(join(PACKAGE_ROOT, 'node_modules/.bin/tsc'), [...TSC, ...typed], workspace).exited;
+    expect(checked).toMatchObject({ code: 0, stdout: '' });
+  },
+);
 
 test('a page that shows a file also runs it', () => {
   const idle = pages.map((page) => ({ page, ...exampleOf(read(page)) })).filter(({ expected }) => !expected.length);

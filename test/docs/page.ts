@@ -11,11 +11,12 @@ export const MARK = '@@checked@@';
 
 // A server goes to the background, in the place of the one before it, as it would go to another terminal.
 // It has stopped when its output ends, which under `npm start` is later than npm's own exit.
+// Whatever the page itself puts in the background ends with the script.
 const PRELUDE = `
 set -e
 exec 2>&1
 stop() { if [ -n "\${server:-}" ]; then kill "$server"; cat <&3 >/dev/null; fi; }
-trap stop EXIT
+trap 'stop; kill $(jobs -p) 2>/dev/null || true' EXIT
 serve() {
   stop
   exec 3< <(exec "$@" 2>&1)

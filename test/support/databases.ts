@@ -36,8 +36,8 @@ export async function newRole(options = '') {
   return name;
 }
 
-/** A PostgreSQL database with the table `pets`, and a new role that owns it. `adminUrl` is a superuser's way in. */
-export async function postgresPets(more = '', roleOptions = '') {
+/** An empty PostgreSQL database, and a new role that owns it. `adminUrl` is a superuser's way in. */
+export async function ownedDatabase(roleOptions = '') {
   const password = randomBytes(12).toString('hex');
   const role = await newRole(`LOGIN PASSWORD '${password}' ${roleOptions}`);
   await sql(postgresUrl, `CREATE DATABASE ${role} OWNER ${role}`);
@@ -45,6 +45,12 @@ export async function postgresPets(more = '', roleOptions = '') {
   const admin = Object.assign(new URL(postgresUrl), { pathname: role });
   const url = Object.assign(new URL(admin), { username: role, password }).href;
   await sql(admin.href, `GRANT ALL ON SCHEMA public TO ${role}`);
-  await sql(url, `${PETS} ANALYZE pets; ${more}`);
   return { url, role, adminUrl: admin.href };
+}
+
+/** The same with the table `pets`. */
+export async function postgresPets(more = '', roleOptions = '') {
+  const database = await ownedDatabase(roleOptions);
+  await sql(database.url, `${PETS} ANALYZE pets; ${more}`);
+  return database;
 }

@@ -131,7 +131,7 @@ export async function scriptedModel(script: Line[]) {
         (line === undefined ? 'The script has no more lines.' : undefined);
       if (message) return reply.code(400).send({ type: 'error', error: { type: 'invalid_request_error', message } });
       const results = history.filter((entry) => 'answers' in entry);
-      requests.push({ path, tools, results: results.map((each) => ({ ...each, text: textOf(each.content) })) });
+      requests.push({ path, body, tools, results: results.map((each) => ({ ...each, text: textOf(each.content) })) });
       return { id: `reply_${requests.length}`, model: body.model, ...protocol.reply(line) };
     });
   }
