@@ -160,6 +160,15 @@ test('a write fails only if it is certain that nothing happened, and is never se
     expect(await shop.bot.call(`shop_read_${name}`)).toMatchObject({ status: 'failed', error_code: 'tool_error' });
 });
 
+test('a budget gets back the charge of a refusal, and keeps that of a write in doubt', async () => {
+  const budgets = [{ name: 'writes', tools: ['shop.*'], max: 1, per_seconds: 3600 }];
+  const config = { policy: { preset: 'unrestricted', budgets } };
+  const shop = await serviceOf({ refused: json({}, 409), lost: json({}, 502) }, { config });
+  const codes = [];
+  for (const name of ['refused', 'lost', 'lost']) codes.push((await shop.bot.call(`shop_write_${name}`)).error_code);
+  expect(codes).toEqual(['tool_error', 'outcome_unknown', 'over_budget']);
+});
+
 function* endless() {
   for (;;) yield Buffer.alloc(1 << 20, ' ');
 }

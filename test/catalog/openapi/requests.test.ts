@@ -211,11 +211,13 @@ test('a body is made of exactly the arguments that were given', async () => {
     url: '/flat?id=12345678901234567891',
     body: '{"name":"a","size":12345678901234567892}',
   });
-  expect(await shop.sent('clash', { id: 1, header_body: 'h', body: { id: 'a' } })).toMatchObject({
+  expect(await shop.sent('clash', { id: 1, body_: 'h', body: { id: 'a' } })).toMatchObject({
     url: '/clash?id=1',
     headers: { body: 'h' },
     body: '{"id":"a"}',
   });
+  expect(await shop.refused('clash', { body: { id: 'a', admin: true } })).toMatch(/body.admin: unknown name/);
+  expect(await shop.refused('open', { name: 'a', _method: 'DELETE' })).toMatch(/another method/);
   expect(await shop.sent('list', { body: [1] })).toMatchObject({
     headers: { 'content-type': 'application/merge-patch+json' },
     body: '[1]',
@@ -228,6 +230,23 @@ test('a body is made of exactly the arguments that were given', async () => {
   expect((await shop.sent('form', { a: 'x&y=é', b: [1, 2], c: { d: true } })).body).toBe(
     'a=x%26y%3D%C3%A9&b=1&b=2&c=%7B%22d%22%3Atrue%7D',
   );
+});
+
+test('a bound argument is set wherever an operation has it', async () => {
+  const post = {
+    operationId: 'move',
+    parameters: [parameter('customer', 'header'), parameter('customer', 'query')],
+    requestBody: bodyOf(object({ customer: STRING, note: STRING })),
+  };
+  const tool_options = [{ tools: ['shop.*'], bind: { customer: 'principal.name' } }];
+  const shop = await shopOf(documentOf({ '/customers/{customer}': { post } }), { config: { tool_options } });
+  const { url, headers, body } = await shop.sent('move', { body: { note: 'a' } });
+  expect([url, headers.customer, JSON.parse(body)]).toEqual([
+    '/customers/bot?customer=bot',
+    'bot',
+    { note: 'a', customer: 'bot' },
+  ]);
+  expect(await shop.refused('move', { customer_: 'ann', body: {} })).toMatch(/is set by the server/);
 });
 
 const UPLOADS = documentOf({

@@ -62,7 +62,7 @@ export function readBody(document: Document, given: JsonObject, taken: readonly 
   if (kind === 'file') whole = { type: 'string', description: `${PATH} It goes as ${type}.` };
   else if (kind === 'text')
     whole = noted(document, whole.type === 'string' ? whole : { type: 'string' }, `It goes as ${type}.`);
-  else if (fields.some(({ isFile }) => isFile))
+  else if (isOneObject(forms) || fields.some(({ isFile }) => isFile))
     whole = { type: 'object', properties: Object.fromEntries(listed), required: needed, additionalProperties: others };
   else if (kind !== 'json') whole = { type: 'object', ...whole };
   return {

@@ -99,15 +99,21 @@ export function readStyle(
   };
 }
 
-/** Puts the location before the name of each parameter that shares it with another, or with one of `taken`. */
+/**
+ * Adds `_` to the name of a parameter until it is its own, and none of `taken`. A `bind` ignores that character, so it still
+ * covers every parameter of one name, which it would not if the location were put before it.
+ */
 export function withOwnNames(offered: readonly Offered[], taken: readonly string[]): Offered[] {
-  const names = [...taken, ...offered.map(({ parameter }) => parameter.name)];
-  return offered.map((each) => {
-    const { name, in: location } = each.parameter;
-    const isShared = names.indexOf(name) !== names.lastIndexOf(name);
-    if (!isShared || (location === 'path' && !taken.includes(name))) return each;
-    const argument = `${location}_${name}`;
-    if (names.includes(argument)) throw new Error(`several of its parameters are named ${quote(name)}`);
-    return { ...each, parameter: { ...each.parameter, argument } };
-  });
+  const [stated, used] = [offered.map(({ parameter }) => parameter.name), new Set(taken)];
+  const renamed = new Map<Offered, Offered>();
+  for (const each of Object.keys(STYLES).flatMap((at) => offered.filter(({ parameter }) => parameter.in === at))) {
+    const { parameter, schema } = each;
+    let argument = parameter.name;
+    while (used.has(argument) || (argument !== parameter.name && stated.includes(argument))) argument += '_';
+    used.add(argument);
+    if (argument === parameter.name) continue;
+    const description = `${wordsOf(schema.description)} (the ${parameter.in} parameter ${parameter.name})`.trim();
+    renamed.set(each, { ...each, parameter: { ...parameter, argument }, schema: { ...schema, description } });
+  }
+  return offered.map((each) => renamed.get(each) ?? each);
 }

@@ -1,9 +1,10 @@
 import { hash } from 'node:crypto';
 import { basename } from 'node:path';
 import { isJsonObject, type JsonObject } from '../../../contract/fields.ts';
+import { isMethodOverride } from '../../../guards/network/guard.ts';
 import { withFile } from '../../../guards/workspace/anchor.ts';
 import type { WorkspaceGuard } from '../../../guards/workspace/guard.ts';
-import { child } from '../../../base/values.ts';
+import { child, objectOf } from '../../../base/values.ts';
 import { counted } from '../../../base/text/counted.ts';
 import { quote } from '../../../base/text/cut.ts';
 import { writeExactly } from '../../../base/text/numbers.ts';
@@ -43,6 +44,7 @@ export async function payloadOf(plan: Plan, args: JsonObject, workspace: Workspa
   const { body } = plan;
   const value = body && valueOf(plan, body, args);
   if (body === undefined || value === undefined) return undefined;
+  requireOwnMethod(body, value);
   const uploads = new Uploads(workspace);
   const text = (content: string): Payload => ({ type: body.type, shown: content, content });
   switch (body.kind) {
@@ -74,6 +76,12 @@ function valueOf({ parameters }: Plan, { names, withheld, isRequired }: Body, ar
     if (alike !== undefined) throw refusal(name, `could be taken for ${quote(alike)}`);
   }
   return own.length > 0 || isRequired ? Object.fromEntries(own) : undefined;
+}
+
+function requireOwnMethod({ names = [], fields }: Body, value: unknown): void {
+  const isListed = (name: string): boolean => names.includes(name) || fields.some((field) => field.name === name);
+  const override = Object.keys(objectOf(value)).find((name) => isMethodOverride(name) && !isListed(name));
+  if (override !== undefined) throw refusal(override, 'could turn the request into one of another method');
 }
 
 function fieldsOf({ fields }: Body, value: unknown): [Field, unknown][] {

@@ -1,5 +1,6 @@
 import { isJsonObject } from '../../../contract/fields.ts';
 import { LongNumber } from '../../../contract/long-number.ts';
+import { isMethodOverride } from '../../../guards/network/guard.ts';
 import { quote } from '../../../base/text/cut.ts';
 import { ToolError } from '../../../sdk/tool-error.ts';
 import { folded, type Style } from './plan.ts';
@@ -82,7 +83,7 @@ export function expand(styled: Styled, encode: Encode): string {
  * of those may be another's, or one of `taken`.
  */
 export function pairsOf(all: readonly Styled[], taken: readonly string[], plain: Encode = percent): Pair[] {
-  const names = new Set([...taken, '_method'].map(folded));
+  const names = new Set(taken.map(folded));
   return all.flatMap((styled): Pair[] => {
     const { name, value, style, explode, allowReserved, members } = styled;
     const encode = allowReserved && plain === percent ? keepingReserved : plain;
@@ -94,7 +95,7 @@ export function pairsOf(all: readonly Styled[], taken: readonly string[], plain:
     for (const key of keys) {
       if (members?.includes(key) === false)
         throw refusal(name, `has no member ${quote(key)} (accepted: ${members.join(', ')})`);
-      if (names.has(folded(key)) && folded(key) !== folded(name))
+      if (isMethodOverride(key) || (names.has(folded(key)) && folded(key) !== folded(name)))
         throw refusal(name, `has the member ${quote(key)}, which the service would take for another parameter`);
     }
     for (const key of keys) names.add(folded(key));
