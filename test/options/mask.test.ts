@@ -93,6 +93,10 @@ test.for([
   ],
   ['{"id":7,"email":"a@b.c and the text is cut', '{"id":7,"email":"[masked]'],
   ["{'email': 'a@b', 'phone': None, 'id': 7}", "{'email': '[masked]', 'phone': None, 'id': 7}"],
+  [
+    '[{"value":"a@b","name":"Email"},{"name":"size","value":"L"}]',
+    '[{"value":"[masked]","name":"Email"},{"name":"size","value":"L"}]',
+  ],
   ["Customer(email='a@b', id=7)", "Customer(email='[masked]', id=7)"],
   ['{ email: "a@b", id: 7 }', '{ email: "[masked]", id: 7 }'],
   ['/find?email=a%40b&id=7', '/find?email=[masked]&id=7'],

@@ -29,7 +29,8 @@ function afterLabels(text: string, isField: IsField, found: Labelled[]): void {
   const labels = new RegExp(LABEL);
   for (let label = labels.exec(text); label !== null; label = labels.exec(text)) {
     const [sign, quote, quoted, words = ''] = label;
-    if (!(quoted === undefined ? endsWithField(words, isField) : isField(quoted))) continue;
+    const isNamed = quoted === undefined ? endsWithField(words, isField) : isField(quoted);
+    if (!isNamed && !(quoted?.toLowerCase() === 'value' && isPaired(text, label.index, isField))) continue;
     const start = endOf(quote ? /\s*/y : /[ \t]*/y, text, labels.lastIndex);
     const isProse = quote === undefined && sign.startsWith(':');
     const first = text.charAt(start);
@@ -49,6 +50,20 @@ function afterLabels(text: string, isField: IsField, found: Labelled[]): void {
     }
     labels.lastIndex = Math.max(labels.lastIndex, end);
   }
+}
+
+/** The members that name a field in the form `{ "name": "email", "value": … }`. */
+export const NAMING = ['name', 'Name', 'key', 'Key', 'type', 'field', 'label'];
+const PAIR = new RegExp(`["'](?:${NAMING.join('|')})["']\\s{0,8}:\\s{0,8}["']([^"']{1,64})["']`, 'g');
+/** How far from a value its name is sought. */
+const PAIR_REACH = 500;
+
+/** Whether the object around this place names a field. */
+function isPaired(text: string, at: number, isField: IsField): boolean {
+  const before = text.slice(Math.max(0, at - PAIR_REACH), at);
+  const [after = ''] = text.slice(at, at + PAIR_REACH).split('}', 1);
+  const members = before.slice(before.lastIndexOf('{') + 1) + after;
+  return [...members.matchAll(PAIR)].some(([, name = '']) => isField(name));
 }
 
 /** In "Her phone number", the name may be any of the last few words. */

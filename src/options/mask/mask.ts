@@ -7,7 +7,7 @@ import type { Masking, ResultMask } from '../../catalog/entry.ts';
 import { messageOf } from '../../contract/errors.ts';
 import { isJsonObject } from '../../contract/fields.ts';
 import type { MaskSettings } from '../settings.ts';
-import { type IsField, labelledIn } from './labelled.ts';
+import { type IsField, labelledIn, NAMING } from './labelled.ts';
 import { KnownValues } from './values.ts';
 
 /** One entry's `mask`, checked. */
@@ -124,7 +124,7 @@ class CallMasking implements Masking {
     if (isField(name)) return true;
     return (
       name.toLowerCase() === 'value' &&
-      LABELS.some((label) => typeof owner[label] === 'string' && isField(owner[label]))
+      NAMING.some((label) => typeof owner[label] === 'string' && isField(owner[label]))
     );
   }
 
@@ -157,8 +157,6 @@ class CallMasking implements Masking {
     return parts.join('') + text.slice(done);
   }
 }
-
-const LABELS = ['name', 'Name', 'key', 'Key', 'type', 'field', 'label'];
 
 /** The values that a text gives under the names of fields. Each is read in the first layer that shows its name, since undoing its own escapes would move its end. */
 function fieldsIn(text: string, layers: readonly Reading[], isField: IsField): { hidden: Hidden; value: string }[] {

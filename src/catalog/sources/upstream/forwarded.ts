@@ -38,7 +38,7 @@ export function forwardedHeaders(forward: Forward, ctx: Conversation): Record<st
 
 /** `fetch` takes a header as bytes, one to a character. */
 function asUtf8(text: string, what: string): string {
-  // HTTP drops the spaces around a value, so the service would take " ann" for "ann".
+  // HTTP drops the spaces around a value, so the service would take " bot" for "bot".
   if (/^ | $|[\p{Cc}\p{Cs}]/u.test(text)) {
     throw new ToolError(
       `${what}, ${quote(text)}, cannot be forwarded in an HTTP header, because it has a space at one end or a control character.\nNothing ran.`,
