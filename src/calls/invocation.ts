@@ -10,7 +10,7 @@ import { scrubbedLog } from '../base/log/logger.ts';
 import type { Source } from '../base/log/tracing.ts';
 import { writeExactly } from '../base/text/numbers.ts';
 import type { Scrubber } from '../base/text/scrubber.ts';
-import type { FetchOptions, Progress, ToolLog } from '../sdk/context.ts';
+import type { FetchOptions, Progress, Spawned, SpawnOptions, ToolLog } from '../sdk/context.ts';
 import { isToolError } from '../sdk/tool-error.ts';
 import { Deadline } from './run/deadline.ts';
 import { type Ending, failure, markAsMasked } from './ending.ts';
@@ -68,6 +68,8 @@ export class Invocation {
   readonly replica: Replica;
   /** The runtime that its tool comes from. */
   readonly runtime: Runtime;
+  /** Through its context, its tool has sent a write that was not refused, or has run a program that could change things. */
+  hasReachedOut = false;
   readonly #invoked: Invoked;
   #log: ToolLog | undefined;
   #sent = 0;
@@ -159,12 +161,19 @@ export class Invocation {
     );
   }
 
-  fetch(url: string | URL, options: FetchOptions, stop: AbortSignal): Promise<Response> {
+  async fetch(url: string | URL, options: FetchOptions, stop: AbortSignal): Promise<Response> {
     // A service would take two requests under one key for the same one.
     const sent = isReading(options.method ?? 'GET') ? 0 : ++this.#sent;
     const signal = options.signal ? AbortSignal.any([stop, options.signal]) : stop;
     const callId = sent > 1 ? `${this.id}-${sent}` : this.id;
-    return this.runtime.network.fetch(url, { ...options, callId, signal, staysSafe: false });
+    const response = await this.runtime.network.fetch(url, { ...options, callId, signal, staysSafe: false });
+    if (sent > 0 && (response.status < 400 || response.status >= 500)) this.hasReachedOut = true;
+    return response;
+  }
+
+  spawn(program: string, args: readonly string[], options: SpawnOptions, stop: AbortSignal): Promise<Spawned> {
+    if (options.write || options.network) this.hasReachedOut = true;
+    return this.runtime.processes.spawn(program, args, options, stop);
   }
 
   /** Text that the tool gave, as it may be stored and shown. */

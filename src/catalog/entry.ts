@@ -80,8 +80,8 @@ export interface Masking {
   /** Takes and gives JSON text. */
   json(json: string): string;
   text(text: string): string;
-  /** Remembers the values in `data` that have at least `shortest` characters, and masks nothing. */
-  learn(data: unknown, shortest?: number): void;
+  /** Remembers the values of the fields in `data`. If `presented` may give them without their names, that includes short ones. */
+  learn(data: unknown, presented?: string): void;
 }
 
 /** A checked tool, with its defaults filled in. */

@@ -3,7 +3,7 @@ import { type CatalogTool, type ResultMask, withOptions } from '../catalog/entry
 import { messageOf, refuseToStart } from '../contract/errors.ts';
 import { compileExpression } from '../policy/expression.ts';
 import { compileSelectors, selectorFaults, type UnlistedTools } from '../sdk/selector.ts';
-import { BIND_VARIABLES, type Bind, bindingOf, boundIn, namesOf } from './bind.ts';
+import { BIND_VARIABLES, type Bind, bindingOf, namesOf, placesOf } from './bind.ts';
 import { compileMask, type MaskRules, resultMask } from './mask/mask.ts';
 import type { ToolOption } from './settings.ts';
 
@@ -57,10 +57,10 @@ async function compile(
   const binds: Bind[] = [];
   for (const [name, source] of Object.entries(bind)) {
     const place = `${where}.bind.${name}`;
-    if (checksNames && !selected.some((tool) => boundIn(tool, name).length > 0))
+    if (checksNames && !selected.some((tool) => placesOf(tool, name).length > 0))
       own.push(`${place}: none of the selected tools has this argument${suggest(name, selected.flatMap(namesOf))}`);
     await compileExpression(source, undefined, BIND_VARIABLES).then(
-      (expression) => binds.push({ name, source, expression, place }),
+      (expression) => binds.push({ name, source, expression, where: place }),
       (error: unknown) => {
         const hint = /^[\w./@ -]+$/.test(source) ? `. A fixed text needs quotes of its own, as in "'${source}'"` : '';
         own.push(`${place}: ${messageOf(error)}${hint}`);

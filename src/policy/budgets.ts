@@ -1,6 +1,7 @@
 import { head } from '../base/text/cut.ts';
 import { decimalOf, isDecimal, unitsOf } from '../base/text/decimal.ts';
 import { digest } from '../base/text/json.ts';
+import { writeExactly } from '../base/text/numbers.ts';
 import type { BudgetStanding } from '../contract/budget.ts';
 import { messageOf } from '../contract/errors.ts';
 import { LongNumber } from '../contract/long-number.ts';
@@ -123,8 +124,8 @@ function decimalIn(value: unknown): string | undefined {
 function nameIn(value: unknown): string | undefined {
   const isNothing = (each: unknown): boolean => each == null || each === '' || each instanceof Error;
   if ([value].flat().some(isNothing)) return undefined;
-  if (value instanceof LongNumber) return value.digits;
-  return storedName(typeof value === 'string' ? value : JSON.stringify(value));
+  const textOf = (each: unknown): string => (typeof each === 'string' ? each : writeExactly(each));
+  return storedName(Array.isArray(value) ? JSON.stringify(value.map(textOf)) : textOf(value));
 }
 
 export function storedName(name: string): string {

@@ -18,16 +18,19 @@ export type ReadArguments =
 /** The arguments that `tool_options` fills. */
 export interface Bound {
   atTop: string[];
-  /** Those of an upstream tool's `body`, or of its items. */
-  inBody: string[];
+  /** By the argument that holds them, as an object or as a list of objects. */
+  inside: ReadonlyMap<string, readonly string[]>;
 }
 
-export function bodyShapesOf(shapes: readonly Shape[]): Shape[] {
-  const body = memberShapes(shapes, 'body') ?? [];
+const UNBOUND: Bound = { atTop: [], inside: new Map() };
+
+/** The shapes of an argument, and of its items if it is a list. */
+export function shapesInside(shapes: readonly Shape[], argument: string): Shape[] {
+  const own = memberShapes(shapes, argument) ?? [];
   return [
-    ...body,
+    ...own,
     ...itemShapes(
-      body.filter(({ types }) => types.has('array')),
+      own.filter(({ types }) => types.has('array')),
       0,
     ),
   ];
@@ -49,12 +52,7 @@ export class ArgumentSchema {
   #exported: JsonObject | undefined;
 
   /** `isForeign` says that the schema is another server's, as `foreignSchema` gives it. Its defaults are never filled in. */
-  constructor(
-    schema: JsonObject,
-    hidden: readonly string[] = [],
-    isForeign = false,
-    bound: Bound = { atTop: [], inBody: [] },
-  ) {
+  constructor(schema: JsonObject, hidden: readonly string[] = [], isForeign = false, bound: Bound = UNBOUND) {
     this.bound = bound;
     this.#isForeign = isForeign;
     this.#schema = standardise(schema).schema;
@@ -64,7 +62,7 @@ export class ArgumentSchema {
 
   /** The same schema, with arguments that models are not offered. `read` takes them, since by then they have been filled. */
   withBound(bound: Bound): ArgumentSchema {
-    if (bound.atTop.length + bound.inBody.length === 0) return this;
+    if (bound.atTop.length + bound.inside.size === 0) return this;
     const hidden = this.#hidden.filter((name) => !bound.atTop.includes(name));
     return new ArgumentSchema(this.#schema, hidden, this.#isForeign, bound);
   }
@@ -150,7 +148,7 @@ export class ArgumentSchema {
 
   /** The schema that models get: no hidden arguments, none of this server's keywords, and our own defaults made optional. */
   get exported(): JsonObject {
-    this.#exported ??= exportSchema(this.#schema, this.withheld, this.bound.inBody, this.#isForeign);
+    this.#exported ??= exportSchema(this.#schema, this.withheld, this.bound.inside, this.#isForeign);
     return this.#exported;
   }
 }
@@ -158,7 +156,7 @@ export class ArgumentSchema {
 function exportSchema(
   original: JsonObject,
   atTop: readonly string[],
-  inBody: readonly string[],
+  inside: Bound['inside'],
   isForeign: boolean,
 ): JsonObject {
   const schema = structuredClone(original);
@@ -169,7 +167,7 @@ function exportSchema(
       if (part.required !== undefined) part.required = namesOf(part.required).filter((name) => !hidden.includes(name));
     }
   }
-  if (inBody.length > 0) withhold(bodyShapesOf(shapesOf(schema)), inBody);
+  for (const [argument, names] of inside) withhold(shapesInside(shapesOf(schema), argument), names);
   withhold(shapesOf(schema), atTop);
   const isFilledIn = (property: unknown): boolean =>
     !isForeign && keywordOf(shapesOf(schema, property), 'default') !== undefined;

@@ -1,6 +1,6 @@
 import { barrierTo } from '../calls/admit/admission.ts';
 import { describeStop } from '../calls/run/deadline.ts';
-import { type Ending, failure, storeEnding } from '../calls/ending.ts';
+import { type Ending, failure, markAsMasked, storeEnding } from '../calls/ending.ts';
 import { resumed } from '../calls/invocation.ts';
 import { maskedBlocks } from '../calls/run/masked.ts';
 import { orphanSeconds } from '../calls/run/claimer.ts';
@@ -120,19 +120,28 @@ export class Advancer {
 
   /** Gives a workflow's ending the limits and the scrubbing of any other result. */
   #bounded(ending: Ending, row: WorkflowRow): Ending {
-    const [{ outcome }, call] = [ending, resumed(this.#replica, this.#replica.runtimes.current, row)];
+    const runtime = this.#replica.runtimes.current;
+    const [{ outcome }, call] = [ending, resumed(this.#replica, runtime, row)];
     outcome.execution_time_ms = row.elapsed_ms;
-    if (call === undefined) return ending;
-    if (call.masking) {
-      // A step's text was made of its unmasked data, and may give a value without its name.
+    // If its definition has changed, it fails with the words of a step, which its mask must still cover.
+    const tool = runtime.catalog.all.find(row.tool_name);
+    const masking = call?.masking ?? tool?.mask?.begin();
+    if (tool && masking) {
+      // A step's text was made of its unmasked data.
       const { data } = outcome;
-      outcome.data = JSON.parse(call.masking.json(JSON.stringify(data)));
-      call.masking.learn(data, 1);
-      outcome.content &&= [...outcome.content.slice(0, 1), ...maskedBlocks(call, outcome.content.slice(1))];
+      outcome.data = JSON.parse(masking.json(JSON.stringify(data)));
+      masking.learn(data, outcome.output);
+      outcome.content &&= [
+        ...outcome.content.slice(0, 1),
+        ...maskedBlocks({ masking, tool }, outcome.content.slice(1)),
+      ];
+      outcome.output = masking.text(outcome.output);
+      if (masking.hasMasked) markAsMasked(ending);
     }
-    outcome.output = call.cleanText(outcome.output);
+    outcome.output = (call ?? runtime).scrubber.text(outcome.output);
     outcome.error &&= outcome.output;
     outcome.content &&= [{ type: 'text', text: outcome.output }, ...outcome.content.slice(1)];
+    if (call === undefined) return ending;
     outcome.ends_turn ||= ending.code === null && call.tool.definition.endsTurn === true;
     return call.fit(ending);
   }

@@ -165,7 +165,7 @@ function planStep(
       }`,
     );
   const mapped = Object.keys(inputMapping).flatMap((name) => [name, known?.ownName(name)]);
-  const filled = [...mapped, ...(known?.bound.atTop ?? []), ...(known?.bound.inBody.length ? ['body'] : [])];
+  const filled = [...mapped, ...(known?.bound.atTop ?? []), ...(known?.bound.inside.keys() ?? [])];
   // Of a union, which branch is meant may depend on the mapped values.
   if (read?.ok === false && unknown?.length === 0 && (known?.shapes.length === 1 || filled.length === 0)) {
     for (const [at, fault] of read.faults.entries()) if (!filled.includes(read.names[at])) say(`arguments: ${fault}`);

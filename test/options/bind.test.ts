@@ -1,6 +1,12 @@
+import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { defineWorkflow, Type } from '../../src/sdk/index.ts';
 import { KEYS } from '../support/api.ts';
+import { later, scratchFolder } from '../support/cleanup.ts';
 import { CLIENTS, mcpClient, textOf } from '../support/mcp.ts';
 import { reloading, toolSource } from '../support/reloading.ts';
 import { startServer, toolboxOf } from '../support/server.ts';
@@ -146,6 +152,67 @@ test('an upstream tool is bound under its own spelling, inside its body too, and
     expect((await call(name, args)).output, name).toContain('is set by the server');
   expect(JSON.stringify((await bot.get('/schemas/openai?category=up')).body)).not.toMatch(/customer/i);
   expect(textOf(await (await mcpClient(url)).call('up_open'))).toBe('open {}');
+});
+
+test('an operation is bound in every place that has the name, and gets a body that was left out', async () => {
+  const seen = [];
+  const service = createServer(async (request, response) => {
+    seen.push([request.url, request.headers.customer_id, await text(request)]);
+    response.end();
+  });
+  await once(service.listen(0, '127.0.0.1'), 'listening');
+  later(() => service.close());
+  const parameter = (name: string, place: string) => ({
+    name,
+    in: place,
+    required: place === 'path',
+    schema: { type: 'string' },
+  });
+  const body = { type: 'object', properties: { customer_id: { type: 'integer' }, limit: { type: 'string' } } };
+  const paths = {
+    '/c/{customer_id}': {
+      get: {
+        operationId: 'get',
+        parameters: ['path', 'query', 'header'].map((place) => parameter('customer_id', place)),
+      },
+    },
+    '/search': {
+      post: {
+        operationId: 'search',
+        parameters: [parameter('limit', 'query')],
+        requestBody: { content: { 'application/json': { schema: body } } },
+      },
+    },
+  };
+  const openapi = join(scratchFolder(), 'shop.json');
+  writeFileSync(openapi, JSON.stringify({ openapi: '3.1.0', info: { title: 'Shop', version: '1' }, paths }));
+  const upstreams = { shop: { openapi, url: `http://127.0.0.1:${service.address().port}`, risk: 'safe' } };
+  const { bot } = await startServer({ config: { upstreams, tool_options: [{ tools: ['shop.*'], bind: BIND }] } });
+  for (const [name, args] of [
+    ['get', {}],
+    ['search', {}],
+    ['search', { body: null }],
+  ])
+    await bot.call(`shop_${name}`, args, as('7'));
+  expect((await bot.call('shop_get', { customer_id_: '8' }, as('7'))).error_code).toBe('invalid_arguments');
+  expect((await bot.call('shop_search', {}, as('seven'))).error_code).toBe('policy_denied');
+  const search = ['/search', undefined, '{"customer_id":7}'];
+  expect(seen).toEqual([['/c/7?customer_id=7', '7', ''], search, search]);
+});
+
+test('a path binds a member of an argument, and no other of that name', async () => {
+  const party = Type.Object({ customer_id: Type.Integer() });
+  const transfer = echoTool('transfer', Type.Object({ from: party, to: party }));
+  const tool_options = [{ tools: ['transfer'], bind: { 'from.customer_id': 'attributes.customer' } }];
+  const { bot } = await startServer({ tools: [transfer.definition], config: { tool_options } });
+  const to = { customer_id: 8 };
+  await bot.call('transfer', { to }, as(7));
+  expect((await bot.call('transfer', { from: to, to }, as(7))).output).toContain(
+    '"from.customer_id" is set by the server',
+  );
+  expect(transfer.runs).toEqual([{ from: { customer_id: 7 }, to }]);
+  const { properties } = (await bot.get('/tools/transfer')).body.json_schema;
+  expect([properties.from.properties, Object.keys(properties.to.properties)]).toEqual([{}, ['customer_id']]);
 });
 
 test('a built-in tool can be bound to a fixed text or to the session', async () => {

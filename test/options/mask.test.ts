@@ -48,6 +48,16 @@ describe('in data', () => {
     });
   });
 
+  test('a word in a hidden object is left alone elsewhere, and a long value is not', () => {
+    const long = Array.from({ length: 90 }, (_, at) => `Line${at}`).join(' ');
+    const { copy, ...rest } = inData({
+      address: { type: 'shipping', long },
+      shipping: { cost: 5 },
+      copy: `To: ${long}.`,
+    });
+    expect([rest, copy]).toEqual([{ address: '[masked]', shipping: { cost: 5 } }, expect.not.stringContaining('Line')]);
+  });
+
   test('a pair of a name and a value counts as a field, and a pattern holds for numbers', () => {
     expect(inData([{ name: 'Email', value: 'x' }, { name: 'size', value: 'L' }, Number(CARD)])).toEqual([
       { name: 'Email', value: '[masked]' },
@@ -113,6 +123,16 @@ test.for([
   ['     1\tid;email\n     2\t7;a@b', '     1\tid;email\n     2\t7;[masked]'],
   ['{"card":"4000\\u003000000000002"}', '{"card":"[masked]"}'],
   ['{\n "required": [\n  "email",\n  "id",\n  "name"\n ]\n}'],
+  ['{"label":"Email:","url":"/find?email=","id":7}'],
+  ['{"a":[{"note":"call phone: [TBD"},{"id":2}]}', '{"a":[{"note":"call phone: [masked]"},{"id":2}]}'],
+  ['{"note":"set email=\\"a@b\\" now","id":2}', '{"note":"set email=\\"[masked]\\" now","id":2}'],
+  ['address: >-\n  1 High St\n  Town\nid: 7', 'address: [masked]\nid: 7'],
+  ["address: '1 St John''s Road'\nid: 7", "address: '[masked]'\nid: 7"],
+  ['Email: "Customer 1" <a@b>\nId: 7', 'Email: [masked]\nId: 7'],
+  [`Address: ${'long '.repeat(1000)}\nId: 7`, 'Address: [masked]\nId: 7'],
+  ['"Name, in full",email,Total ($),Opt-in?\nOne,a@b,5,y', '"Name, in full",email,Total ($),Opt-in?\nOne,[masked],5,y'],
+  ['email\na@b\nc@d\n', 'email\n[masked]\n[masked]\n'],
+  ['Please confirm your name, email, and order number.\nWe refunded 1,250.00 on May 3, 2026.'],
   ['Send an email to the address, or phone us at 9:30. See <email> above.'],
 ])('in text: %j', ([text, masked = text]) => {
   expect(begin().text(text)).toBe(masked);
@@ -244,6 +264,30 @@ describe('in a workflow', () => {
       'a value in "previous" is masked, and this step does not set accepts_truncated',
     );
     expect(send.runs).toEqual([{ text: 7 }, { text: '[masked]' }]);
+  });
+
+  test('its own mask leaves short values alone in a text that names its fields', async () => {
+    const order = tool('lookup', { run: () => ({ count: 1, address: { floor: 1 } }) });
+    const { bot } = await startServer({
+      tools: [order, flow('find')],
+      config: { tool_options: [{ tools: ['find'], mask: MASK }] },
+    });
+    expect((await bot.call('find')).output.split('\n')[1]).toBe('{"count":1,"address":"[masked]"}');
+  });
+
+  test('its own mask holds after a reload has changed its steps', async () => {
+    const failing = toolSource('failing', `Promise.reject(new ToolError('email: ${EMAIL}'))`, "risk: 'caution'");
+    const files = { 'failing.mjs': `import { ToolError } from 'toolbooth/tool'; export default ${failing}` };
+    const config = (count: number) => ({
+      modules: ['./failing.mjs'],
+      workflows: [{ name: 'find', description: 'Find.', steps: Array(count).fill({ tool: 'failing' }) }],
+      tool_options: [{ tools: ['find'], mask: MASK }],
+    });
+    const { bot, lead, reload } = await reloading(config(1), { files });
+    const { id } = await bot.call('find');
+    await reload(config(2));
+    await lead.approve((await lead.get('/approvals')).body.approvals[0].id);
+    expect((await bot.outcome(id)).error).toContain('email: [masked]');
   });
 
   test("its own mask hides its result, while its steps use the real values, and are out of the model's reach", async () => {

@@ -1,7 +1,10 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
 import { describe, expect, test } from 'vitest';
 import { decimalOf, unitsOf } from '../../src/base/text/decimal.ts';
 import { defineWorkflow, ToolError, Type } from '../../src/sdk/index.ts';
 import { client } from '../support/api.ts';
+import { later } from '../support/cleanup.ts';
 import { deskKeys } from '../support/desk.ts';
 import { flakyLink } from '../support/flaky-link.ts';
 import { mcpClient, textOf } from '../support/mcp.ts';
@@ -101,6 +104,8 @@ test('any text can name a customer, and 42 is "42"', async () => {
   const names = ["o'brien; --", 'a\nb', 'a\0b', '\ud800', 'x'.repeat(3000), `${'x'.repeat(3000)}y`, 42];
   for (const name of names) expect([(await pay(1, name)).success, (await pay(1, name)).success]).toEqual([true, false]);
   expect((await pay(1, '42')).error_code).toBe('over_budget');
+  expect([(await pay(1, [7, 'eur'])).success, (await pay(1, ['7', 'eur'])).success]).toEqual([true, false]);
+  names.push([7, 'eur']);
   const listed = [];
   for (let after = ''; after !== null; ) {
     const { body } = await auditor.get(`/budgets?limit=3${after && `&after=${after}`}`);
@@ -172,6 +177,43 @@ test('a charge is given back only if the call is known to have done nothing', as
   expect(await Promise.all(tools.map(({ name }) => spent(name)))).toEqual([0, 0, 0, 7, 7, 7, 7]);
   await root.post(`/calls/${ids.lost}/resolve`, { status: 'failed', reason: 'The bank never got it.' });
   expect(await spent('lost')).toBe(0);
+});
+
+test('a charge stays when the error is not the word of the tool that nothing happened', async () => {
+  const bank = createServer((request, response) => response.writeHead(Number(request.url.slice(1))).end());
+  await once(bank.listen(0, '127.0.0.1'), 'listening');
+  later(() => bank.close());
+  const host = `127.0.0.1:${bank.address().port}`;
+  const paying = (name: string, status: number) =>
+    tool(name, {
+      inputSchema: schema,
+      run: (_args, ctx) =>
+        ctx.fetch(`http://${host}/${status}`, { method: 'POST' }).then(() => ctx.fetch('no address')),
+    });
+  const hoarding = tool('hoarding', {
+    inputSchema: schema,
+    state: () => ({}),
+    run: (_args, ctx) => void (ctx.state.all = 'x'.repeat(2 ** 21)),
+  });
+  const halfway = tool('halfway', {
+    inputSchema: schema,
+    run: () => Promise.reject(new ToolError('Half.', { mayHaveActed: true })),
+  });
+  const { upstreams } = scripted({ tools: [listed('refuse')] }, { risk: 'caution' });
+  const tools = [paying('refused', 402), paying('paid', 200), hoarding, halfway];
+  const budget = { tools: ['general.*', 'up.*'], cost: 7 };
+  const { pay, spent } = await shop(budget, { tools, config: { upstreams, network: { allow_private: [host] } } });
+  const names = [...tools.map(({ name }) => name), 'up_refuse'];
+  for (const name of names) expect((await pay(7, name, name)).error_code).toBe('tool_error');
+  expect(await Promise.all(names.map((name) => spent(name)))).toEqual([0, 7, 7, 7, 0]);
+});
+
+test("an MCP server's error keeps its charge, since it may have come after the effect", async () => {
+  const { upstreams } = scripted({ tools: [listed('echo')], isMirror: true }, { risk: 'caution' });
+  const { bot, spent } = await shop({ tools: ['up.*'], per: 'principal', cost: 1 }, { config: { upstreams } });
+  for (const answer of ['"result":{"isError":true,"content":[]}', '"error":{"code":-32603,"message":"Internal error"}'])
+    expect((await bot.call('up_echo', { answer })).error_code).toBe('tool_error');
+  expect(await spent('bot')).toBe(2);
 });
 
 describe('a held call', () => {

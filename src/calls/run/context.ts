@@ -36,7 +36,7 @@ export class CallContext implements ToolContext {
   readonly workspace: ToolContext['workspace'];
   readonly fetch: ToolContext['fetch'] = (url, options = {}) => this.#call.fetch(url, options, this.signal);
   readonly spawn: ToolContext['spawn'] = (program, args = [], options = {}) =>
-    this.#call.runtime.processes.spawn(program, args, options, this.signal);
+    this.#call.spawn(program, args, options, this.signal);
   readonly #call: Invocation;
   readonly #deadline: Deadline;
 

@@ -40,6 +40,7 @@ export class Execution {
   #stateJson: string | undefined;
   #holdsResource = false;
   #handlerStarted = false;
+  #handlerReturned = false;
 
   constructor({ call, handler, approvedFingerprint }: Work, share: Share, states: States) {
     this.#call = call;
@@ -103,6 +104,7 @@ export class Execution {
     const thrown = (error: unknown): RunOutcome => this.#thrown(error);
     const returned = (data: unknown): RunOutcome => {
       try {
+        this.#handlerReturned = true;
         this.#stateJson = this.#state?.serialise(this.#ctx.state);
         return { status: 'succeeded', data };
       } catch (error) {
@@ -183,10 +185,16 @@ export class Execution {
     });
   }
 
-  /** Only the tool can say that its work did not happen. A fault in its code may come after the effect, and so may a stop. */
+  /**
+   * Only the tool can say that its work did not happen. A fault in its code may come after the effect, and so may a stop. So may
+   * a `ToolError` that it did not write itself, such as that of a later request or of the limit on its state.
+   */
   #mayHaveActed(outcome: RunOutcome, fault: { error: unknown } | undefined): boolean {
-    const { error } = outcome.status === 'succeeded' ? (fault ?? { error: undefined }) : outcome;
-    return this.#handlerStarted && !(isToolError(error) && (error.outcome === 'failed' || error.outcome === 'stale'));
+    if (!this.#handlerStarted) return false;
+    if (this.#deadline.stop !== undefined || this.#call.hasReachedOut) return true;
+    if (outcome.status !== 'succeeded' && this.#handlerReturned) return true;
+    const error = outcome.status === 'succeeded' ? fault?.error : outcome.error;
+    return !isToolError(error) || error.mayHaveActed;
   }
 
   async #releaseState(keeps: boolean): Promise<void> {

@@ -12,7 +12,6 @@ export function labelledIn(text: string, isField: IsField): Labelled[] {
   const found: Labelled[] = [];
   if (/[:=]/.test(text)) afterLabels(text, isField, found);
   if (text.includes('</')) inElements(text, isField, found);
-  if (text.includes('\n')) inColumns(text, isField, found);
   return found;
 }
 
@@ -21,35 +20,70 @@ const LABEL = /[:=](?<=(?:(["'])([^"'\\\n]{1,64})["']\s{0,8}|([\p{L}\p{N}_ -]{1,
 const NOTHING = /^(?:null|None|nil|undefined|)$/;
 const BARE_JSON = /[^\s,}\]"\\]*/y;
 const BARE_ASSIGNED = /[^\s&,;)"'<\\]*/y;
-/** The rest of the line, up to the next label on it or the end of a string that it stands in. */
-const BARE_PROSE = /(?:(?![,;|] ?[\p{L}_][\p{L}\p{N}_ -]{0,32}: )[^\r\n"\\]){0,2000}/uy;
+/** What ends a value in prose: its line, the next label on that, or the end of a string that it stands in. */
+const END_OF_PROSE = /[\r\n"\\]|[,;|] ?[\p{L}_][\p{L}\p{N}_ -]{0,32}: |$/gu;
 
 /** `"email": "…"`, `'email': '…'`, `email="…"`, `email=…` and `Email: …` */
 function afterLabels(text: string, isField: IsField, found: Labelled[]): void {
   const labels = new RegExp(LABEL);
+  const endOfString = stringEnds(text);
   for (let label = labels.exec(text); label !== null; label = labels.exec(text)) {
     const [sign, quote, quoted, words = ''] = label;
     const isNamed = quoted === undefined ? endsWithField(words, isField) : isField(quoted);
     if (!isNamed && !(quoted?.toLowerCase() === 'value' && isPaired(text, label.index, isField))) continue;
-    const start = endOf(quote ? /\s*/y : /[ \t]*/y, text, labels.lastIndex);
-    const isProse = quote === undefined && sign.startsWith(':');
-    const first = text.charAt(start);
-    let end: number;
-    if (first === '"' || first === "'") {
-      end = endOfQuoted(text, start);
-      if (end > start + 1) found.push([start + 1, end]);
-    } else {
-      const bare = quote ? BARE_JSON : isProse ? BARE_PROSE : BARE_ASSIGNED;
-      const isNested = first === '{' || first === '[' || (first === '(' && !isProse);
-      end = isNested ? endOfNested(text, start) : start;
-      if (!isNested || isProse) end = endOf(bare, text, end);
-      if (isProse && end === start) end = endOfBlock(text, label.index, start);
-      const quoteAt = quote && text.lastIndexOf(quote, label.index);
-      if (!NOTHING.test(text.slice(start, end)))
-        found.push(typeof quoteAt === 'number' ? [start, end, quoteAt] : [start, end]);
-    }
+    // A value cannot reach beyond the JSON string that its label stands in.
+    const within = quote === '"' ? text : text.slice(0, endOfString(label.index));
+    const start = endOf(quote ? /\s*/y : /[ \t]*/y, within, labels.lastIndex);
+    const [from, end] = valueAt(
+      within,
+      label.index,
+      start,
+      quote ? BARE_JSON : sign.startsWith('=') ? BARE_ASSIGNED : undefined,
+    );
     labels.lastIndex = Math.max(labels.lastIndex, end);
+    if (end === from || (from === start && NOTHING.test(text.slice(from, end)))) continue;
+    found.push(quote && from === start ? [from, end, text.lastIndexOf(quote, label.index)] : [from, end]);
   }
+}
+
+/** The value that starts here, without its quotation marks. `bare` matches one that has none, and is undefined in prose. */
+function valueAt(text: string, label: number, start: number, bare: RegExp | undefined): Span {
+  const first = text.charAt(start);
+  let end = start;
+  if (first === '"' || first === "'") {
+    end = endOfQuoted(text, start);
+    // Prose may go on after the quotation, as a name does with its address.
+    if (bare || !/^. +[<(\p{L}\p{N}]/u.test(text.slice(end, end + 8))) return [start + 1, end];
+    end++;
+  } else if (first === '{' || first === '[' || (first === '(' && bare)) {
+    end = endOfNested(text, start);
+    if (bare) return [start, end];
+  }
+  if (bare) return [start, endOf(bare, text, end)];
+  END_OF_PROSE.lastIndex = end;
+  end = END_OF_PROSE.exec(text)?.index ?? end;
+  return [start, /^(?:[|>][+\d-]{0,2})?$/.test(text.slice(start, end)) ? endOfBlock(text, label, end) : end];
+}
+
+/** Gives a function that says where the JSON string around a place closes, or else the text ends. Places must be asked in order. */
+function stringEnds(text: string): (at: number) => number {
+  const marks = /\\.|"/gs;
+  let [opened, closes, passed] = [-1, -1, 0];
+  return (at) => {
+    for (; passed < at; passed++) {
+      const character = text[passed];
+      if (character === '\\') passed++;
+      else if (character === '"' || character === '\n') opened = opened < 0 && character === '"' ? passed : -1;
+    }
+    if (opened < 0 || !/[:,[{]\s*$/.test(text.slice(Math.max(0, opened - 40), opened))) return text.length;
+    for (marks.lastIndex = at; closes < at; ) {
+      const mark = marks.exec(text);
+      if (mark === null) closes = text.length;
+      else if (mark[0] === '"' && /^\s*(?:[,}\]]|$)/.test(text.slice(mark.index + 1, mark.index + 40)))
+        closes = mark.index;
+    }
+    return closes;
+  };
 }
 
 /** The members that name a field in the form `{ "name": "email", "value": … }`. */
@@ -72,7 +106,7 @@ function endsWithField(words: string, isField: IsField): boolean {
   return last.some((_, at) => isField(last.slice(at).join(' ')));
 }
 
-function endOf(sticky: RegExp, text: string, start: number): number {
+export function endOf(sticky: RegExp, text: string, start: number): number {
   sticky.lastIndex = start;
   return sticky.test(text) ? sticky.lastIndex : start;
 }
@@ -80,7 +114,11 @@ function endOf(sticky: RegExp, text: string, start: number): number {
 /** Where the string that opens at `start` closes, or else its line ends. */
 function endOfQuoted(text: string, start: number): number {
   let at = start + 1;
-  while (at < text.length && text[at] !== text[start] && text[at] !== '\n') at += text[at] === '\\' ? 2 : 1;
+  for (; at < text.length && text[at] !== '\n'; at++) {
+    // YAML and SQL double an apostrophe.
+    if (text[at] === '\\' || (text[start] === "'" && text.startsWith("''", at))) at++;
+    else if (text[at] === text[start]) break;
+  }
   return Math.min(at, text.length);
 }
 
@@ -125,49 +163,4 @@ function inElements(text: string, isField: IsField, found: Labelled[]): void {
     tags.lastIndex = closing < 0 ? endOf(/[^<\n]*/y, text, start) : closing;
     if (tags.lastIndex > start) found.push([start, tags.lastIndex]);
   }
-}
-
-const DELIMITERS = [',', ';', '|', '\t'];
-const MAX_HEADER = 4000;
-/** A listing may number its lines. */
-const HEADING = /^(?:\uFEFF| *\d+\t)?\s*"?([\p{L}\p{N}_ .#()/*-]{0,64})"?\s*$/u;
-
-/** The columns of CSV, TSV and Markdown tables, below a line that has only headings. */
-function inColumns(text: string, isField: IsField, found: Labelled[]): void {
-  for (let start = 0; start < text.length; ) {
-    const end = endOf(/[^\n]*/y, text, start);
-    const line = end - start > MAX_HEADER ? '' : text.slice(start, end);
-    start = end + 1;
-    for (const delimiter of DELIMITERS.filter((each) => line.includes(each))) {
-      const headings = line.split(delimiter).map((cell) => HEADING.exec(cell)?.[1]?.trim());
-      if (headings.includes(undefined) || headings.filter(Boolean).length < 2) continue;
-      const hides = headings.map((heading = '') => isField(heading));
-      if (!hides.includes(true)) continue;
-      start = inRows(text, start, delimiter, hides, found);
-      break;
-    }
-  }
-}
-
-/** Gives where the table ends, which is at a line that has text and no delimiter. */
-function inRows(text: string, first: number, delimiter: string, hides: readonly boolean[], found: Labelled[]): number {
-  const cell = new RegExp(
-    `(?:(?: *\\d+\\t)? *"[^"]*(?:""[^"]*){0,1000}"|)(?:\\\\\\||[^${delimiter}\\n]){0,100000}`,
-    'y',
-  );
-  let start = first;
-  while (start < text.length) {
-    const cells: Span[] = [];
-    let end = start - 1;
-    do cells.push([end + 1, (end = endOf(cell, text, end + 1))]);
-    while (text[end] === delimiter);
-    if (cells.length === 1 && text.slice(start, end).trim() !== '') return start;
-    for (const [from, to] of cells.filter((_, at) => hides[at])) {
-      const content = text.slice(from, to);
-      const lead = content.length - content.trimStart().length;
-      if (!/^(?:[\s:-]*|"")$/.test(content)) found.push([from + lead, from + content.trimEnd().length]);
-    }
-    start = end + 1;
-  }
-  return start;
 }

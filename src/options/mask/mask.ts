@@ -6,8 +6,10 @@ import { MASKED, type Span } from '../../base/text/spans.ts';
 import type { Masking, ResultMask } from '../../catalog/entry.ts';
 import { messageOf } from '../../contract/errors.ts';
 import { isJsonObject } from '../../contract/fields.ts';
+import { folded } from '../names.ts';
 import type { MaskSettings } from '../settings.ts';
-import { type IsField, labelledIn, NAMING } from './labelled.ts';
+import { columnsIn } from './columns.ts';
+import { type IsField, type Labelled, labelledIn, NAMING } from './labelled.ts';
 import { KnownValues } from './values.ts';
 
 /** One entry's `mask`, checked. */
@@ -21,8 +23,6 @@ export interface MaskRules {
 /** A shorter value, such as an age or a state, would be met by chance in the rest of the result. */
 const SHORTEST_TELLING = 6;
 const MAX_REMEMBERED_NAMES = 10_000;
-
-const folded = (name: string): string => name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, '');
 
 /** `report` is told each fault, after the path that it has within the settings. */
 export function compileMask(
@@ -102,19 +102,30 @@ class CallMasking implements Masking {
     return this.#masked(text);
   }
 
-  learn(data: unknown, shortest = SHORTEST_TELLING): void {
+  learn(data: unknown, presented?: string): void {
     const isField = this.#isField;
     if (isField === undefined) return;
-    const visit = (value: unknown, isHidden: boolean): void => {
-      if (typeof value === 'object' && value !== null) {
-        for (const [name, item] of Object.entries(value)) visit(item, isHidden || this.#isHidden(item, name, value));
-      } else if (isHidden && (typeof value === 'string' || typeof value === 'number')) {
+    const named = new Set(Array.from(presented?.matchAll(/"([^"\n]{1,64})"\s{0,8}:/g) ?? [], ([, name]) => name));
+    const remember = (value: unknown, shortest: number, isPart: boolean): void => {
+      if (typeof value === 'object' && value !== null)
+        for (const item of Object.values(value)) remember(item, shortest, true);
+      // A part such as the `shipping` in an address only says what kind it is, and the rest of the result may use that word too.
+      else if (
+        typeof value === 'number' ||
+        (typeof value === 'string' && !(isPart && shortest > 1 && /^[a-z_]+$/.test(value)))
+      )
         this.#values.add(String(value), shortest);
-      } else if (typeof value === 'string') {
-        for (const field of fieldsIn(value, readings(value), isField)) this.#values.add(field.value, shortest);
+    };
+    const visit = (value: unknown): void => {
+      if (typeof value === 'string')
+        for (const field of fieldsIn(value, readings(value), isField)) this.#values.add(field.value, SHORTEST_TELLING);
+      if (typeof value !== 'object' || value === null) return;
+      for (const [name, item] of Object.entries(value)) {
+        if (!this.#isHidden(item, name, value)) visit(item);
+        else remember(item, presented === undefined || named.has(name) ? SHORTEST_TELLING : 1, false);
       }
     };
-    visit(data, false);
+    visit(data);
   }
 
   /** A field may also be given as `{ name: "email", value }`. Null and the empty text have nothing to hide. */
@@ -162,7 +173,7 @@ class CallMasking implements Masking {
 function fieldsIn(text: string, layers: readonly Reading[], isField: IsField): { hidden: Hidden; value: string }[] {
   const isTaken = layers.length > 1 ? new Uint8Array(text.length + 1) : undefined;
   return layers.flatMap(({ text: read, originOf }) =>
-    labelledIn(read, isField).flatMap(([start, end, quoteAt]) => {
+    [...labelledIn(read, isField), ...columnsIn(read, isField)].flatMap(([start, end, quoteAt]: Labelled) => {
       const span = originOf([start, end]);
       if (isTaken?.[span[0]]) return [];
       isTaken?.fill(1, ...span);

@@ -1,6 +1,6 @@
 import type { Span } from '../../base/text/spans.ts';
 
-/** Nobody repeats a longer value by the way, and this bounds the work at each word of a text. */
+/** A longer value is sought in parts, which bounds the work at each word of a text. */
 const LONGEST = 200;
 
 /** A word is a run of ASCII letters and digits. Any other character stands alone, since many scripts have no spaces. */
@@ -16,7 +16,12 @@ export class KnownValues {
   readonly #starts = new Map<number, boolean>();
 
   add(given: string, shortest: number): void {
-    if (given.length > LONGEST) return;
+    if (given.length > LONGEST) {
+      const tail = given.slice(-LONGEST).replace(/^\S*/, '');
+      for (const part of [...(given.match(/(?<!\S)\S.{0,199}(?!\S)/gs) ?? []), tail])
+        this.add(part, Math.max(shortest, 20));
+      return;
+    }
     // Punctuation at its ends, as in "+1 555 0100", often differs where it is repeated.
     const value = /[\p{L}\p{N}](?:.*[\p{L}\p{N}])?/su.exec(given)?.[0] ?? '';
     if (value.length < shortest || value === 'masked') return;

@@ -50,7 +50,10 @@ async function inTurn<Item>(
     } catch (error) {
       if (at === 0 || !(isToolError(error) || signal.aborted)) throw error;
       const why = signal.aborted ? '' : `${messageOf(error)} `;
-      throw new ToolError(`${why}Before that, ${at} of ${items.length} entries were ${done}.`, { cause: error });
+      throw new ToolError(`${why}Before that, ${at} of ${items.length} entries were ${done}.`, {
+        cause: error,
+        mayHaveActed: true,
+      });
     }
   }
 }

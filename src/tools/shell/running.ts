@@ -118,7 +118,7 @@ export async function runFor(
     : `It ${excess ?? `did not finish within its timeout of ${seconds} s, which a call can raise`}, and was stopped`;
   const partly = result !== undefined && options.write ? ', perhaps with part of its work done' : '';
   const message = `${stopped}${partly}.${printed ? ` It had printed:\n${printed}` : ''}`;
-  throw new ToolError(message, excess === undefined ? { outcome: 'timeout' } : {});
+  throw new ToolError(message, excess === undefined ? { outcome: 'timeout' } : { mayHaveActed: true });
 }
 
 /** Both streams. */

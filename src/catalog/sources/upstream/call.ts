@@ -23,6 +23,9 @@ export interface Forward {
 }
 
 const CONTEXT_KEY = 'toolbooth/context';
+/** The codes of JSON-RPC for a request that could not be read, names no method or has bad parameters. */
+const NOT_TAKEN = [-32_700, -32_600, -32_601, -32_602];
+
 const NEVER_SENT =
   /^(?:ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH|UND_ERR_CONNECT_TIMEOUT|NOT_CONNECTED)$/;
 
@@ -56,8 +59,12 @@ export async function forward(client: Client, to: Forward, args: JsonObject, ctx
     }
     // There was no token to send the call with.
     if (isToolError(error)) throw error;
-    if (isAnswer(error))
-      throw new ToolError(`${server} answered with an error: ${error.message}${detailOf(unmarkValue(error.data))}`);
+    if (isAnswer(error)) {
+      const mayHaveActed = !to.isSafe && !NOT_TAKEN.includes(error.code);
+      throw new ToolError(`${server} answered with an error: ${error.message}${detailOf(unmarkValue(error.data))}`, {
+        mayHaveActed,
+      });
+    }
     if (isTooLarge(error)) {
       // The answer was not read, so it is not known whether it told of a change or of an error.
       const [advice, outcome] = to.isSafe ? (['\nAsk for less.', 'failed'] as const) : (['', 'unknown'] as const);

@@ -98,7 +98,9 @@ export function upstreamTool(host: Host, settings: UpstreamSettings, listed: Lis
     async run(given, ctx): Promise<unknown> {
       const { isError, data, blocks } = await host.call(listed, given, ctx, risk === 'safe');
       const doubts = doubtsAbout(given, schema).map((text): ContentBlock => ({ type: 'text', text }));
-      if (isError) throw new ToolError([...blocks, ...doubts].map(textOf).join('\n'));
+      // Servers give any exception in this way, including one that came after the effect.
+      if (isError)
+        throw new ToolError([...blocks, ...doubts].map(textOf).join('\n'), { mayHaveActed: risk !== 'safe' });
       shown.set(ctx, [...doubts, ...(blocks.length > 0 ? blocks : [{ type: 'text' as const, text: 'Done.' }])]);
       return data;
     },
