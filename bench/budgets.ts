@@ -31,7 +31,7 @@ export async function run(stage: Stage): Promise<void> {
   const [none = [], one = []] = await interleave(servers, ROUNDS, async ({ url }) => {
     const connection = new Connection(url);
     // It answers once the log is sealed and counted, which would otherwise slow the other server's round.
-    const finish = async (): Promise<void> => void (await connection.send('/stats', undefined, KEYS.admin));
+    const finish = (): Promise<void> => connection.send('/stats', undefined, KEYS.admin).then(() => {});
     const { perSecond } = await drive(url, forAnyCustomer, 64, SECONDS, finish);
     await connection.close();
     return perSecond;

@@ -30,6 +30,3 @@ WHERE hold IS NOT NULL AND status NOT IN ('pending', 'queued') AND strpos(argume
 -- A repeated turn is now compared through its calls. Dropping a column leaves its values in the rows, so they are erased first.
 UPDATE turns SET request_digest = NULL WHERE request_digest IS NOT NULL;
 ALTER TABLE turns DROP COLUMN request_digest;
-
--- Of an edited call: the names of the arguments that are left out when the model is told what ran.
-ALTER TABLE calls ADD COLUMN hidden_arguments json;

@@ -14,8 +14,8 @@ CREATE TABLE approvals (
   tally json NOT NULL,
   -- {description, reason, preview, principal}
   hold json NOT NULL,
-  -- Of an edited call: the names of the arguments that are left out when the model is told what ran.
-  hidden_arguments json
+  -- Of an edited call: what the model is told that its arguments became, without those that it may not see.
+  told_arguments json
 );
 
 -- What a replica needs in order to pick up a call that is pending, is queued or is an open workflow.
@@ -74,9 +74,9 @@ ALTER TABLE recent_starts ALTER call_ids SET STORAGE EXTERNAL;
 
 -- These edit the JSON as text, since PostgreSQL's JSON functions refuse a NUL. A quotation mark inside a string is
 -- escaped, so only the member itself can match.
-INSERT INTO approvals (id, expires_at, revision, votes_cast, tally, hold, hidden_arguments)
+INSERT INTO approvals (id, expires_at, revision, votes_cast, tally, hold)
 SELECT id, expires_at, revision, votes_cast, tally,
-  regexp_replace(hold::text, '"preview_fingerprint":"[^"]*"', '"preview_fingerprint":null')::json, hidden_arguments
+  regexp_replace(hold::text, '"preview_fingerprint":"[^"]*"', '"preview_fingerprint":null')::json
 FROM calls WHERE approval_status IS NOT NULL;
 
 INSERT INTO parked_calls (id, expires_at, orphaned_at, tool_fingerprint, credential, lane, context, exact_arguments)
@@ -103,7 +103,7 @@ ALTER TABLE calls
   ALTER looks SET NOT NULL,
   -- The status of a call that waits for a person or a replica. Indexes use this, which a finish leaves null.
   ADD COLUMN waiting_status text GENERATED ALWAYS AS (CASE WHEN status = ANY ('{pending,queued,unknown}') THEN status END) STORED,
-  DROP revision, DROP tally, DROP votes_cast, DROP expires_at, DROP hold, DROP hidden_arguments, DROP tool_fingerprint,
+  DROP revision, DROP tally, DROP votes_cast, DROP expires_at, DROP hold, DROP tool_fingerprint,
   DROP credential, DROP exact_arguments, DROP orphaned_at, DROP flow, DROP look_at, DROP seen_status;
 
 -- It is true from a workflow's start. It has no default, so that a server of 0.1.0 cannot create a call, and runs nothing.

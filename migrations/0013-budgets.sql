@@ -54,7 +54,7 @@ BEGIN
   IF most IS NULL OR total + cost <= most THEN RETURN; END IF;
   SELECT extract(epoch FROM charged_at - opens) INTO wait_seconds FROM (
     SELECT charged_at, sum(amount) OVER (ORDER BY charged_at ROWS UNBOUNDED PRECEDING) AS freed FROM budget_charges
-    WHERE account = name AND charged_at > opens ORDER BY charged_at LIMIT 1000
+    WHERE account = name AND charged_at > opens ORDER BY charged_at LIMIT 100
   ) oldest WHERE total - freed + cost <= most LIMIT 1;
   -- The search is bounded, and after a whole window every charge has gone.
   wait_seconds := coalesce(wait_seconds, seconds);

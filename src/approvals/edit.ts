@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { admit, revisionOf } from '../calls/admit/admission.ts';
 import type { Ending } from '../calls/ending.ts';
-import { resumed } from '../calls/invocation.ts';
+import { type Invocation, resumed } from '../calls/invocation.ts';
 import { showsMore } from '../calls/admit/preview.ts';
 import type { HeldRow } from '../calls/store/parked.ts';
 import type { Replica, Runtime } from '../calls/replica.ts';
@@ -84,7 +84,7 @@ export async function prepareEdit(
       new_arguments: shownJson,
       new_exact: parking.exact_arguments,
       new_redacted: redactor.json(shownJson),
-      new_hidden: JSON.stringify(tool.arguments.withheld),
+      new_told: toldOf(call),
       new_hold: revision.hold,
       new_context: parking.context,
       new_fingerprint: parking.tool_fingerprint,
@@ -101,6 +101,14 @@ export async function prepareEdit(
         : verdict.requirements,
     isUnseen,
   };
+}
+
+/** The edited arguments as the model is told them: without the hidden and the bound ones, and under the tool's mask. */
+function toldOf({ tool, shownJson, masking, replica }: Invocation): string {
+  const shown = objectOf(JSON.parse(shownJson));
+  const rest = objectOf(tool.binding?.split(shown, replica.limits.json_depth).rest ?? shown);
+  for (const name of tool.definition.hidden ?? []) delete rest[name];
+  return masking?.json(JSON.stringify(rest)) ?? JSON.stringify(rest);
 }
 
 /** The rest tells a model what to do next. */

@@ -82,9 +82,12 @@ export function bindingOf(tool: CatalogTool, binds: readonly Bind[], faults: str
     holders.map((holder) => [holder, namesIn(holder)] as const).filter(([, names]) => names.length > 0),
   );
   const schema = tool.arguments.withBound({ atTop: namesIn(TOP), inside });
-  const { shapes } = tool.arguments;
+  const [{ shapes }, listed] = [tool.arguments, new Set(listedIn(tool, TOP))];
 
   function isBound({ holder, name }: Place): boolean {
+    // A server that ignores letter case could read `Body` in place of `body`.
+    if (holder === TOP && !listed.has(name) && [...inside.keys()].some((each) => folded(each) === folded(name)))
+      return true;
     const owners = holder === TOP ? shapes : shapesInside(shapes, holder);
     const meant = [name, ...owners.flatMap(({ aliases }) => aliases.get(name) ?? [])].map(folded);
     return reach.some((each) => each.holder === holder && meant.includes(folded(each.name)));

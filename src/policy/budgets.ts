@@ -1,3 +1,4 @@
+import { counted } from '../base/text/counted.ts';
 import { head } from '../base/text/cut.ts';
 import { decimalOf, isDecimal, unitsOf } from '../base/text/decimal.ts';
 import { digest } from '../base/text/json.ts';
@@ -157,8 +158,14 @@ function explain(standing: Standing): string {
   const { budget, cost, waitSeconds } = standing;
   const wait = Math.ceil(waitSeconds ?? 0);
   if (budget.rate) return `The limit of ${budget.name} is reached. The next call is possible in ${wait} seconds.`;
-  const state = `The budget "${budget.name}" has ${leftOf(standing)} left of ${budget.max} in ${budget.per_seconds} seconds`;
-  return `${state}, and this call costs ${cost}${waitSeconds === null ? '.' : ', which goes past it.'}`;
+  const terms = `The budget "${budget.name}" allows ${budget.max} in any ${periodOf(budget.per_seconds)}`;
+  return `${terms}, of which ${leftOf(standing)} is left. This call costs ${cost}${waitSeconds === null ? '.' : ', which goes past it.'}`;
+}
+
+function periodOf(seconds: number): string {
+  const units = Object.entries({ day: 86_400, hour: 3600, minute: 60 });
+  const [unit, length] = units.find(([, each]) => seconds > each && seconds % each === 0) ?? ['second', 1];
+  return counted(seconds / length, unit);
 }
 
 /**

@@ -68,7 +68,7 @@ export class ArgumentSchema {
   }
 
   /** The arguments that a model may neither see nor set. */
-  get withheld(): string[] {
+  get #withheld(): string[] {
     return [...this.#hidden, ...this.bound.atTop];
   }
 
@@ -123,7 +123,7 @@ export class ArgumentSchema {
     const isAlias = (name: string): boolean =>
       namesOf(keywordOf(memberShapes(shapes, name), 'aliases')).includes(given);
     const name = shapes.flatMap((shape) => [...shape.names]).find(isAlias) ?? given;
-    return memberShapes(shapes, name) === undefined || this.withheld.includes(name) ? undefined : name;
+    return memberShapes(shapes, name) === undefined || this.#withheld.includes(name) ? undefined : name;
   }
 
   get shapes(): readonly Shape[] {
@@ -148,7 +148,7 @@ export class ArgumentSchema {
 
   /** The schema that models get: no hidden arguments, none of this server's keywords, and our own defaults made optional. */
   get exported(): JsonObject {
-    this.#exported ??= exportSchema(this.#schema, this.withheld, this.bound.inside, this.#isForeign);
+    this.#exported ??= exportSchema(this.#schema, this.#withheld, this.bound.inside, this.#isForeign);
     return this.#exported;
   }
 }

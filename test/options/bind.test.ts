@@ -147,6 +147,7 @@ test('an upstream tool is bound under its own spelling, inside its body too, and
     ['one', { body: JSON.stringify(theirs) }],
     ['one', { body: { sku: 'x' }, CUSTOMER_ID: 'c2' }],
     ['many', { body: [JSON.stringify(theirs)] }],
+    ['one', { body: { sku: 'x' }, Body: theirs }],
     ['open', { 'customer-id': 'c2' }],
   ])
     expect((await call(name, args)).output, name).toContain('is set by the server');
@@ -189,11 +190,11 @@ test('an operation is bound in every place that has the name, and gets a body th
   const upstreams = { shop: { openapi, url: `http://127.0.0.1:${service.address().port}`, risk: 'safe' } };
   const { bot } = await startServer({ config: { upstreams, tool_options: [{ tools: ['shop.*'], bind: BIND }] } });
   for (const [name, args] of [
-    ['get', {}],
-    ['search', {}],
-    ['search', { body: null }],
+    ['shop_get', {}],
+    ['shop_search', {}],
+    ['shop_search', { body: null }],
   ])
-    await bot.call(`shop_${name}`, args, as('7'));
+    await bot.call(name, args, as('7'));
   expect((await bot.call('shop_get', { customer_id_: '8' }, as('7'))).error_code).toBe('invalid_arguments');
   expect((await bot.call('shop_search', {}, as('seven'))).error_code).toBe('policy_denied');
   const search = ['/search', undefined, '{"customer_id":7}'];

@@ -71,7 +71,7 @@ describe('in data', () => {
     const leaves = fc.oneof(
       fc.integer({ min: 0, max: 999 }),
       fc.boolean(),
-      fc.string({ unit: fc.constantFrom(...'é"\\\n ,}]x'), minLength: 1, maxLength: 5 }),
+      fc.string({ unit: fc.constantFrom(...'é"\\\n ,}]x'.split('')), minLength: 1, maxLength: 5 }),
     );
     const { value } = fc.letrec((tie) => ({
       value: fc.oneof(
@@ -224,6 +224,15 @@ test("an upstream server's text, structured content and errors are masked", asyn
   ];
   expect([success.data, error.error_code]).toEqual([MASKED, 'tool_error']);
   expect(JSON.stringify([success, error])).not.toMatch(LEAK);
+});
+
+test("an approver's edit does not tell the model a masked value", async () => {
+  const { bot, lead } = await masking([
+    tool('invite', { risk: 'caution', inputSchema: Type.Object({ email: Type.String() }) }),
+  ]);
+  const { id } = await bot.call('invite', { email: 'unknown' });
+  const { output } = await lead.approve(id, { arguments: { email: EMAIL } });
+  expect(output).toContain(`arguments to {"email":"[masked]"}]`);
 });
 
 test('a model cannot write a mask back in the place of a value', async () => {

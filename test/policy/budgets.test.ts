@@ -25,7 +25,7 @@ const DAY = {
 };
 const HOLD_LARGE = [{ name: 'large', tools: ['pay'], when: 'args.amount > 100', decision: 'ask' }];
 
-async function shop(budget = {}, { policy = {}, config = {}, tools = [], site = undefined } = {}) {
+async function shop(budget = {}, { policy = {}, config = {}, tools = [], site } = {}) {
   const pay = echoTool('pay', schema, { risk: 'caution' });
   const server = await startServer({
     site,
@@ -63,7 +63,9 @@ test('30 requests at once, on every replica, pay out no more than the maximum', 
   expect(denied[0]).toMatchObject({
     status: 'denied',
     error_code: 'over_budget',
-    output: expect.stringContaining('The budget "day" has 5 left of 500 in 86400 seconds, and this call costs 45'),
+    output: expect.stringContaining(
+      'The budget "day" allows 500 in any 24 hours, of which 5 is left. This call costs 45',
+    ),
     metadata: { budget: { name: 'day', max: 500, left: 5, cost: 45 }, retry_after_seconds: expect.closeTo(86_400, -3) },
   });
   expect(await one.trail(denied[0].id)).toBe('request denial');
@@ -221,9 +223,7 @@ describe('a held call', () => {
     const { pay, spent, lead, approval, runs, trail } = await shop({}, { policy: { rules: HOLD_LARGE } });
     await pay(100);
     const [first, second] = [await pay(300), await pay(300)];
-    expect((await approval(first.id)).reason).toContain(
-      'has 400 left of 500 in 86400 seconds, and this call costs 300.',
-    );
+    expect((await approval(first.id)).reason).toContain('of which 400 is left. This call costs 300.');
     expect([await spent(), (await pay(401)).error_code]).toEqual([100, 'over_budget']);
     expect((await lead.approve(first.id)).success).toBe(true);
     expect(await lead.approve(second.id)).toMatchObject({ status: 'denied', error_code: 'over_budget' });
@@ -306,7 +306,7 @@ test('it holds over MCP, in a turn and for the steps of a workflow', async () =>
   const twice = defineWorkflow({ name: 'twice', description: 'Pay twice.', inputSchema: schema, steps: [step, step] });
   const { pay, bot, url, runs } = await shop({ per: 'principal', max: 100 }, { tools: [twice] });
   expect(await pay(60, 'c1', 'twice')).toMatchObject({ error_code: 'over_budget', metadata: { step: 2 } });
-  expect(textOf(await (await mcpClient(url)).call('pay', { amount: 41 }))).toContain('has 40 left of 100');
+  expect(textOf(await (await mcpClient(url)).call('pay', { amount: 41 }))).toContain('of which 40 is left');
   const content = [30, 30].map((amount, at) => ({ type: 'tool_use', id: `t${at}`, name: 'pay', input: { amount } }));
   const { calls } = (await bot.post('/turns', { role: 'assistant', content })).body;
   expect([calls.map(({ status }) => status).sort(), runs.length]).toEqual([['denied', 'succeeded'], 2]);

@@ -90,7 +90,7 @@ test.for([1, 2])('a budget follows its model through edits, denials, crashes and
       const answer = await pick(replicas).lead.approve(call.id, { arguments: argumentsOf(edited) });
       if (fits(edited)) return started(edited, answer, 'after an edit');
       met.add('edit refused');
-      expect(answer.detail).toContain('The budget "day" has');
+      expect(answer.detail).toContain('The budget "day" allows');
       held.push(call);
     },
     async deny(call = take(held)) {

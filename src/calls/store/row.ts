@@ -22,8 +22,8 @@ export interface EnvelopeRow {
   /** These three are needed only of a call that was held. */
   revision?: number | null;
   arguments?: unknown;
-  /** The names of the arguments that a model may not see. */
-  hidden_arguments?: string[] | null;
+  /** The edited arguments as a model may see them. Release 0.1.0 stored none. */
+  told_arguments?: unknown;
   /** True once it has started as a workflow. */
   is_workflow?: boolean;
   /** Needed only while the call is pending. */
@@ -53,7 +53,7 @@ export interface CallRow extends EnvelopeRow {
 export const CALL_COLUMNS = `
   calls.id, status, error_code, tool_name, session_id, tool_call_id, created_at, outcome, duration_ms, principal, arguments,
   attributes, risk, parent_id, finished_at, approval_status, token, request_digest, is_workflow, revision, tally, votes_cast,
-  hidden_arguments`;
+  told_arguments`;
 
 /** Runs a statement that selects `CALL_COLUMNS`, and perhaps more. */
 export async function queryCalls<More = unknown>(
@@ -74,10 +74,8 @@ export function readArguments(json: string): JsonObject {
 const MAX_EDIT_NOTE = 4000;
 
 /** The model must not go on believing that its own arguments ran. */
-function editNote({ arguments: args, hidden_arguments: hidden }: EnvelopeRow): string {
-  const json = JSON.stringify(
-    Object.fromEntries(Object.entries(objectOf(args)).filter(([name]) => !hidden?.includes(name))),
-  );
+function editNote({ arguments: args, told_arguments: told }: EnvelopeRow): string {
+  const json = JSON.stringify(told ?? args);
   const shown =
     json.length > MAX_EDIT_NOTE
       ? `${head(json, MAX_EDIT_NOTE)}... (cut; metadata.edited_arguments has them all)`

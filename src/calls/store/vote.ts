@@ -17,7 +17,7 @@ export interface StoredEdit {
   new_arguments: string;
   new_exact: string | undefined;
   new_redacted: string;
-  new_hidden: string | undefined;
+  new_told: string;
   new_hold: string;
   new_context: string;
   /** These two differ from before if the edit names another of the tool's targets. */
@@ -53,7 +53,7 @@ const APPROVE_IF_UNCHANGED = `
   WITH given AS (
     SELECT * FROM json_to_recordset($1::text::json) AS given (
       vote_id uuid, call_id uuid, voter text, reason text, seen integer, new_tally text, is_vote boolean, is_final boolean,
-      orphan_seconds float8, decision text, new_arguments text, new_exact text, new_redacted text, new_hidden text, new_hold text,
+      orphan_seconds float8, decision text, new_arguments text, new_exact text, new_redacted text, new_told text, new_hold text,
       new_context text, new_fingerprint text, new_lane text, new_risk text, new_seconds float8, new_decision text,
       grant_id uuid, grant_seconds float8, grant_digest text, grant_condition text, grant_metadata text)
   ), locked AS (
@@ -62,7 +62,7 @@ const APPROVE_IF_UNCHANGED = `
     SELECT given.* FROM given JOIN locked ON id = call_id WHERE approval_status = 'pending'
   ), counted AS (
     UPDATE approvals SET tally = new_tally::json, votes_cast = votes_cast + 1, revision = revision + num_nonnulls(new_arguments),
-      hidden_arguments = coalesce(new_hidden::json, hidden_arguments), hold = coalesce(new_hold::json, hold),
+      told_arguments = coalesce(new_told::json, told_arguments), hold = coalesce(new_hold::json, hold),
       expires_at = coalesce(now() + new_seconds * interval '1 second', expires_at)
     FROM pending WHERE id = ANY (ARRAY[call_id]) AND votes_cast = seen AND expires_at > now()
     RETURNING revision, expires_at AS new_expiry, pending.*

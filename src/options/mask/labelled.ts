@@ -124,7 +124,7 @@ function endOfQuoted(text: string, start: number): number {
 
 /** Just after the bracket that closes the one at `start`, or else the end of the text. */
 function endOfNested(text: string, start: number): number {
-  for (let [at, depth] = [start, 0]; at < text.length; at++) {
+  for (let at = start, depth = 0; at < text.length; at++) {
     const character = text.charAt(at);
     // An apostrophe within a word opens no string.
     if (character === '"' || (character === "'" && !/\w/.test(text.charAt(at - 1)))) at = endOfQuoted(text, at);

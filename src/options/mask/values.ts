@@ -26,7 +26,7 @@ export class KnownValues {
     const value = /[\p{L}\p{N}](?:.*[\p{L}\p{N}])?/su.exec(given)?.[0] ?? '';
     if (value.length < shortest || value === 'masked') return;
     this.#values.add(value.toLowerCase());
-    for (let [at, hash] = [0, 0]; at < value.length; at++) {
+    for (let at = 0, hash = 0; at < value.length; at++) {
       hash = step(hash, value.charCodeAt(at));
       if (endsWord(value, at)) this.#starts.set(hash, at === value.length - 1 || this.#starts.get(hash) === true);
     }
@@ -36,13 +36,16 @@ export class KnownValues {
     if (this.#values.size === 0) return;
     for (let start = 0; start < text.length; start++) {
       if (start > 0 && !endsWord(text, start - 1)) continue;
-      for (let [at, hash] = [start, 0]; at < text.length && at < start + LONGEST; at++) {
+      let ends: number[] | undefined;
+      for (let at = start, hash = 0; at < text.length && at < start + LONGEST; at++) {
         hash = step(hash, text.charCodeAt(at));
         if (!endsWord(text, at)) continue;
         const mayEnd = this.#starts.get(hash);
         if (mayEnd === undefined) break;
-        if (mayEnd && this.#values.has(text.slice(start, at + 1).toLowerCase())) found([start, at + 1]);
+        if (mayEnd) (ends ??= []).push(at + 1);
       }
+      const end = ends?.findLast((each) => this.#values.has(text.slice(start, each).toLowerCase()));
+      if (end !== undefined) found([start, end]);
     }
   }
 }
