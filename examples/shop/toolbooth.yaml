@@ -26,7 +26,7 @@ queries:
     sql: SELECT id, item, total, note FROM orders WHERE customer_id = $1 ORDER BY id
     parameters: [{ name: customer_id, type: string }]
 
-# This leaves out the built-in tools. With query_database, a model could read every customer.
+# This leaves out the built-in tools, which a support agent does not need.
 tools: &all ["shop.*", "helpdesk.*", my_orders]
 
 tool_options:
