@@ -230,7 +230,20 @@ async function keepUpstreams(
   for (const [name, settings] of entries) {
     const { command, args, env, cwd, openapi, url, headers, oauth, forward, refresh_seconds: refresh } = settings;
     const keep = (own: unknown, open: () => Upstream | Service): void => {
-      const connection = [command, args, env, cwd, openapi, url, headers, oauth, forward, refresh, own];
+      const connection = [
+        command,
+        args,
+        env,
+        cwd,
+        openapi,
+        url,
+        headers,
+        oauth,
+        forward,
+        refresh,
+        settings.multi_segment,
+        own,
+      ];
       const part = keeper.keep(before?.upstreams.get(name), connection, (atClose) => {
         const upstream = open();
         atClose(() => upstream.close());
@@ -248,7 +261,10 @@ async function keepUpstreams(
     const [path] = documentFileOf(settings);
     const reading = path ? await readProtected(services, () => readFile(name, settings, path), before) : undefined;
     documents.push(...(reading?.files ?? []));
-    keep(reading?.digest, () => new Service(name, settings, reading ?? new URL(openapi), parts));
+    keep(
+      reading?.digest,
+      () => new Service(name, settings, reading ?? new URL(openapi), parts, before?.upstreams.get(name)?.value),
+    );
   }
   await Promise.all(waits);
   return { upstreams: kept, documents };

@@ -54,3 +54,8 @@ function sortKeys(this: JsonObject, key: string, value: unknown): unknown {
   if (typeof value === 'string' && this[key] instanceof LongNumber) return { '\0number': value };
   return isJsonObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
 }
+
+/** JSON text with an escape for each character beyond ASCII, so that it reads the same in a header of any encoding. */
+export function inAscii(json: string): string {
+  return json.replace(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}

@@ -137,3 +137,29 @@ test("a document that is not at the service's origin is fetched with no credenti
   expect(['shop_a', 'moved_a'].map((name) => all.find(name).definition.target)).toEqual([service.url, service.url]);
   expect(shelf.requests.map(({ headers }) => headers['x-key'])).toEqual([undefined, undefined]);
 });
+
+test('a reload keeps a fetched document that is down, and a new query in the url makes a held call stale', async () => {
+  let answer = json(documentOf({ '/pay': { post: { operationId: 'pay' } } }));
+  const service = await webSite({ '/openapi.json': (response) => answer(response) }, json({}));
+  const config = (key: string, account: string) => ({
+    upstreams: {
+      shop: {
+        openapi: `${service.url}/openapi.json`,
+        url: `${service.url}?account=${account}`,
+        headers: { 'X-Key': key },
+      },
+    },
+  });
+  const { bot, lead, reload } = await reloading(config('the-first-key-of-the-shop', 'test'));
+  const held = await Promise.all(
+    ['a', 'b'].map((session) => bot.call('shop_pay', {}, { 'toolbooth-session': session })),
+  );
+  answer = page('text/plain', 'Down', 503);
+  await reload(config('the-second-key-of-the-shop', 'test'));
+  expect((await lead.approve(held[0].id)).status).toBe('succeeded');
+  await reload(config('the-second-key-of-the-shop', 'live'));
+  expect((await lead.approve(held[1].id)).error_code).toBe('stale_approval');
+  expect(service.requests.filter(({ method }) => method === 'POST')).toMatchObject([
+    { url: '/pay?account=test', headers: { 'x-key': 'the-second-key-of-the-shop' } },
+  ]);
+});

@@ -45,7 +45,9 @@ export function readAnswer(reply: Reply, asked: Asked, metadata: JsonObject): An
   if (headers.length > 0) metadata.headers = Object.fromEntries(headers);
   const lines = headers.map(([name, value]) => `[${name}: ${value}]`);
   const answered = `The service ${asked.upstream} answered ${`${status} ${statusText}`.trim()}`;
-  const isSuccess = status < 300 || status === 304 || asked.expected.redirects.includes(status);
+  const isSuccess =
+    status < 300 ||
+    ((status === 304 || asked.expected.redirects.includes(status)) && !(asked.isWrite && isRefusal(status)));
   if (!isSuccess) throw failureOf(reply, asked, answered, lines);
   const told = (data: unknown, texts: readonly string[], ...media: ContentBlock[]): Answer => ({
     data,
@@ -98,7 +100,7 @@ function failureOf(reply: Reply, asked: Asked, answered: string, lines: readonly
   const isUnknown = asked.isWrite && !isRefusal(status);
   const sentences = [
     `${answered}.`,
-    status < 400 && 'The redirect was not followed.',
+    status < 400 && status !== 304 && 'The redirect was not followed.',
     isUnknown && 'It may have done the work all the same.',
   ];
   const message = [sentences.filter(Boolean).join(' '), ...lines, said].filter(Boolean).join('\n');
@@ -110,5 +112,5 @@ function failureOf(reply: Reply, asked: Asked, answered: string, lines: readonly
  * 503 or 504 for a request that it has passed on. A 302 or a 303 may lead to the result, or to a page for signing in.
  */
 function isRefusal(status: number): boolean {
-  return [301, 307, 308, 501].includes(status) || (status >= 400 && status < 499 && status !== 408);
+  return [301, 304, 307, 308, 501].includes(status) || (status >= 400 && status < 499 && status !== 408);
 }

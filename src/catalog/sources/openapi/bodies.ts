@@ -29,7 +29,13 @@ const PREFERRED: readonly Body['kind'][] = ['json', 'form', 'multipart', 'text',
 const PATH = 'The path of a file in the workspace, whose content is sent.';
 
 /** Undefined if the operation takes no body. `taken` has the names of its parameters. */
-export function readBody(document: Document, given: JsonObject, taken: readonly string[]): OfferedBody | undefined {
+export function readBody(
+  document: Document,
+  method: string,
+  given: JsonObject,
+  taken: readonly string[],
+): OfferedBody | undefined {
+  if (given.content == null && given.schema != null) throw new Error('its requestBody has a schema outside content');
   const chosen = choose(document, objectOf(given.content));
   if (chosen === undefined) return undefined;
   const { kind, type, schema, encoding } = chosen;
@@ -51,8 +57,10 @@ export function readBody(document: Document, given: JsonObject, taken: readonly 
   if (isOneObject(forms) && ![...listed.keys()].some((name) => taken.includes(name))) {
     if (!isRequired) for (const name of needed) listed.set(name, noted(document, listed.get(name), NEEDED_WITH_OTHERS));
     const properties = Object.fromEntries(listed);
+    // ASP.NET's documents call a body optional, though it refuses a request with none. So `{}` is sent if that is valid.
+    const isAlwaysSent = isRequired || (kind === 'json' && needed.length === 0 && /^(?:POST|PUT|PATCH)$/.test(method));
     return {
-      body: { ...body, names: [...listed.keys()].sort() },
+      body: { ...body, isRequired: isAlwaysSent, names: [...listed.keys()].sort() },
       properties,
       required: isRequired ? needed : [],
       others,
@@ -73,7 +81,7 @@ export function readBody(document: Document, given: JsonObject, taken: readonly 
   };
 }
 
-const NEEDED_WITH_OTHERS = '(required if any property of the body is given)';
+const NEEDED_WITH_OTHERS = '(required, unless the request is to carry no data at all)';
 
 type Chosen = Pick<Body, 'kind' | 'type'> & { schema: unknown; encoding: unknown };
 

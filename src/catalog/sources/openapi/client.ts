@@ -88,7 +88,7 @@ export class ServiceClient {
       throw new ToolError('A file has changed since the call was approved, so nothing was sent.', { outcome: 'stale' });
     const { type, body } = await written(payload);
     const { origin } = new URL(plan.server);
-    const query = [...head.query, URL.parse(this.#settings.url ?? '')?.search.slice(1)].filter(Boolean).join('&');
+    const query = head.query.join('&');
     const headers = inLowerCase({
       accept: expected.accept,
       ...(type !== undefined && { 'content-type': type }),
@@ -111,16 +111,20 @@ export class ServiceClient {
   async send(request: Outgoing): Promise<Reply> {
     const [own, token] = [inLowerCase(this.#settings.headers), await this.#tokens?.header(request.signal)];
     const cookie = [own.cookie, request.headers.cookie].filter(Boolean).join('; ');
-    // Only the body knows its type, which may name a multipart boundary.
+    // Only the body knows its type.
     const { 'content-type': type } = request.headers;
     const headers = {
       ...request.headers,
       ...own,
-      ...(type?.startsWith('multipart/') && { 'content-type': type }),
+      ...(type !== undefined && { 'content-type': type }),
       ...(cookie && { cookie }),
       ...(token && { authorization: token }),
     };
-    const reply = await this.transport.send({ ...request, headers });
+    const reply = await this.transport.send({
+      ...request,
+      headers,
+      ownQuery: URL.parse(this.#settings.url ?? '')?.search.slice(1),
+    });
     if (reply.status === 401 && token !== undefined) this.#tokens?.refused(token);
     return reply;
   }
@@ -129,7 +133,13 @@ export class ServiceClient {
     const head = headOf(plan, args, this.#configured);
     routes.requireOwn(plan, head);
     const payload = await payloadOf(plan, args, this.#parts.workspace);
-    return { head, payload, fingerprint: digest([plan.method, plan.server, head, payload?.type, payload?.shown]) };
+    // The order of a document's parameters changes nothing.
+    const parts = [head.query, head.cookies, head.headers.map(String)].map((each) => each.toSorted());
+    return {
+      head,
+      payload,
+      fingerprint: digest([plan.method, plan.server, head.path, parts, payload?.type, payload?.shown]),
+    };
   }
 
   #failureOf({ message, mayHaveArrived }: Unanswered, isWrite: boolean): ToolError {

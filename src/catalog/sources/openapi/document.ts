@@ -81,7 +81,7 @@ export class Document {
     try {
       this.#parsed.set(address.href, parse(bytesOf(path)));
     } catch (error) {
-      throw new DocumentError(`${path}, which a $ref names: ${messageOf(error)}`);
+      throw new DocumentError(`${path}, which the $ref ${quote(ref)} names: ${messageOf(error)}`);
     }
     anchor(this.#parsed.get(address.href), address, new Set());
     return this.#parsed.get(address.href);

@@ -2,6 +2,7 @@ import { unescape } from 'node:querystring';
 import { messageOf } from '../../../contract/errors.ts';
 import { isJsonObject, type JsonObject } from '../../../contract/fields.ts';
 import { listOf, namesOf, objectOf } from '../../../base/values.ts';
+import { quote } from '../../../base/text/cut.ts';
 import { writeExactly } from '../../../base/text/numbers.ts';
 import { readBody } from './bodies.ts';
 import { type Document, wordsOf } from './document.ts';
@@ -40,6 +41,8 @@ export interface Target {
   /** It stands in for every server that the document names. */
   url: URL | undefined;
   configured: Configured;
+  /** The path parameters that may hold slashes, whatever the document says. */
+  multiSegment: readonly string[];
 }
 
 const MAX_OPERATIONS = 10_000;
@@ -47,8 +50,11 @@ const MAX_SCHEMA = 256 * 1024;
 
 /** Every operation of a document. It throws a `DocumentError` for a fault that is not that of a single one. */
 export function readOperations(document: Document, target: Target): Operation[] {
-  const { paths } = document.root;
-  if (paths != null && !isJsonObject(paths)) throw new DocumentError('#/paths must be an object');
+  const { paths, webhooks, components } = document.root;
+  const stray = Object.keys(document.root).find((key) => key !== 'paths' && /^\/|^paths$/i.test(key));
+  if (stray !== undefined) throw new DocumentError(`${quote(stray)} stands at its top, but paths belong under "paths"`);
+  const needsPaths = paths !== undefined || document.dialect !== '3.1' || (webhooks ?? components) === undefined;
+  if (needsPaths && !isJsonObject(paths)) throw new DocumentError('#/paths must be an object');
   const found = Object.entries(objectOf(paths))
     .filter(([path, item]) => !path.startsWith('x-') && item !== null)
     .flatMap(([path, item]) => readPath(document, target, path, item));
@@ -99,16 +105,22 @@ function orWhyNot<Value>(document: Document, pointer: string, read: () => Value)
 
 function readUsage(
   document: Document,
-  { url, configured }: Target,
+  { url, configured, multiSegment }: Target,
   { method, path: stated }: Pick<Plan, 'method' | 'path'>,
   item: JsonObject,
   given: JsonObject,
 ): Usage {
   if (method === 'TRACE') throw new Error("a TRACE request would echo this server's credentials");
-  // Some documents tell operations on one path apart by a fragment, which is never sent.
-  const path = stated.replace(/#.*/s, '').replace(/^\/?/, '/');
+  // Some documents tell operations on one path apart by a fragment, which is never sent. Gateways
+  // write `{name+}` for a parameter that may hold slashes.
+  const path = stated.replace(/#.*/s, '').replace(/^\/?/, '/').replaceAll('+}', '}');
   if (/[/\\]\.\.?(?:[/\\?;]|$)/.test(unescape(path))) throw new Error('its path has . or .. in it');
-  const all = parametersOf(document, [item.parameters, given.parameters]);
+  const all = parametersOf(document, [item.parameters, given.parameters]).map((each) => {
+    const name = wordsOf(each.name).replace(/\+$/, '');
+    return each.in === 'path' && (stated.includes(`{${name}+}`) || multiSegment.includes(name))
+      ? { ...each, name, 'x-multi-segment': true }
+      : each;
+  });
   const operation = document.dialect === '2.0' ? fromSwagger(document.root, given, all) : { ...given, parameters: all };
   const { parameters: declared, requestBody, responses, servers }: JsonObject = operation;
   const fixed = [...new URLSearchParams(/\?.*/s.exec(path)?.[0])].flatMap(([name, value]) =>
@@ -119,7 +131,8 @@ function readUsage(
     query: [...configured.query, ...fixed],
   });
   const taken = withOwnNames(read, []).map(({ parameter }) => parameter.argument);
-  const body = requestBody == null ? undefined : readBody(document, document.object(requestBody, 'requestBody'), taken);
+  const body =
+    requestBody == null ? undefined : readBody(document, method, document.object(requestBody, 'requestBody'), taken);
   const offered = withOwnNames(read, body && body.body.names === undefined ? ['body'] : []);
   const required = offered.flatMap(({ parameter, isRequired }) => (isRequired ? parameter.argument : []));
   const schema = selfContained(document, {

@@ -3,7 +3,7 @@ import { isFraming, isHeaderName, isMethodOverride } from '../../../guards/netwo
 import { objectOf } from '../../../base/values.ts';
 import { quote } from '../../../base/text/cut.ts';
 import { type Document, wordsOf } from './document.ts';
-import { folded, isJsonType, type Location, type Parameter, STYLES, type Style } from './plan.ts';
+import { isJsonType, type Location, overlap, type Parameter, STYLES, type Style } from './plan.ts';
 import { formsOf, isOpen, propertyNamesOf, withoutNull } from './schemas.ts';
 
 /** The names whose values come from the configuration, by where they go. No argument may set one. */
@@ -46,7 +46,7 @@ function readParameter(document: Document, given: JsonObject, configured: Config
     throw new Error(
       `the parameter ${quote(name)} is in ${quote(wordsOf(location))}, and not in the path, query, a header or a cookie`,
     );
-  if (location !== 'path' && configured[location].some((own) => folded(own) === folded(name))) return undefined;
+  if (location !== 'path' && configured[location].some((own) => overlap(own, name))) return undefined;
   // A gateway may read `_` in a header's name as `-`.
   const header = name.replaceAll('_', '-');
   if (location === 'header' && (OWN_HEADERS.test(header) || isFraming(header) || isMethodOverride(header)))

@@ -60,7 +60,16 @@ function fromYaml(text: string): unknown {
       (fault.code === 'MULTIPLE_DOCS' ? 'A second document starts here' : fault.message);
     throw new DocumentError(`line ${line}, column ${col} is not valid YAML: ${what}`);
   }
+  const anchors = new Set<string | undefined>();
   visit(document, {
+    Collection: (_key, { anchor }) => void anchors.add(anchor),
+    Alias(_key, { source, range }) {
+      if (anchors.has(source)) return;
+      const { line } = lineCounter.linePos(range?.[0] ?? 0);
+      throw new DocumentError(
+        `line ${line} has *${source}, which names no anchor. Put a value that starts with * in quotes`,
+      );
+    },
     Pair(_key, { key, value }) {
       // An unquoted `$ref: #/components/…` is a comment, and would quietly allow anything.
       if (isScalar(key) && key.value === '$ref' && isScalar(value) && value.value === null) {
@@ -69,6 +78,7 @@ function fromYaml(text: string): unknown {
       }
     },
     Scalar(key, node) {
+      anchors.add(node.anchor);
       const number = key !== 'key' && typeof node.value === 'number' && numberOf(node.source ?? '');
       if (number instanceof LongNumber) node.value = markValue(number);
     },

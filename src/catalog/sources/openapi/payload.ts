@@ -46,6 +46,8 @@ export async function payloadOf(plan: Plan, args: JsonObject, workspace: Workspa
   if (body === undefined || value === undefined) return undefined;
   requireOwnMethod(body, value);
   const uploads = new Uploads(workspace);
+  // Many frameworks read the query and the body as one set of parameters.
+  const taken = [...[...body.fields, ...plan.parameters].map(({ name }) => name), ...body.withheld];
   const text = (content: string): Payload => ({ type: body.type, shown: content, content });
   switch (body.kind) {
     case 'json':
@@ -53,11 +55,11 @@ export async function payloadOf(plan: Plan, args: JsonObject, workspace: Workspa
     case 'text':
       return text(scalar('body', value));
     case 'form': {
-      const pairs = fieldsOf(body, value).flatMap(([field, each]) => textPairs(body, field, each, percent));
+      const pairs = fieldsOf(body, value).flatMap(([field, each]) => textPairs(taken, field, each, percent));
       return text(assignments(pairs).join('&'));
     }
     case 'multipart':
-      return multipart(body, value, uploads);
+      return multipart(body, taken, value, uploads);
     default: {
       const { type, shown, bytes } = await uploads.read('body', value, body.type, true);
       return { type, shown, content: bytes };
@@ -93,18 +95,19 @@ function fieldsOf({ fields }: Body, value: unknown): [Field, unknown][] {
 }
 
 /** With no style, each item of a list is a field of its own, and an object is JSON. */
-function textPairs(body: Body, { name, type, style }: Field, value: unknown, encode: Encode): Pair[] {
-  const taken = [...body.fields.map((field) => field.name), ...body.withheld];
+function textPairs(taken: readonly string[], { name, type, style }: Field, value: unknown, encode: Encode): Pair[] {
   if (style !== undefined) return pairsOf([{ ...style, name, value }], taken, encode);
   const key = encode(scalar(name, name));
-  if (isJsonType(type ?? '')) return [[key, encode(writeExactly(value))]];
+  // A text in a field of JSON is that JSON already.
+  if (isJsonType(type ?? ''))
+    return [[key, encode(typeof value === 'string' ? scalar(name, value) : writeExactly(value))]];
   if (Array.isArray(value)) requireFilled(name, value);
   return [value].flat().map((item) => [key, encode(isNested(item) ? writeExactly(item) : scalar(name, item))]);
 }
 
 const isNested = (value: unknown): boolean => isJsonObject(value) || Array.isArray(value);
 
-async function multipart(body: Body, value: unknown, uploads: Uploads): Promise<Payload> {
+async function multipart(body: Body, taken: readonly string[], value: unknown, uploads: Uploads): Promise<Payload> {
   const [content, lines]: [FormData, string[]] = [new FormData(), []];
   for (const [field, given] of fieldsOf(body, value)) {
     const { name, isFile, style } = field;
@@ -120,7 +123,7 @@ async function multipart(body: Body, value: unknown, uploads: Uploads): Promise<
     const type = style
       ? undefined
       : (concrete(field.type) ?? ([given].flat().some(isNested) ? 'application/json' : undefined));
-    for (const [key, text] of textPairs(body, field, given, verbatim)) {
+    for (const [key, text] of textPairs(taken, field, given, verbatim)) {
       // FormData would rewrite the line ends of a plain text. A part with an empty file name is no file.
       if (type === undefined && !/[\r\n]/.test(text)) content.append(key, text);
       else content.append(key, new Blob([text], { type: type ?? 'text/plain; charset=utf-8' }), '');

@@ -73,3 +73,14 @@ export const isJsonType = (type: string): boolean => /^[^;]*[/+]json\s*(?:;|$)/i
 
 /** Many services ignore letter case, `_` and `-` in a name. PHP reads a dot or a space as `_`, and `a[b]` as part of `a`. */
 export const folded = (name: string): string => name.toLowerCase().replace(/(?<=.)\[.*|[-_. ]/gs, '');
+
+/** Whether two names lead to the same value, or one to a part of the other's. `page[size]` and `page[number]` do not. */
+export function overlap(one: string, other: string): boolean {
+  const [these = [], those = []] = [one, other].map((name) =>
+    name
+      .replaceAll(']', '')
+      .split(/(?<=.)\[/)
+      .map(folded),
+  );
+  return these.every((step, at) => step === (those[at] ?? step));
+}

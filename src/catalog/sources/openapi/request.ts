@@ -1,6 +1,8 @@
 import { unescape } from 'node:querystring';
-import type { JsonObject } from '../../../contract/fields.ts';
+import { isJsonObject, type JsonObject } from '../../../contract/fields.ts';
 import { child } from '../../../base/values.ts';
+import { quote } from '../../../base/text/cut.ts';
+import { inAscii } from '../../../base/text/json.ts';
 import { writeExactly } from '../../../base/text/numbers.ts';
 import { ToolError } from '../../../sdk/tool-error.ts';
 import { type Configured, PLACEHOLDER } from './parameters.ts';
@@ -19,11 +21,15 @@ export interface Head {
 
 type Given = Parameter & Styled;
 
+const isEmptyObject = (value: unknown): boolean => isJsonObject(value) && Object.keys(value).length === 0;
+
 export function headOf(plan: Plan, args: JsonObject, configured: Configured): Head {
   const given = plan.parameters.flatMap((parameter): Given[] => {
     const value = child(args, parameter.argument);
     // Only JSON can spell null. Anywhere else it means that there is no value.
     if (value === undefined || (value === null && !parameter.isJson)) return [];
+    // A required object, such as Spring's `pageable`, may have no member that must be given.
+    if (parameter.in === 'query' && parameter.explode && !parameter.isJson && isEmptyObject(value)) return [];
     return [{ ...parameter, value: parameter.isJson ? writeExactly(value) : value }];
   });
   const at = (location: Location): Given[] => given.filter((each) => each.in === location);
@@ -67,9 +73,18 @@ function segmentOf(template: string, given: readonly Given[]): string {
   const inside = given.filter(({ name }) => template.includes(`{${name}}`));
   const [first] = inside;
   if (first === undefined) return segment;
+  const parts = template.split(PLACEHOLDER);
+  for (const between of parts.filter((part, at) => at % 2 === 0 && at > 0 && at < parts.length - 1 && part !== '')) {
+    const holder = inside.find((each) => expand(each, verbatim).includes(between));
+    if (holder)
+      throw refusal(holder.argument, `cannot hold ${quote(between)}, which separates the parts of ${template}`);
+  }
   const steps = unescape(unescape(segment)).split(/[/\\]/);
   if (steps.length > 1 && !inside.some(({ takesSlashes }) => takesSlashes))
-    throw refusal(first.argument, 'is one part of the path, and cannot hold a slash');
+    throw refusal(
+      first.argument,
+      'is one part of the path, and cannot hold a slash unless the operator lists it in multi_segment',
+    );
   // Java's servers drop what follows a semicolon, which is how a matrix parameter starts.
   const isOdd = (step: string): boolean =>
     /^\s*\.{1,2}\s*(?:;|$)|^$|\p{Cc}/u.test(step) || (step.startsWith(';') && first.style !== 'matrix');
@@ -83,14 +98,16 @@ function segmentOf(template: string, given: readonly Given[]): string {
 
 function headerOf(given: Given): string {
   const text = expand(given, verbatim);
-  // JSON has a spelling in ASCII for every character.
-  const written = given.isJson
-    ? text.replace(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`)
-    : text;
+  const written = given.isJson ? inAscii(text) : text;
   if (/[^\t -~]|^\s|\s$/.test(written))
     throw refusal(given.argument, 'is a header, so it must be one line of ASCII with no space at either end');
   return written;
 }
+
+/** Many routers ignore a slash at the end. */
+const bare = (path: string): string => path.replace(/\/?(?:[?#].*)?$/s, '');
+/** A segment with no parameter counts for more than the letters of any that has one. */
+const SPELT_OUT = 1000;
 
 /** Knows the routes of a document, so that an argument cannot turn one operation's path into another's. */
 export class Routes {
@@ -106,7 +123,7 @@ export class Routes {
     if (!plan.path.includes('{')) return;
     const rivals = this.#rivals.get(plan) ?? this.#rivalsOf(plan);
     this.#rivals.set(plan, rivals);
-    const decoded = unescape(path);
+    const decoded = unescape(bare(path));
     const rival = rivals.find(({ pattern }) => pattern.test(decoded));
     if (rival !== undefined)
       throw new ToolError(
@@ -114,14 +131,17 @@ export class Routes {
       );
   }
 
-  /** A service prefers the route that spells out more of the path. */
+  /** Some routers prefer the route that spells out more of the path, and others the one that does so first. */
   #rivalsOf(plan: Plan): { path: string; pattern: RegExp }[] {
-    const bare = (path: string): string => path.replace(/[?#].*/s, '');
-    const segmentsOf = (path: string): string[] => bare(path).split('/');
-    const spelt = (path: string): number => segmentsOf(path).filter((each) => !each.includes('{')).length;
-    const letters = (path: string): number => bare(path).replace(PLACEHOLDER, '').length;
-    const isPreferred = (path: string): boolean =>
-      (spelt(path) - spelt(plan.path) || letters(path) - letters(plan.path)) > 0;
+    const scoresOf = (path: string): number[] =>
+      bare(path)
+        .split('/')
+        .map((each) => (each.includes('{') ? each.replace(PLACEHOLDER, '').length : SPELT_OUT));
+    const own = scoresOf(plan.path);
+    function isPreferred(path: string): boolean {
+      const leads = scoresOf(path).map((score, at) => score - (own[at] ?? 0));
+      return (leads.find(Boolean) ?? 0) > 0 || leads.reduce((sum, each) => sum + each) > SPELT_OUT / 2;
+    }
     return this.#routes
       .filter(({ method, path }) => method === plan.method && isPreferred(path))
       .map(({ path }) => {

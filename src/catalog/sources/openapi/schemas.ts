@@ -53,9 +53,11 @@ export const propertyNamesOf = (form: Form): string[] => [
 export const propertyIn = (form: Form, name: string): unknown[] =>
   form.map(({ properties }) => child(properties, name)).filter((schema) => schema !== undefined);
 
-/** Whether the schema says in so many words that it takes properties which it does not list. */
+/** Whether the schema says that it takes properties which it does not list. A base with a discriminator takes those of its subtypes. */
 export const isOpen = (form: Form): boolean =>
-  form.some(({ additionalProperties, patternProperties }) => Boolean(additionalProperties ?? patternProperties));
+  form.some(({ additionalProperties, patternProperties }) => Boolean(additionalProperties ?? patternProperties)) ||
+  (keywordIn(form, 'discriminator') !== undefined &&
+    (keywordIn(form, 'oneOf') ?? keywordIn(form, 'anyOf')) === undefined);
 
 export function isReadOnly(document: Document, schema: unknown, open: readonly unknown[] = []): boolean {
   if (!isJsonObject(schema) || open.includes(schema)) return false;
@@ -82,13 +84,23 @@ export function selfContained(document: Document, schema: JsonObject): JsonObjec
       names.set(target, [...names.values()].includes(stated) ? `${stated}_${names.size}` : stated);
     return `#/$defs/${names.get(target)}`;
   }
-  function copy(given: unknown, depth: number, inherited: readonly string[] = []): unknown {
+  /** `isPart` says that it is one of several schemas which `allOf` joins into one object. */
+  function copy(given: unknown, depth: number, inherited: readonly string[] = [], isPart = false): unknown {
     if (!isJsonObject(given)) return given;
     if (depth > MAX_DEPTH) throw new Error(`a schema is nested more than ${MAX_DEPTH} levels deep`);
+    // A base that other schemas share cannot be changed, so one that must be is copied into its place.
+    const mustChange = ({ additionalProperties, required }: JsonObject): boolean =>
+      additionalProperties === false || namesOf(required).some((name) => inherited.includes(name));
+    if (isPart && typeof given.$ref === 'string' && (formsOf(document, given)[0] ?? []).some(mustChange))
+      return copy(behind(document, given), depth + 1, inherited, true);
     // A parameter may share its schema with a read-only property, such as an id, and is offered all the same.
     const readOnly = given === schema ? [] : [...inherited, ...readOnlyNames(document, given)];
-    const node = mapInner(forRequests(document, given, readOnly), (inner, steps) =>
-      copy(inner, depth + 1, /^(?:all|any|one)Of/.test(steps) ? readOnly : []),
+    const isJoined = isPart || listOf(given.allOf).length + Number(given.properties !== undefined) > 1;
+    const own = forRequests(document, given, readOnly);
+    // .NET closes both a class and its base, and then neither would take the other's properties.
+    if (isJoined && own.additionalProperties === false) delete own.additionalProperties;
+    const node = mapInner(own, (inner, steps) =>
+      copy(inner, depth + 1, /^(?:all|any|one)Of/.test(steps) ? readOnly : [], isJoined && steps.startsWith('allOf')),
     );
     return typeof node.$ref === 'string' ? { ...node, $ref: refer(node.$ref) } : node;
   }

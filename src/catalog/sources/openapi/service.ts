@@ -52,7 +52,12 @@ export function readFile(upstream: string, settings: UpstreamSettings, path: str
 
 function readingOf(upstream: string, settings: UpstreamSettings, document: Document): Reading {
   const url = settings.url === undefined ? undefined : new URL(settings.url);
-  const operations = readOperations(document, { upstream, url, configured: configuredIn(settings) });
+  const operations = readOperations(document, {
+    upstream,
+    url,
+    configured: configuredIn(settings),
+    multiSegment: settings.multi_segment,
+  });
   const listed = operations.flatMap(({ name, id, route, description, tags, usage }): Listed[] => {
     if (typeof usage === 'string') return [];
     const definition = { name: id || route, route, server: usage.plan.server, description, inputSchema: usage.schema };
@@ -71,6 +76,8 @@ export class Service implements DescribedService {
   readonly tried: Promise<void>;
   /** Why it has no operations yet. */
   fault: string | undefined;
+  /** The last good document that was fetched. A service that replaces this one falls back on it. */
+  fetched: Uint8Array | undefined;
   readonly #parts: ServiceParts;
   readonly #log: Logger;
   readonly #client: ServiceClient;
@@ -82,7 +89,8 @@ export class Service implements DescribedService {
   #failures = 0;
   #retry: NodeJS.Timeout | undefined;
 
-  constructor(name: string, settings: UpstreamSettings, from: Reading | URL, parts: ServiceParts) {
+  constructor(name: string, settings: UpstreamSettings, from: Reading | URL, parts: ServiceParts, earlier?: Source) {
+    if (earlier instanceof Service && earlier.settings.openapi === settings.openapi) this.fetched = earlier.fetched;
     this.name = name;
     this.settings = settings;
     this.fault = `the document of ${name} has not arrived yet`;
@@ -104,7 +112,12 @@ export class Service implements DescribedService {
     const shared = { upstream: this.name, settings, client: this.#client, routes, place };
     return {
       tools: operations.map((operation) => operationEntry(operation, shared)),
-      faults: riskFaults(operations, settings).map((fault) => `upstreams.${this.name}.risks: ${fault}`),
+      faults: [
+        ...riskFaults(operations, settings).map((fault) => `risks: ${fault}`),
+        ...settings.multi_segment
+          .filter((name) => !operations.some(({ path }) => path.includes(`{${name}}`)))
+          .map((name) => `multi_segment: no path has the parameter "${name}"`),
+      ].map((fault) => `upstreams.${this.name}.${fault}`),
     };
   }
 
@@ -128,6 +141,7 @@ export class Service implements DescribedService {
         const bytes = hash('sha256', fetched.bytes);
         if (bytes !== this.#known.bytes)
           await this.#take(readingOf(this.name, this.settings, new Document(address, fetched.bytes)));
+        this.fetched = fetched.bytes;
         this.#known = { ...this.#known, bytes, etag: fetched.etag };
       }
       if (this.#failures > 0) this.#log.info("An upstream's document is back");
@@ -135,11 +149,21 @@ export class Service implements DescribedService {
     } catch (error) {
       if (this.#closing.signal.aborted) return;
       const why = head(messageOf(error), 2000);
+      if (this.#reading === undefined && this.fetched !== undefined) await this.#fallBack(address, this.fetched);
       const effect = this.#reading ? 'The last one stays in force' : 'Its tools are left out until it can';
       if (this.#failures === 0) this.#log.warn({ why }, `An upstream's document cannot be read. ${effect}`);
       if (this.#reading === undefined) this.fault = `the document of ${this.name} cannot be read: ${why}`;
       const pause = FIRST_PAUSE_MS * 2 ** this.#failures++;
       if (pause < refresh * 1000) this.#retry = setTimeout(() => this.#loop?.wake(), pause);
+    }
+  }
+
+  async #fallBack(address: URL, bytes: Uint8Array): Promise<void> {
+    try {
+      await this.#take(readingOf(this.name, this.settings, new Document(address, bytes)));
+    } catch (error) {
+      this.#log.warn({ why: messageOf(error) }, "An upstream's last document does not fit its new settings");
+      this.fetched = undefined;
     }
   }
 

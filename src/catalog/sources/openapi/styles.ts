@@ -3,7 +3,7 @@ import { LongNumber } from '../../../contract/long-number.ts';
 import { isMethodOverride } from '../../../guards/network/guard.ts';
 import { quote } from '../../../base/text/cut.ts';
 import { ToolError } from '../../../sdk/tool-error.ts';
-import { folded, type Style } from './plan.ts';
+import { folded, overlap, type Style } from './plan.ts';
 
 export type Encode = (text: string) => string;
 export type Pair = readonly [name: string, value: string];
@@ -87,7 +87,13 @@ export function pairsOf(all: readonly Styled[], taken: readonly string[], plain:
   return all.flatMap((styled): Pair[] => {
     const { name, value, style, explode, allowReserved, members } = styled;
     const encode = allowReserved && plain === percent ? keepingReserved : plain;
-    if (style === 'deepObject') return deepPairs(name, name, value).map(([key, text]) => [plain(key), encode(text)]);
+    if (style === 'deepObject') {
+      return deepPairs(name, name, value).map(([key, text]) => {
+        const other = taken.find((each) => each !== name && overlap(each, key));
+        if (other !== undefined) throw refusal(name, `would set ${quote(other)}, which is another parameter`);
+        return [plain(key), encode(text)];
+      });
+    }
     if (!explode) return [[plain(name), unexploded(styled, encode)]];
     requireFilled(name, value);
     if (!isJsonObject(value)) return textsOf(styled).map((text) => [plain(name), encode(text)]);

@@ -50,7 +50,8 @@ export function operationEntry(
     inputSchema,
     ...(paths && { paths }),
     version: versionOf(usage.plan),
-    target: usage.plan.server,
+    // The configured query may name an account.
+    target: usage.plan.server + (URL.parse(settings.url ?? '')?.search ?? ''),
     preview: (args, ctx) => client.preview(callable, args, ctx),
     async run(args, ctx): Promise<unknown> {
       const { data, blocks } = await client.call(callable, args, ctx);

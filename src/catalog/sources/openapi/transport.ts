@@ -10,6 +10,8 @@ export interface Outgoing {
   origin: string;
   /** With its query. It goes exactly as it is. */
   path: string;
+  /** The configured query. Each of its pairs is added unless the path has that name, as it may after a redirect. */
+  ownQuery?: string | undefined;
   /** By their names in lower case. */
   headers: Record<string, string>;
   body?: string | Uint8Array | undefined;
@@ -73,7 +75,7 @@ export class Transport {
     await this.#pool?.destroy();
   }
 
-  async #once({ isWrite, maxBytes, headers, ...request }: Outgoing): Promise<Reply> {
+  async #once({ isWrite, maxBytes, headers, ownQuery = '', ...request }: Outgoing): Promise<Reply> {
     const { Agent, Client } = await import('undici');
     // A connection of its own tells whether anything left, and cannot be one that the other side is just closing.
     const own = isWrite ? new Client(request.origin, PATIENT) : undefined;
@@ -83,6 +85,7 @@ export class Transport {
       request.signal.throwIfAborted();
       const sending = (own ?? (this.#pool ??= new Agent(PATIENT))).request({
         ...request,
+        path: withQuery(request.path, ownQuery),
         headers: { ...USUAL_HEADERS, ...headers },
       });
       return await read(await unlessAborted(sending, request.signal), maxBytes);
@@ -92,6 +95,14 @@ export class Transport {
       await own?.destroy();
     }
   }
+}
+
+function withQuery(path: string, own: string): string {
+  const stated = new URLSearchParams(/\?.*/s.exec(path)?.[0]);
+  const added = own
+    .split('&')
+    .filter((pair) => [...new URLSearchParams(pair).keys()].some((name) => !stated.has(name)));
+  return added.length === 0 ? path : `${path}${path.includes('?') ? '&' : '?'}${added.join('&')}`;
 }
 
 /** Node gives no message if each address of a host has refused. */

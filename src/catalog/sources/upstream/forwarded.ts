@@ -1,5 +1,6 @@
 import type { JsonObject } from '../../../contract/fields.ts';
 import { quote } from '../../../base/text/cut.ts';
+import { inAscii } from '../../../base/text/json.ts';
 import { writeExactly } from '../../../base/text/numbers.ts';
 import type { Conversation } from '../../../sdk/context.ts';
 import { ToolError } from '../../../sdk/tool-error.ts';
@@ -32,7 +33,7 @@ export function forwardedHeaders(forward: Forward, ctx: Conversation): Record<st
   return {
     ...(principal !== undefined && { 'Toolbooth-Principal': asUtf8(principal, "The caller's name") }),
     ...(session != null && { 'Toolbooth-Session': asUtf8(session, 'The session id') }),
-    ...(attributes !== undefined && { 'Toolbooth-Attributes': asAsciiJson(attributes) }),
+    ...(attributes !== undefined && { 'Toolbooth-Attributes': inAscii(writeExactly(attributes)) }),
   };
 }
 
@@ -45,9 +46,4 @@ function asUtf8(text: string, what: string): string {
     );
   }
   return Buffer.from(text).toString('latin1');
-}
-
-/** With its escapes, the JSON reads the same whichever encoding the receiver assumes for headers. */
-function asAsciiJson(value: unknown): string {
-  return writeExactly(value).replace(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }

@@ -40,6 +40,10 @@ const UpstreamSchema = closed({
     ),
   ),
   headers: texts('Sent with each request to `url`.'),
+  multi_segment: Type.Array(Type.String({ minLength: 1 }), {
+    default: [],
+    description: "With `openapi`: the path parameters that may hold slashes, such as a file's path.",
+  }),
   oauth: Type.Optional(OAuthSchema),
   forward: Type.Array(oneOf(FORWARDED), { default: [], description: 'What it is told about each call.' }),
   risk: oneOf(RISKS, {
@@ -86,6 +90,7 @@ export function upstreamFaults(name: string, settings: UpstreamSettings, maxTool
     !/^[a-zA-Z_][\w-]{0,31}$/.test(name) &&
       'the name must be up to 32 letters, digits, _ and -, with no digit or - first',
     (command === undefined) !== isOverHttp && 'give either command or url, for an MCP server, or else openapi',
+    openapi === undefined && isSet(settings.multi_segment) && 'multi_segment needs openapi',
     openapi !== undefined && isFetched(openapi) && !URL.canParse(openapi) && 'openapi is not a valid URL',
     openapi !== undefined &&
       [openapi, url].some(hasLogin) &&
