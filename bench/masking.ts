@@ -14,7 +14,7 @@ function customer(n: number): object {
   return { id: n, email, phone: `+1 202 555 ${n}`, note: `Asked that "${email}" be told when order ${n} is sent.` };
 }
 
-/** Each gives one part of a result, and puts the parts together. The last seven are made to be slow. */
+/** Each gives one part of a result, and puts the parts together. The last eight are made to be slow. */
 const RESULTS: Record<string, [part: (n: number) => unknown, whole: (parts: unknown[]) => unknown]> = {
   Records: [customer, (parts) => parts],
   'JSON within text': [customer, (parts) => JSON.stringify(parts)],
@@ -25,6 +25,7 @@ const RESULTS: Record<string, [part: (n: number) => unknown, whole: (parts: unkn
   'Labels on one line': [() => 'email: a, ', (parts) => parts.join('')],
   'Indented lines': [() => `${' '.repeat(3000)}$1,2\n`, (parts) => parts.join('')],
   'Labels in a string that never closes': [() => ':"email=a ', (parts) => parts.join('')],
+  'Wrapped base64': [(n) => btoa(`Line ${n} of a file for c@example.com`.padEnd(45)), (parts) => parts.join('\n')],
   'One long word': [() => 'a'.repeat(64), (parts) => `${parts.join('')} a@b.c`],
   'Values that start alike': [(n) => ({ phone: 'a '.repeat(3 + (n % 20)), note: 'a '.repeat(40) }), (parts) => parts],
 };

@@ -32,6 +32,7 @@ tools: &all ["shop.*", "helpdesk.*", my_orders]
 tool_options:
   - tools: ["shop.*", my_orders]
     bind: { customer_id: attributes.customer }
+    only_if_bound: true # A new operation that takes no customer is not offered.
   - tools: *all
     mask:
       fields: [email, phone]

@@ -84,8 +84,17 @@ export interface Masking {
   learn(data: unknown, presented?: string): void;
 }
 
+/** What `tool_options` adds to a tool. */
+interface Options {
+  readonly binding?: Binding | undefined;
+  readonly mask?: ResultMask | undefined;
+  /** The bound names that it has no argument for, and so is not confined by. */
+  readonly unbound?: readonly string[];
+  readonly whyWithdrawn?: string | undefined;
+}
+
 /** A checked tool, with its defaults filled in. */
-export interface CatalogTool {
+export interface CatalogTool extends Options {
   readonly definition: Definition;
   readonly executor: Executor;
   readonly name: string;
@@ -108,16 +117,10 @@ export interface CatalogTool {
   readonly place: string | undefined;
   /** It only fetches what another call of its caller gave. So a caller has it without naming it, and it is never held. */
   readonly isCompanion: boolean;
-  readonly binding?: Binding | undefined;
-  readonly mask?: ResultMask | undefined;
 }
 
 /** The same tool, with the same fingerprint. Admission checks the binding of a held call by itself. */
-export function withOptions(
-  tool: CatalogTool,
-  binding: Binding | undefined,
-  mask: ResultMask | undefined,
-): CatalogTool {
+export function withOptions(tool: CatalogTool, options: Options): CatalogTool {
   const { definition, executor, name, category, aliases, usualRisk, origin, place, isCompanion } = tool;
   return {
     definition,
@@ -129,9 +132,8 @@ export function withOptions(
     origin,
     place,
     isCompanion,
-    binding,
-    mask,
-    arguments: binding?.schema ?? tool.arguments,
+    ...options,
+    arguments: options.binding?.schema ?? tool.arguments,
     fingerprintsFor: tool.fingerprintsFor,
     get fingerprints(): readonly string[] {
       return tool.fingerprints;
@@ -288,7 +290,8 @@ export function instructionsFor(tools: readonly CatalogTool[]): string | undefin
 }
 
 /** Why the tool cannot be used now, or undefined if it can. */
-export function whyUnavailable({ definition }: CatalogTool): string | undefined {
+export function whyUnavailable({ definition, whyWithdrawn }: CatalogTool): string | undefined {
+  if (whyWithdrawn !== undefined) return whyWithdrawn;
   let answer: unknown = definition.available ?? true;
   try {
     if (typeof definition.available === 'function') answer = definition.available();
@@ -331,4 +334,9 @@ function typeName(shapes: readonly Shape[]): string {
   types.delete('null');
   if (types.has('number')) types.delete('integer');
   return types.size === 1 ? [...types].join() : 'any';
+}
+
+/** The tools among these that a `bind` selects and cannot confine, each with the names that it lacks. */
+export function unconfinedIn(tools: readonly CatalogTool[]): string[] {
+  return tools.flatMap(({ name, unbound = [] }) => (unbound.length > 0 ? `${name} (${unbound.join(', ')})` : []));
 }

@@ -67,6 +67,7 @@ function startOf(document: Document, openapi: string): Start {
     upstream: name,
     url: isImplied ? undefined : new URL(server ?? 'https://example.com'),
     configured: { header: Object.keys(signIn.headers ?? {}), query: [], cookie: [] },
+    multiSegment: [],
   });
   const leftOut = operations.filter(({ usage }) => typeof usage === 'string').length;
   const made = `It makes ${counted(operations.length - leftOut, 'tool')}${server ? `, whose requests go to ${server}` : ''}.`;

@@ -11,7 +11,8 @@ import { StartupError } from '../contract/errors.ts';
 import { Bridge, type Remote } from '../mcp/bridge.ts';
 import { mcpServers } from '../mcp/server.ts';
 import { withMarks } from '../catalog/sources/mcp-client.ts';
-import { unmarkText } from '../base/text/numbers.ts';
+import { inAscii } from '../base/text/json.ts';
+import { unmarkText, writeExactly } from '../base/text/numbers.ts';
 import { findLocal, isDataDirInUse, type Local, neighbourOnPort, overLoopback } from './local.ts';
 import type { Serving } from './serve.ts';
 import { namesWorkspace, runningConfig } from './settings.ts';
@@ -20,6 +21,7 @@ export interface McpFlags extends Flags {
   server?: string;
   key?: string;
   session?: string;
+  attributes?: string;
   view?: string;
 }
 
@@ -34,6 +36,7 @@ export async function speakMcp(flags: McpFlags): Promise<void> {
   const server = flags.server || env.TOOLBOOTH_URL;
   if (server && !/^https?:\/\//.test(server)) throw new StartupError('--server must start with http:// or https://.');
   const stated = flags.key || env.TOOLBOOTH_KEY;
+  const framing = await framingOf(flags);
   let own: Serving | undefined;
 
   async function findOrStart(config: Config, mayStart = true): Promise<Local> {
@@ -67,7 +70,7 @@ export async function speakMcp(flags: McpFlags): Promise<void> {
   }
 
   async function locate(mayStart: boolean): Promise<Remote> {
-    if (server) return { url: server, headers: headersOf(stated, flags.session) };
+    if (server) return { url: server, headers: headersOf(stated, framing) };
     const config = runningConfig(flags);
     const { url, workspace, file, profile } = await findOrStart(config, mayStart);
     if (namesWorkspace(flags) && (workspace === undefined || canonical(workspace) !== canonical(config.workspace))) {
@@ -88,7 +91,7 @@ export async function speakMcp(flags: McpFlags): Promise<void> {
     // Never the admin key, which could approve. A key from the data directory goes only to that directory's server.
     const found =
       workspace && standardKeys(env, own?.dataDir ?? config.data_dir).find(({ role }) => role === 'agent')?.key;
-    return { url, headers: headersOf(stated || found, flags.session) };
+    return { url, headers: headersOf(stated || found, framing) };
   }
 
   const bridge = new Bridge(() => locate(true), flags.view);
@@ -113,11 +116,17 @@ export async function speakMcp(flags: McpFlags): Promise<void> {
   await Promise.race([finished(stdin), finished(stdout)]).then(leave, leave);
 }
 
-function headersOf(key: string | undefined, session: string | undefined): Record<string, string> {
+async function framingOf({ session, attributes }: McpFlags): Promise<Record<string, string>> {
+  if (attributes === '-') throw new StartupError('--attributes cannot come from stdin, which carries the protocol.');
+  const given = attributes && (await (await import('./tools/arguments.ts')).objectFrom('--attributes', attributes));
   return {
-    ...(key && { authorization: `Bearer ${key.trim()}` }),
     ...(session && { 'toolbooth-session': Buffer.from(session).toString('latin1') }),
+    ...(given && { 'toolbooth-attributes': inAscii(writeExactly(given)) }),
   };
+}
+
+function headersOf(key: string | undefined, framing: Record<string, string>): Record<string, string> {
+  return { ...(key && { authorization: `Bearer ${key.trim()}` }), ...framing };
 }
 
 /** From here on, whatever else writes to stdout, such as a tool's `console.log`, goes to stderr. */

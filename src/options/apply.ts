@@ -10,6 +10,7 @@ import type { ToolOption } from './settings.ts';
 interface Compiled {
   selects: (tool: CatalogTool) => boolean;
   binds: Bind[];
+  onlyIfBound: boolean;
   mask: MaskRules | undefined;
 }
 
@@ -30,7 +31,14 @@ export async function applyToolOptions(
     const [rules, key] = [own.flatMap(({ mask }) => mask ?? []), own.map((each) => compiled.indexOf(each)).join()];
     if (rules.length > 0 && !masks.has(key)) masks.set(key, resultMask(rules));
     const binds = own.flatMap((each) => each.binds);
-    return withOptions(tool, binds.length > 0 ? bindingOf(tool, binds, faults) : undefined, masks.get(key));
+    const lacking = binds.filter(({ name }) => placesOf(tool, name).length === 0);
+    const needed = lacking.find((bind) => own.some((each) => each.onlyIfBound && each.binds.includes(bind)));
+    return withOptions(tool, {
+      binding: binds.length > 0 ? bindingOf(tool, binds, faults) : undefined,
+      mask: masks.get(key),
+      unbound: lacking.map(({ name }) => name),
+      whyWithdrawn: needed && `it lacks the argument of ${needed.where}, and only_if_bound is set`,
+    });
   });
   if (faults.length > 0) throw refuseToStart('The tool options have faults', [...new Set(faults)]);
   return applied;
@@ -38,7 +46,7 @@ export async function applyToolOptions(
 
 async function compile(
   where: string,
-  { tools: selectors, bind = {}, mask }: ToolOption,
+  { tools: selectors, bind = {}, only_if_bound: onlyIfBound, mask }: ToolOption,
   tools: readonly CatalogTool[],
   absent: readonly UnlistedTools[],
   faults: string[],
@@ -53,6 +61,7 @@ async function compile(
   if (own.length === 0 && isKnown && selected.length === 0) own.push(`${where}.tools: together they select no tool`);
   const checksNames = isKnown && own.length === 0;
   if (Object.keys(bind).length === 0 && mask === undefined) own.push(`${where}: give bind or mask`);
+  if (Object.keys(bind).length === 0 && onlyIfBound) own.push(`${where}.only_if_bound: needs bind`);
 
   const binds: Bind[] = [];
   for (const [name, source] of Object.entries(bind)) {
@@ -69,5 +78,5 @@ async function compile(
   }
   const rules = mask && compileMask(mask, (fault) => own.push(`${where}.mask${fault}`));
   faults.push(...own);
-  return { selects, binds, mask: rules };
+  return { selects, binds, onlyIfBound, mask: rules };
 }

@@ -24,6 +24,10 @@ const ToolOptionSchema = closed({
       description: 'Arguments that the model neither sees nor sets, each with the CEL expression that fills it.',
     }),
   ),
+  only_if_bound: Type.Boolean({
+    default: false,
+    description: 'Withdraws each selected tool that lacks one of the arguments in `bind`.',
+  }),
   mask: Type.Optional(MaskSchema),
 });
 export type ToolOption = Static<typeof ToolOptionSchema>;

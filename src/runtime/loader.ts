@@ -7,6 +7,7 @@ import { Scrubber, type Secret } from '../base/text/scrubber.ts';
 import { WorkerPool } from '../base/workers.ts';
 import type { Runtime } from '../calls/replica.ts';
 import { Catalog } from '../catalog/catalog.ts';
+import { unconfinedIn } from '../catalog/entry.ts';
 import { absentListing, type Listing, listingOf, type Source } from '../catalog/sources/upstream/listing.ts';
 import type { Listed } from '../catalog/sources/upstream/tool.ts';
 import { credentialsOf } from '../config/credentials.ts';
@@ -167,6 +168,12 @@ export class RuntimeLoader {
         .map(({ fault }) => fault);
     refuseIfAny('The list of tools has faults', clashes(false));
     if (catalog.clashes.length > 0) this.log.warn({ faults: clashes(true) }, 'Some upstream tools are left out');
+    const unconfined = config.tool_options.length > 0 ? unconfinedIn(catalog.all.list()) : [];
+    if (unconfined.length > 0)
+      this.log.warn(
+        { count: unconfined.length, tools: unconfined.slice(0, 20) },
+        'Some tools lack a bound argument, so it does not confine them',
+      );
     const plans = await planWorkflows(catalog);
 
     const lists = listings.map(

@@ -35,7 +35,7 @@ test.for(['legacy', { pin: '2026-07-28' }])(
     const { client, call } = await overStdio(
       server.site.root,
       { TOOLBOOTH_KEY: KEYS.rival },
-      ['--server', server.url, '--session', 'é'],
+      ['--server', server.url, '--session', 'é', '--attributes', '{"customer":"ü"}'],
       mode,
     );
     expect((await client.listTools()).tools.map(({ name }) => name)).toContain('read_file');
@@ -43,6 +43,7 @@ test.for(['legacy', { pin: '2026-07-28' }])(
     expect(await server.auditor.outcome(callOf(result).id)).toMatchObject({
       principal: 'rival',
       session_id: 'é',
+      attributes: { customer: 'ü' },
       output: textOf(result),
     });
     await expect(call('nothing')).rejects.toMatchObject({ code: -32602 });

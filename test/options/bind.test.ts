@@ -4,6 +4,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
+import { unconfinedIn } from '../../src/catalog/entry.ts';
 import { defineWorkflow, Type } from '../../src/sdk/index.ts';
 import { KEYS } from '../support/api.ts';
 import { later, scratchFolder } from '../support/cleanup.ts';
@@ -214,6 +215,27 @@ test('a path binds a member of an argument, and no other of that name', async ()
   expect(transfer.runs).toEqual([{ from: { customer_id: 7 }, to }]);
   const { properties } = (await bot.get('/tools/transfer')).body.json_schema;
   expect([properties.from.properties, Object.keys(properties.to.properties)]).toEqual([{}, ['customer_id']]);
+});
+
+test('a selected tool that lacks the argument is reported, and only_if_bound withdraws it', async () => {
+  const tools = [tool('everyone')];
+  const config = (more = {}) => ({ tool_options: [{ tools: ['general.*'], bind: BIND, ...more }] });
+  const [open, closed] = [
+    await shop({ tools, config: config() }),
+    await shop({ tools, config: config({ only_if_bound: true }) }),
+  ];
+  expect([open, closed].map(({ app }) => unconfinedIn(app.replica.runtimes.current.catalog.all.list()))).toEqual([
+    ['everyone (customer_id)'],
+    [],
+  ]);
+  expect([
+    (await open.bot.call('everyone')).success,
+    (await closed.bot.call('refund', { amount: 1 }, as(7))).success,
+  ]).toEqual([true, true]);
+  expect(await closed.bot.call('everyone')).toMatchObject({
+    error_code: 'tool_unavailable',
+    output: expect.stringContaining('only_if_bound'),
+  });
 });
 
 test('a built-in tool can be bound to a fixed text or to the session', async () => {

@@ -138,6 +138,18 @@ test.for([
   expect(begin().text(text)).toBe(masked);
 });
 
+test.for([
+  [
+    '{"body":"Hi\\nc1@example.com","from":"\\u003cc1@example.com\\u003e"}',
+    '{"body":"Hi\\n[masked]","from":"\\u003c[masked]\\u003e"}',
+  ],
+  ['Write to c1@exam=\r\nple.com today', 'Write to [masked] today'],
+  [`{"content":"${btoa(`${'x '.repeat(40)}<c1@example.com>`).replace(/.{60}/, '$&\\n')}"}`, '{"content":"[masked]"}'],
+  [`{"content":"${btoa('Nothing to hide in this file.')}","sha":"3f2a9c4e1b773f2a9c4e1b773f2a9c4e1b77"}`],
+])('a pattern sees through encodings, and leaves them whole: %j', ([text, masked = text]) => {
+  expect(begin({ patterns: ['[\\w.]+@\\w+\\.com'] }).text(text)).toBe(masked);
+});
+
 async function masking(tools, config = {}, mask = MASK) {
   const server = await startServer({ tools, config: { tool_options: [{ tools: ['general.*'], mask }], ...config } });
   const stored = async () =>

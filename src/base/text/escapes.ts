@@ -13,6 +13,7 @@ export interface Reading {
 const ESCAPE =
   /\\(?:u[\da-f]{4}|x[\da-f]{2}|[^a-z\d\s]|[nrt])|%[cd][\da-f]%[89ab][\da-f]|%e[\da-f](?:%[89ab][\da-f]){2}|%[0-7][\da-f]|&(?:#\d{1,5}|#x[\da-f]{1,4}|[a-z]{2,6});/gi;
 const LINE_BREAK = /\r?\n[ \t]{0,40}/g;
+const SOFT_BREAK = /=\r?\n/g;
 /** A URL in an HTML page in a JSON string has three layers. */
 const MAX_LAYERS = 3;
 
@@ -38,6 +39,11 @@ export function* readingsOf(text: string): Generator<Reading> {
   }
   const joined = rewritten(reading, LINE_BREAK, () => '');
   if (joined !== undefined) yield { ...joined, isJoined: true };
+}
+
+/** A reading without the soft line breaks of quoted-printable mail. Undefined if it has none. */
+export function withoutSoftBreaks(reading: Reading): Reading | undefined {
+  return rewritten(reading, SOFT_BREAK, () => '');
 }
 
 function unescaped(escape: string): string {
@@ -72,6 +78,6 @@ function rewritten(from: Reading, pattern: RegExp, change: (match: string) => st
     return at + (losses[low - 1] ?? 0);
   }
   // What was taken out just after a span is no part of it.
-  const endOf = (end: number): number => (pattern === LINE_BREAK ? placeOf(end - 1) + 1 : placeOf(end));
+  const endOf = (end: number): number => (pattern === ESCAPE ? placeOf(end) : placeOf(end - 1) + 1);
   return { text, originOf: ([start, end]) => from.originOf([placeOf(start), endOf(end)]) };
 }

@@ -138,6 +138,7 @@ function endingOf(call: Invocation, ctx: ToolContext, { data, kept, presented, h
   // Text that had invalid bytes is no more the whole of its file than text that was cut.
   if (ctx.metadata.truncated === true || ctx.metadata.invalid_in !== undefined || call.step?.hasPartialInput)
     ending.outcome.is_partial = true;
+  if (media.length < others.length) ending.outcome.metadata.masked = true;
   if (content !== undefined) ending.outcome.content = [{ type: 'text', text: output }, ...content];
   if (notes.some((note) => note !== CRASHED)) ending.outcome.metadata.truncated = true;
   if (kept.fault !== undefined) return call.fit(ending);

@@ -46,6 +46,7 @@ export function addServerCommands(program: Command): void {
     .option('--server <url>', 'use this server, and start none [TOOLBOOTH_URL]')
     .option('--key <key>', "an agent's key [TOOLBOOTH_KEY]")
     .option('--session <id>', "the conversation's id")
+    .option('--attributes <json>', 'facts for rules and bound arguments, as a JSON object')
     .addOption(
       new Option('--view <view>', 'hierarchical offers one tool for each top category').choices([
         'flat',

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { pino } from 'pino';
-import { type CatalogTool, whyUnavailable } from '../../catalog/entry.ts';
+import { type CatalogTool, unconfinedIn, whyUnavailable } from '../../catalog/entry.ts';
 import type { Config } from '../../config/schema.ts';
 import { messageOf } from '../../contract/errors.ts';
 import { ProcessGuard } from '../../guards/process/guard.ts';
@@ -76,6 +76,20 @@ function findingsOf(upstream: string, tools: readonly CatalogTool[]): Finding[] 
   ];
 }
 
+function bindFindings(tools: readonly CatalogTool[]): Finding[] {
+  const unconfined = unconfinedIn(tools);
+  if (unconfined.length === 0) return [];
+  const names = unconfined.slice(0, MAX_LEFT_OUT).join(', ') + (unconfined.length > MAX_LEFT_OUT ? ' and more' : '');
+  const fix = 'Set only_if_bound to withdraw them, or take those that need no binding out of that entry.';
+  return [
+    warning(
+      'tool_options',
+      `A bound argument is missing from ${counted(unconfined.length, 'tool')}, which it cannot confine: ${names}`,
+      fix,
+    ),
+  ];
+}
+
 /** Starts as `serve` would, but on a database in memory, which tries the modules, policy, workflows, keys and upstreams. */
 export async function checkStart(config: Config): Promise<Finding[]> {
   try {
@@ -83,13 +97,17 @@ export async function checkStart(config: Config): Promise<Finding[]> {
       const { declared, absent, all } = app.replica.runtimes.current.catalog;
       const parts = [counted(config.modules.length, 'module'), counted(config.policy.rules.length, 'rule')];
       const upstreams = Object.entries(config.upstreams).flatMap(([name, { openapi }]) => {
-        const tools = declared.filter(({ origin }) => origin === `upstreams.${name}`);
+        const tools = declared.filter(({ origin, whyWithdrawn }) => origin === `upstreams.${name}` && !whyWithdrawn);
         const down = absent.find(({ category }) => category === name);
         if (down === undefined) return findingsOf(`upstreams.${name}`, tools);
         const fix = `Check its ${openapi ? 'openapi' : 'command'} or url. If it is only slow, raise its start_seconds.`;
         return fault(`upstreams.${name}`, down.why(), fix);
       });
-      return [fine('Tools', `${all.list().length} on offer, with ${parts.join(' and ')}`), ...upstreams];
+      return [
+        fine('Tools', `${all.list().length} on offer, with ${parts.join(' and ')}`),
+        ...upstreams,
+        ...bindFindings(all.list()),
+      ];
     });
   } catch (error) {
     return [fault('Tools', messageOf(error), 'Mend what this names. The server will not start until then.')];

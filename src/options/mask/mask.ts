@@ -1,6 +1,7 @@
+import { isUtf8 } from 'node:buffer';
 import type { RE2JS } from 're2js';
 import { changeJson } from '../../base/text/change-json.ts';
-import { type Reading, readingsOf } from '../../base/text/escapes.ts';
+import { type Reading, readingsOf, withoutSoftBreaks } from '../../base/text/escapes.ts';
 import { compileRe2 } from '../../base/text/re2.ts';
 import { MASKED, type Span } from '../../base/text/spans.ts';
 import type { Masking, ResultMask } from '../../catalog/entry.ts';
@@ -144,7 +145,7 @@ class CallMasking implements Masking {
     return MASKED;
   }
 
-  #masked(text: string): string {
+  #masked(text: string, isDecoded = false): string {
     const layers = readings(text);
     const hidden: Hidden[] = this.#isField ? fieldsIn(text, layers, this.#isField).map((field) => field.hidden) : [];
     for (const { text: read, originOf } of layers) {
@@ -152,9 +153,14 @@ class CallMasking implements Masking {
       this.#values.find(read, hide);
       for (const pattern of this.#patterns) {
         if (!pattern.test(read)) continue;
-        for (const matcher = pattern.matcher(read); matcher.find(); )
-          if (matcher.end() > matcher.start()) hide([matcher.start(), matcher.end()]);
+        for (const matcher = pattern.matcher(read); matcher.find(); ) {
+          const start = afterEscape(read, matcher.start());
+          if (matcher.end() > start) hide([start, matcher.end()]);
+        }
       }
+      // Encoding it again would hide the mask from the check that it is not written back.
+      for (const [span, plain] of isDecoded ? [] : encodedIn(read))
+        if (this.#masked(plain, true) !== plain) hide([afterEscape(read, span[0]), span[1]]);
     }
     if (hidden.length === 0) return text;
     const parts: string[] = [];
@@ -183,8 +189,32 @@ function fieldsIn(text: string, layers: readonly Reading[], isField: IsField): {
   );
 }
 
-/** The text as it is, and then with one layer of the escapes of JSON, URLs and HTML after another undone. */
+/** The text as it is, then with one layer of the escapes of JSON, URLs and HTML after another undone, and last with its mail unwrapped. */
 function readings(text: string): Reading[] {
-  if (!/[\\%&]/.test(text)) return [{ text, originOf: (span) => span }];
-  return [...readingsOf(text)].filter(({ isJoined }) => !isJoined);
+  const layers = /[\\%&]/.test(text)
+    ? [...readingsOf(text)].filter(({ isJoined }) => !isJoined)
+    : [{ text, originOf: (span: Span) => span }];
+  const last = layers.at(-1);
+  const unwrapped = last && /=\r?\n/.test(last.text) && withoutSoftBreaks(last);
+  return unwrapped ? [...layers, unwrapped] : layers;
+}
+
+/** A match that starts in an escape, as with the `n` of `\n`, starts after it. The next layer sees what the escape stands for. */
+function afterEscape(text: string, start: number): number {
+  const from = Math.max(0, start - 5);
+  const slash = text.slice(from, start).lastIndexOf('\\');
+  const [escape = ''] =
+    slash < 0 ? [] : (/^\\(?:u[\da-f]{4}|[nrtbf])/i.exec(text.slice(from + slash, from + slash + 6)) ?? []);
+  return Math.max(start, from + slash + escape.length);
+}
+
+/** Services give a file's content in base64, which may be wrapped. */
+const BASE64 = /(?<![\w+/-])[\w+/-]{16,}(?:(?<=[\w+/-]{60})\r?\n[\w+/-]+){0,100000}={0,2}/g;
+
+/** The parts of a text that are other text in base64, with that. */
+function encodedIn(text: string): [Span, string][] {
+  return Array.from(text.matchAll(BASE64)).flatMap(({ 0: run, index }): [Span, string][] => {
+    const bytes = Buffer.from(run, 'base64');
+    return isUtf8(bytes) ? [[[index, index + run.length], bytes.toString()]] : [];
+  });
 }
