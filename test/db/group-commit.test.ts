@@ -67,30 +67,44 @@ test('a hundred calls that arrive together share two commits', async () => {
   expect(written).toEqual([{ events: 400, commits: 2 }]);
 });
 
+const token = randomUUID();
+const common = { tool_name: 'a', principal: 'bot', attributes: '{}', arguments: '{}', request_metadata: '{}' };
+const start = (key: string, charges?: object[]) => ({
+  call: { ...common, id: randomUUID(), idempotency_key: key, token, lease_seconds: 60, decision: '{}' },
+  charges,
+});
+const finish = ({ call }) => ({ ...storeEnding(success('Done.'), undefined), id: call.id, token });
+const WAITING = `SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'`;
+
 test("a batch that waits for another replica's finish holds no finish of its own, so the two cannot deadlock", async (context) => {
   needsPostgres(context);
   const { db } = await startServer();
-  const token = randomUUID();
-  const common = { tool_name: 'a', principal: 'bot', attributes: '{}', arguments: '{}', request_metadata: '{}' };
-  const start = (key: string) => ({
-    ...common,
-    id: randomUUID(),
-    idempotency_key: key,
-    token,
-    lease_seconds: 60,
-    decision: '{}',
-  });
   const [theirs, ours] = [start('theirs'), start('ours')];
   await startAndFinishCalls(db, [theirs, ours]);
-  const finish = ({ id }) => ({ ...storeEnding(success('Done.'), undefined), id, token });
 
   const { batch } = await db.transaction(async (other) => {
     await startAndFinishCalls(other, [finish(theirs)]);
     const batch = startAndFinishCalls(db.batches, [finish(ours), start('theirs')]);
-    const waiting = `SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'`;
-    await expect.poll(() => db.query(waiting)).toHaveLength(1);
-    await other.query('SELECT FROM calls WHERE id = $1 FOR UPDATE NOWAIT', [ours.id]);
+    await expect.poll(() => db.query(WAITING)).toHaveLength(1);
+    await other.query('SELECT FROM calls WHERE id = $1 FOR UPDATE NOWAIT', [ours.call.id]);
     return { batch };
   });
   expect(await batch).toEqual([expect.any(Date), undefined]);
+});
+
+test("a batch that waits for a call holds no budget's account, which that call's ending may need", async (context) => {
+  needsPostgres(context);
+  const { db } = await startServer();
+  const charges = [{ budget: { id: 'budget day', max: '9', per_seconds: 600 }, per: 'c', cost: '1' }];
+  const first = start('first', charges);
+  await startAndFinishCalls(db, [first]);
+
+  const { batch } = await db.transaction(async (other) => {
+    await other.query('SELECT FROM calls WHERE id = $1 FOR UPDATE', [first.call.id]);
+    const batch = startAndFinishCalls(db.batches, [start('second', charges), finish(first)]);
+    await expect.poll(() => db.query(WAITING)).toHaveLength(1);
+    expect(await other.query('SELECT FROM budget_accounts FOR UPDATE NOWAIT')).toHaveLength(1);
+    return { batch };
+  });
+  expect(await batch).toEqual([expect.any(Date), expect.any(Date)]);
 });
