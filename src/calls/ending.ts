@@ -1,5 +1,5 @@
 import type { Redactor } from '../audit/redact.ts';
-import type { ResultMask } from '../catalog/entry.ts';
+import type { ResultMask } from '../catalog/options.ts';
 import type { Decision } from '../contract/audit.ts';
 import type { EventType } from '../contract/event-types.ts';
 import { type CallStatus, ERROR_STATUS, type ErrorCode } from '../contract/call.ts';

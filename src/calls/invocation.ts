@@ -1,6 +1,7 @@
 import type { Redactor } from '../audit/redact.ts';
 import type { Caller } from '../access/keyring.ts';
-import type { CatalogTool, Masking } from '../catalog/entry.ts';
+import type { CatalogTool } from '../catalog/entry.ts';
+import type { Masking } from '../catalog/options.ts';
 import type { Selection } from '../catalog/selection.ts';
 import type { ErrorCode } from '../contract/call.ts';
 import type { JsonObject } from '../contract/fields.ts';

@@ -10,8 +10,8 @@ import type { JsonObject } from '../contract/fields.ts';
 import type { Risk } from '../contract/risk.ts';
 import { keywordOf, memberShapes, type Shape, shapesOf } from '../schema/shapes.ts';
 import { digest } from '../base/text/json.ts';
-import type { Question } from '../policy/question.ts';
-import { ArgumentSchema, type ReadArguments } from '../sdk/arguments.ts';
+import type { ToolOptions } from './options.ts';
+import { ArgumentSchema } from '../sdk/arguments.ts';
 import type { Definition, Tool } from '../sdk/define-tool.ts';
 import type { Workflow } from '../sdk/define-workflow.ts';
 
@@ -53,48 +53,8 @@ export type Executor =
   /** It waits for another call, so it must not take a slot that that call needs. */
   | { kind: 'wait'; run: MetaTool['run'] };
 
-/** Whose a call is, as a `bind` sees that. */
-type Whose = Pick<Question, 'principal' | 'sessionId' | 'attributes'>;
-
-/** Fills the arguments that `tool_options` binds. */
-export interface Binding {
-  /** The tool's schema, which offers none of them. */
-  schema: ArgumentSchema;
-  /** Reads what a caller sent, which must not set them. `denial` says why there is nothing to fill one with. */
-  read(given: unknown, whose: Whose, maxDepth: number, includeHidden: boolean): ReadArguments | { denial: string };
-  /** Takes whole arguments apart, into the bound ones and the rest. */
-  split(args: JsonObject, maxDepth: number): { set: [name: string, value: unknown][]; rest: unknown };
-  /** Whether stored arguments are bound as they would be now. */
-  holds(args: JsonObject, whose: Whose, maxDepth: number): boolean;
-}
-
-/** Hides what `tool_options` masks in a tool's results. */
-export interface ResultMask {
-  keepsMedia: boolean;
-  begin(): Masking;
-}
-
-/** The masking of one call. It remembers the values of masked fields, and hides them in whatever it is given later. */
-export interface Masking {
-  readonly hasMasked: boolean;
-  /** Takes and gives JSON text. */
-  json(json: string): string;
-  text(text: string): string;
-  /** Remembers the values of the fields in `data`. If `presented` may give them without their names, that includes short ones. */
-  learn(data: unknown, presented?: string): void;
-}
-
-/** What `tool_options` adds to a tool. */
-interface Options {
-  readonly binding?: Binding | undefined;
-  readonly mask?: ResultMask | undefined;
-  /** The bound names that it has no argument for, and so is not confined by. */
-  readonly unbound?: readonly string[];
-  readonly whyWithdrawn?: string | undefined;
-}
-
 /** A checked tool, with its defaults filled in. */
-export interface CatalogTool extends Options {
+export interface CatalogTool extends ToolOptions {
   readonly definition: Definition;
   readonly executor: Executor;
   readonly name: string;
@@ -117,31 +77,6 @@ export interface CatalogTool extends Options {
   readonly place: string | undefined;
   /** It only fetches what another call of its caller gave. So a caller has it without naming it, and it is never held. */
   readonly isCompanion: boolean;
-}
-
-/** The same tool, with the same fingerprint. Admission checks the binding of a held call by itself. */
-export function withOptions(tool: CatalogTool, options: Options): CatalogTool {
-  const { definition, executor, name, category, aliases, usualRisk, origin, place, isCompanion } = tool;
-  return {
-    definition,
-    executor,
-    name,
-    category,
-    aliases,
-    usualRisk,
-    origin,
-    place,
-    isCompanion,
-    ...options,
-    arguments: options.binding?.schema ?? tool.arguments,
-    fingerprintsFor: tool.fingerprintsFor,
-    get fingerprints(): readonly string[] {
-      return tool.fingerprints;
-    },
-    get fingerprint(): string {
-      return tool.fingerprint;
-    },
-  };
 }
 
 /** The tool's examples, as a model would have to write them. */

@@ -1,5 +1,6 @@
 import { suggest } from '../base/text/suggest.ts';
-import { type CatalogTool, type ResultMask, withOptions } from '../catalog/entry.ts';
+import type { CatalogTool } from '../catalog/entry.ts';
+import type { ResultMask, ToolOptions } from '../catalog/options.ts';
 import { messageOf, refuseToStart } from '../contract/errors.ts';
 import { compileExpression } from '../policy/expression.ts';
 import { compileSelectors, selectorFaults, type UnlistedTools } from '../sdk/selector.ts';
@@ -42,6 +43,31 @@ export async function applyToolOptions(
   });
   if (faults.length > 0) throw refuseToStart('The tool options have faults', [...new Set(faults)]);
   return applied;
+}
+
+/** The same tool, with the same fingerprint. Admission checks the binding of a held call by itself. */
+function withOptions(tool: CatalogTool, options: ToolOptions): CatalogTool {
+  const { definition, executor, name, category, aliases, usualRisk, origin, place, isCompanion } = tool;
+  return {
+    definition,
+    executor,
+    name,
+    category,
+    aliases,
+    usualRisk,
+    origin,
+    place,
+    isCompanion,
+    ...options,
+    arguments: options.binding?.schema ?? tool.arguments,
+    fingerprintsFor: tool.fingerprintsFor,
+    get fingerprints(): readonly string[] {
+      return tool.fingerprints;
+    },
+    get fingerprint(): string {
+      return tool.fingerprint;
+    },
+  };
 }
 
 async function compile(

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { head, quote } from '../base/text/cut.ts';
-import type { Binding, CatalogTool } from '../catalog/entry.ts';
+import type { CatalogTool } from '../catalog/entry.ts';
+import type { Binding } from '../catalog/options.ts';
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
 import { Facts } from '../policy/condition.ts';
 import type { Expression } from '../policy/expression.ts';

@@ -150,6 +150,14 @@ test.for([
   expect(begin({ patterns: ['[\\w.]+@\\w+\\.com'] }).text(text)).toBe(masked);
 });
 
+test('a word of many megabytes is read to its end', () => {
+  expect(
+    begin()
+      .text(`${'a'.repeat(2e7)} email=a@b`)
+      .slice(-16),
+  ).toBe('a email=[masked]');
+});
+
 async function masking(tools, config = {}, mask = MASK) {
   const server = await startServer({ tools, config: { tool_options: [{ tools: ['general.*'], mask }], ...config } });
   const stored = async () =>

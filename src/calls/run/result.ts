@@ -6,7 +6,7 @@ import { validatorFor } from '../../schema/validator.ts';
 import { parseJson } from '../../base/text/json.ts';
 import { MASK } from '../../base/text/scrubber.ts';
 import { within } from '../../base/timing/within.ts';
-import type { Masking } from '../../catalog/entry.ts';
+import type { Masking } from '../../catalog/options.ts';
 import { maskedBlocks, withMaskedParts } from './masked.ts';
 import type { ToolContext } from '../../sdk/context.ts';
 import type { Share } from './backlog.ts';

@@ -1,15 +1,15 @@
-import { isUtf8 } from 'node:buffer';
 import type { RE2JS } from 're2js';
 import { changeJson } from '../../base/text/change-json.ts';
-import { type Reading, readingsOf, withoutSoftBreaks } from '../../base/text/escapes.ts';
+import type { Reading } from '../../base/text/escapes.ts';
 import { compileRe2 } from '../../base/text/re2.ts';
 import { MASKED, type Span } from '../../base/text/spans.ts';
-import type { Masking, ResultMask } from '../../catalog/entry.ts';
+import type { Masking, ResultMask } from '../../catalog/options.ts';
 import { messageOf } from '../../contract/errors.ts';
 import { isJsonObject } from '../../contract/fields.ts';
 import { folded } from '../names.ts';
 import type { MaskSettings } from '../settings.ts';
 import { columnsIn } from './columns.ts';
+import { afterEscape, encodedIn, readings } from './encodings.ts';
 import { type IsField, type Labelled, labelledIn, NAMING } from './labelled.ts';
 import { KnownValues } from './values.ts';
 
@@ -175,7 +175,10 @@ class CallMasking implements Masking {
   }
 }
 
-/** The values that a text gives under the names of fields. Each is read in the first layer that shows its name, since undoing its own escapes would move its end. */
+/**
+ * The values that a text gives under the names of fields. Each is read in the first layer that shows its name, since undoing
+ * its own escapes would move its end.
+ */
 function fieldsIn(text: string, layers: readonly Reading[], isField: IsField): { hidden: Hidden; value: string }[] {
   const isTaken = layers.length > 1 ? new Uint8Array(text.length + 1) : undefined;
   return layers.flatMap(({ text: read, originOf }) =>
@@ -187,34 +190,4 @@ function fieldsIn(text: string, layers: readonly Reading[], isField: IsField): {
       return { hidden: [...span, quote] as const, value: readings(read.slice(start, end)).at(-1)?.text ?? '' };
     }),
   );
-}
-
-/** The text as it is, then with one layer of the escapes of JSON, URLs and HTML after another undone, and last with its mail unwrapped. */
-function readings(text: string): Reading[] {
-  const layers = /[\\%&]/.test(text)
-    ? [...readingsOf(text)].filter(({ isJoined }) => !isJoined)
-    : [{ text, originOf: (span: Span) => span }];
-  const last = layers.at(-1);
-  const unwrapped = last && /=\r?\n/.test(last.text) && withoutSoftBreaks(last);
-  return unwrapped ? [...layers, unwrapped] : layers;
-}
-
-/** A match that starts in an escape, as with the `n` of `\n`, starts after it. The next layer sees what the escape stands for. */
-function afterEscape(text: string, start: number): number {
-  const from = Math.max(0, start - 5);
-  const slash = text.slice(from, start).lastIndexOf('\\');
-  const [escape = ''] =
-    slash < 0 ? [] : (/^\\(?:u[\da-f]{4}|[nrtbf])/i.exec(text.slice(from + slash, from + slash + 6)) ?? []);
-  return Math.max(start, from + slash + escape.length);
-}
-
-/** Services give a file's content in base64, which may be wrapped. */
-const BASE64 = /(?<![\w+/-])[\w+/-]{16,}(?:(?<=[\w+/-]{60})\r?\n[\w+/-]+){0,100000}={0,2}/g;
-
-/** The parts of a text that are other text in base64, with that. */
-function encodedIn(text: string): [Span, string][] {
-  return Array.from(text.matchAll(BASE64)).flatMap(({ 0: run, index }): [Span, string][] => {
-    const bytes = Buffer.from(run, 'base64');
-    return isUtf8(bytes) ? [[[index, index + run.length], bytes.toString()]] : [];
-  });
 }
