@@ -221,7 +221,7 @@ test("FastAPI's optional parameters and bodies are plain arguments", async () =>
   expect(schema).toEqual({
     ...object({
       limit: { type: 'integer', title: 'Limit' },
-      text: { ...STRING, description: '(required if any property of the body is given)' },
+      text: { ...STRING, description: '(required, unless the request is to carry no data at all)' },
       tag: orNull(STRING),
     }),
     additionalProperties: false,
