@@ -178,8 +178,9 @@ test("in a host's server, clients that stall are dropped, and those that are slo
   ];
   const ports = await Promise.all(stalled.map(({ socket }) => once(socket, 'connect').then(() => socket.localPort)));
   await slowReader.begun;
-  // At this pace Node itself sees no progress for seconds, because the system's send buffer is so large.
-  const pace = process.platform === 'linux' ? 16 * 1024 : 128 * 1024;
+  // At this pace Node itself sees no progress for over a second, because the system's send buffer is so large. At a much lower
+  // one, a busy machine would not reopen the receive window in that time, and no server could tell the reader from a stalled one.
+  const pace = process.platform === 'linux' ? 40 * 1024 : 128 * 1024;
   let taken = '';
   for (let round = 0; round < 40 || !ports.every((port) => dropped.has(port)); round++) {
     taken += slowReader.socket.read(pace) ?? '';
