@@ -31,6 +31,19 @@ describe('in data', () => {
     });
   });
 
+  test('a name covers those that end with it', () => {
+    const names = ['billing_email', 'customerEmail', 'Work E-mail', 'emailAddress', 'emails', 'home_phone_number_2'];
+    for (const name of names) {
+      expect(inData({ [name]: 'x' })).toEqual({ [name]: '[masked]' });
+      expect(begin().text(`id,${name}\n7,x\n`)).toBe(`id,${name}\n7,[masked]\n`);
+    }
+    expect(begin().text('billing_email\nx\n')).toBe('billing_email\n[masked]\n');
+    const others = { microphone: 'x', phone_kind: 'x' };
+    expect(inData(others)).toEqual(others);
+    for (const prose of ['Confirm your email\nWe sent a link.\n', 'Well, he asked for my phone\nNo, I said\n'])
+      expect(begin().text(prose)).toBe(prose);
+  });
+
   test('its value is hidden where it is repeated, unless it is short', () => {
     const data = {
       link: 'https://h.test/?to=c1%40example.com',

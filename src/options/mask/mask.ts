@@ -2,6 +2,7 @@ import type { RE2JS } from 're2js';
 import { changeJson } from '../../base/text/change-json.ts';
 import type { Reading } from '../../base/text/escapes.ts';
 import { compileRe2 } from '../../base/text/re2.ts';
+import { wordsOf } from '../../base/text/secret-signs.ts';
 import { MASKED, type Span } from '../../base/text/spans.ts';
 import type { Masking, ResultMask } from '../../catalog/options.ts';
 import { messageOf } from '../../contract/errors.ts';
@@ -24,6 +25,8 @@ export interface MaskRules {
 /** A shorter value, such as an age or a state, would be met by chance in the rest of the result. */
 const SHORTEST_TELLING = 6;
 const MAX_REMEMBERED_NAMES = 10_000;
+/** Several cells of a row, or a sentence such as `Confirm your email`. */
+const NO_NAME = /[,;|\t]|\S (?:your|my|our|an?|the|by) |^\s*(?:\S+ +){4}\S/i;
 
 /** `report` is told each fault, after the path that it has within the settings. */
 export function compileMask(
@@ -52,14 +55,16 @@ export function compileMask(
 export function resultMask(rules: readonly MaskRules[]): ResultMask {
   const [fields, patterns] = [rules.flatMap((each) => each.fields), rules.flatMap((each) => each.patterns)];
   // A second email is `email2`, and a query that joins two tables calls it `email_2`.
-  const matcher = new RegExp(`^(?:${fields.map((parts) => parts.join('.*')).join('|')})\\d*$`);
+  const matcher = new RegExp(
+    `^(?:${fields.map((parts) => parts.join('.*')).join('|')})(?:number|address)?(?:e?s)?\\d*$`,
+  );
   const known = new Map<string, boolean>();
   function isField(name: string): boolean {
     if (fields.length === 0 || name.length > 100) return false;
     let answer = known.get(name);
     if (answer === undefined) {
       if (known.size >= MAX_REMEMBERED_NAMES) known.clear();
-      known.set(name, (answer = matcher.test(folded(name))));
+      known.set(name, (answer = endingsOf(name).some((ending) => matcher.test(ending))));
     }
     return answer;
   }
@@ -67,6 +72,12 @@ export function resultMask(rules: readonly MaskRules[]): ResultMask {
     keepsMedia: rules.every(({ keepsMedia }) => keepsMedia),
     begin: () => new CallMasking(fields.length > 0 ? isField : undefined, patterns),
   };
+}
+
+/** The folded name, and what is left of it after each word, so that `billing_email` is an email. */
+function endingsOf(name: string): string[] {
+  const words = NO_NAME.test(name) ? [] : wordsOf(name);
+  return [folded(name), ...words.map((_, at) => words.slice(at).join(''))];
 }
 
 /** A part of a text to hide. `quote` goes around the mask, where that keeps JSON valid. */
