@@ -21,7 +21,8 @@ import { type Previewed, showsTheSame } from './preview.ts';
 export type Occasion =
   /** A grant may answer its ask. A trial takes no preview, nor does a call that was allowed and has waited for this replica. */
   | {
-      kind: 'new' | 'trial' | 'handed' /** From a commit that a budget or a rate limit has refused. */;
+      kind: 'new' | 'trial' | 'handed';
+      /** From a commit that a budget or a rate limit has refused. */
       standings?: Standing[] | undefined;
     }
   /** An approver's new arguments, which are always previewed. */

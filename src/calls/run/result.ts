@@ -116,7 +116,7 @@ function endingOf(call: Invocation, ctx: ToolContext, { data, kept, presented, h
   const scrubbed = call.scrubber.text(text);
   const shown = text === kept.json ? scrubbed : (call.masking?.text(scrubbed) ?? scrubbed);
   const others = Array.isArray(presented) ? presented.filter((block) => block.type !== 'text') : [];
-  const media = others.length > 0 ? maskedBlocks(call, others) : others;
+  const media = maskedBlocks(call, others);
   if (media.length < others.length) notes.push(NO_MEDIA);
   if (media.length > 0) {
     const blocks = keep(call, media, limits.data_bytes, 'limits.data_bytes');
