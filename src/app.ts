@@ -10,6 +10,7 @@ import { RefusalCounter } from './audit/refusals.ts';
 import { type Sealer, startSealing } from './audit/sealer.ts';
 import type { Scrubber } from './base/text/scrubber.ts';
 import { within } from './base/timing/within.ts';
+import { Homes } from './calls/homes/homes.ts';
 import { Pipeline } from './calls/pipeline.ts';
 import { Places } from './calls/places.ts';
 import { type Replica, Runtimes } from './calls/replica.ts';
@@ -29,6 +30,7 @@ import { startRetention } from './retention.ts';
 import { Fleet } from './runtime/fleet.ts';
 import { RuntimeLoader } from './runtime/loader.ts';
 import { type Deliveries, Reloader, recordLoad } from './runtime/reloader.ts';
+import { storeOf } from './runtime/sites.ts';
 import { Counter } from './stats/counter.ts';
 import type { Metrics } from './stats/metrics.ts';
 import { startWorkflows } from './workflows/loop.ts';
@@ -119,8 +121,12 @@ async function assemble(
   const refusals = new RefusalCounter(db, config.audit.summary_seconds, log);
   atClose(() => refusals.stop());
   await recordLoad(db, first);
-  const places = await Places.start({ db, log, wakeups, settings }, first.runtime.workspace.root, config.files.shared);
+  const { sites } = first.runtime;
+  const places = new Places({ db, log, wakeups, settings }, config.files.shared);
   atClose(() => places.stop());
+  await places.claim(sites.roots);
+  const homes = await Homes.start({ db, log, places, sites, store: storeOf(config), settings: config });
+  atClose(() => homes.stop());
 
   const runtimes = new Runtimes(first.runtime);
   const reads = callReads(db);
@@ -131,6 +137,7 @@ async function assemble(
     runtimes,
     access,
     places,
+    homes,
     log,
     newId: callIds(),
     limits,

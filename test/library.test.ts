@@ -110,7 +110,7 @@ describe('as a library', () => {
     const names = (principal) => booth.schemas('openai', { principal }).functions.map(({ name }) => name);
     expect([names('narrow'), names({ name: 'a', tools: ['re*'] }), names({ name: 'a', tools: [] })]).toEqual([
       ['calculate', 'read_result'],
-      ['read_file', 'read_pdf', 'read_result', 'refund', 'wait_for_call'],
+      ['read_file', 'read_pdf', 'read_process', 'read_result', 'refund', 'wait_for_call'],
       [],
     ]);
     delete booth.schemas('mcp').tools[0].inputSchema.properties;

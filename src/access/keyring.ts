@@ -62,7 +62,7 @@ export class Keyring {
   ) {
     this.#readToken = readToken;
     this.#created = created;
-    const keys = [
+    const keys: (KeySettings & { where: string })[] = [
       ...standard.map(({ role, key }) => ({ where: `the ${role} key`, key, name: role, roles: [role], groups: [] })),
       ...configured.map((settings, at) => ({ where: `auth.keys[${at}]`, ...settings })),
     ];
@@ -70,6 +70,10 @@ export class Keyring {
     for (const { where, key, ...principal } of keys) {
       const first = keys.find((other) => other.key === key)?.where;
       if (first !== where) faults.push(`${where}: has the same secret as ${first}`);
+      // Keys of one name share their calls and grants, which hold for one place.
+      const twin = keys.find((other) => other.name === principal.name);
+      if (twin && (twin.workspace !== principal.workspace || twin.drafts !== principal.drafts))
+        faults.push(`${where}: has the name of ${twin.where}, so it needs the same workspace and drafts`);
       if (isReservedName(principal.name)) faults.push(`${where}.name: "anonymous" is kept for local mode`);
       this.#callers.set(credentialOf(key), { principal, credential: credentialOf(key) });
     }

@@ -12,6 +12,13 @@ const KeySchema = closed({
   name,
   key: Type.String({ pattern: KEY_PATTERN, description: 'The secret, best written as `${NAME}`.' }),
   ...rights,
+  workspace: Type.Optional(
+    Type.String({
+      minLength: 1,
+      description: "The folder that its calls work in, in the place of the server's `workspace`.",
+    }),
+  ),
+  drafts: Type.Optional(Type.Boolean({ description: 'Replaces `drafts.enabled` for its calls.' })),
 });
 export type KeySettings = Static<typeof KeySchema>;
 

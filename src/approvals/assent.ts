@@ -54,6 +54,12 @@ export async function prepareAssent(
       'A call that needs a quorum or a group cannot be remembered. Nothing was decided.',
     );
   }
+  if (remember && held?.hold.preview?.draft) {
+    throw new RequestError(
+      'invalid_request',
+      'What this call does depends on the draft, so it cannot be remembered. Nothing was decided.',
+    );
+  }
   const hasSecrets = edit ? edit.stored.new_exact !== undefined : !isDeepStrictEqual(held?.args, row.arguments);
   if (remember?.scope === 'arguments' && hasSecrets) {
     throw new RequestError(

@@ -1,4 +1,5 @@
 import { idBefore } from '../calls/store/id.ts';
+import type { Principal } from '../contract/principal.ts';
 import type { Runtime } from '../calls/replica.ts';
 import type { Queryable } from '../db/database.ts';
 import type { Hold } from '../calls/store/parked.ts';
@@ -52,7 +53,7 @@ export async function replayPolicy(
   request: ReplayRequest,
   signal: AbortSignal,
 ): Promise<Replay> {
-  const { catalog, keyring, workspace } = runtime;
+  const { catalog, keyring, sites } = runtime;
   const settings = orRefuse(drafts.normalise(request.policy, { maxDepth: 64, anyCase: true }), 'policy');
   const draft = await createPolicy(
     settings,
@@ -75,9 +76,11 @@ export async function replayPolicy(
       const [tool, said] = [catalog.all.find(call.tool_name), decided.get(call.id)];
       if (tool === undefined || said === undefined) continue;
       const { id, tool_name, arguments: args, session_id: sessionId, attributes, risk, created_at: now } = call;
-      const principal = keyring.byName(call.principal)?.principal ??
+      const principal: Principal = keyring.byName(call.principal)?.principal ??
         call.hold?.principal ?? { name: call.principal, roles: ['agent'], groups: [] };
       const { paths } = tool.definition;
+      const { workspace } =
+        principal.workspace && sites.has(principal.workspace) ? sites.of(principal.workspace) : sites.main;
       const spellings = paths && (await spellingsOf(workspace, paths, objectOf(args)));
       const question = { tool, args, spellings, sessionId, attributes, principal, risk, riskReason: undefined, now };
       const verdict = spend(ledger, draft.decide(question), call, said);

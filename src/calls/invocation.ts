@@ -16,6 +16,7 @@ import { isToolError } from '../sdk/tool-error.ts';
 import { Deadline } from './run/deadline.ts';
 import { type Ending, failure, markAsMasked } from './ending.ts';
 import type { Audience } from './admit/gate.ts';
+import { Whereabouts } from './homes/whereabouts.ts';
 import { fitOutput } from './run/long-output.ts';
 import { readArguments } from './store/row.ts';
 import type { Replica, Runtime } from './replica.ts';
@@ -43,6 +44,8 @@ export interface Invoked {
   source?: Source | undefined;
   /** The caller's tools at the door that it came through. */
   selection?: Selection;
+  /** Present if it was parked. */
+  parked?: Pick<ParkedContext, 'site'>;
 }
 
 /** A valid call to a tool: what its hooks and its handler are given, and how their words are made safe to keep. */
@@ -69,6 +72,7 @@ export class Invocation {
   readonly replica: Replica;
   /** The runtime that its tool comes from. */
   readonly runtime: Runtime;
+  readonly where: Whereabouts;
   /** Through its context, its tool has sent a write that was not refused, or has run a program that could change things. */
   hasReachedOut = false;
   readonly #invoked: Invoked;
@@ -96,6 +100,7 @@ export class Invocation {
     this.replica = replica;
     this.runtime = runtime;
     this.#invoked = call;
+    this.where = new Whereabouts(this, call.parked);
   }
 
   get selection(): Selection {
@@ -122,15 +127,17 @@ export class Invocation {
     return this.#log;
   }
 
-  /** Where it must run. Undefined if any replica will do. */
-  get place(): string | undefined {
-    return this.tool.place;
-  }
-
   /** What another replica, or this one later, needs in order to pick the call up. */
   parking(previewFingerprint?: string): Parking {
-    const { tool, caller, principal, source, step, place } = this;
-    const context: ParkedContext = { principal, source, step, preview_fingerprint: previewFingerprint };
+    const { tool, caller, principal, source, step } = this;
+    const { workspacePlace: place, siteName: site } = this.where;
+    const context: ParkedContext = {
+      principal,
+      source,
+      step,
+      site,
+      preview_fingerprint: previewFingerprint,
+    };
     const [fingerprint] = tool.fingerprintsFor(this.args);
     return {
       tool_fingerprint: fingerprint,
@@ -174,7 +181,8 @@ export class Invocation {
 
   spawn(program: string, args: readonly string[], options: SpawnOptions, stop: AbortSignal): Promise<Spawned> {
     if (options.write || options.network) this.hasReachedOut = true;
-    return this.runtime.processes.spawn(program, args, options, stop);
+    const { processes, surroundings } = this.where.site;
+    return processes.spawn(program, args, options, stop, surroundings);
   }
 
   /** Text that the tool gave, as it may be stored and shown. */
@@ -224,5 +232,18 @@ export function resumed(replica: Replica, runtime: Runtime, parked: ParkedCall):
   const { principal, source, step } = parked.context;
   const tool = runtime.catalog.findSame(parked.tool_name, parked.tool_fingerprint);
   const caller = { credential, principal };
-  return tool && new Invocation(replica, runtime, { id, tool, args, caller, sessionId, attributes, source, step });
+  return (
+    tool &&
+    new Invocation(replica, runtime, {
+      id,
+      tool,
+      args,
+      caller,
+      sessionId,
+      attributes,
+      source,
+      step,
+      parked: parked.context,
+    })
+  );
 }

@@ -10,10 +10,10 @@ import type { LimitSettings } from '../contract/settings.ts';
 import type { Database } from '../db/database.ts';
 import type { Wakeups } from '../db/wakeups.ts';
 import type { NetworkGuard } from '../guards/network/guard.ts';
-import type { ProcessGuard } from '../guards/process/guard.ts';
-import type { WorkspaceGuard } from '../guards/workspace/guard.ts';
+import type { Sites } from '../guards/sites.ts';
 import type { Policy } from '../policy/policy.ts';
 import type { Plan } from '../workflows/plan.ts';
+import type { Homes } from './homes/homes.ts';
 import type { Places } from './places.ts';
 import type { CallSettings } from './settings.ts';
 import type { CallReads } from './store/read.ts';
@@ -27,8 +27,7 @@ export interface Runtime {
   readonly policy: Policy;
   readonly keyring: Keyring;
   readonly plans: ReadonlyMap<CatalogTool, Plan>;
-  readonly workspace: WorkspaceGuard;
-  readonly processes: ProcessGuard;
+  readonly sites: Sites;
   readonly network: NetworkGuard;
   /** These two know every credential that has been configured since the start. */
   readonly scrubber: Scrubber;
@@ -43,6 +42,7 @@ export interface Replica {
   readonly runtimes: Runtimes;
   readonly access: AccessSnapshot;
   readonly places: Places;
+  readonly homes: Homes;
   readonly log: Logger;
   readonly newId: () => string;
   readonly limits: LimitSettings;

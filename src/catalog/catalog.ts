@@ -19,6 +19,8 @@ export interface CatalogOptions {
   absent: readonly AbsentServer[];
   /** Selectors for what the server offers at all. */
   offered: readonly string[];
+  /** Whether a caller has drafts unless its key says, and whether any caller has. */
+  drafts: Record<'usually' | 'ever', boolean>;
   /** Whether policy could hold a call to the tool. */
   mayHold: (tool: CatalogTool, preset: Preset | undefined) => boolean;
 }
@@ -40,7 +42,7 @@ export class Catalog {
   readonly #options: CatalogOptions;
   readonly #isOffered: (tool: Selectable) => boolean;
   readonly #shelf: Shelf;
-  readonly #selections = new WeakMap<readonly string[], Map<Preset | undefined, Selection>>();
+  readonly #selections = new WeakMap<readonly string[], Map<string | undefined, Selection>>();
   readonly #alike = new LRUCache<string, Selection>({ max: 100 });
 
   constructor(options: CatalogOptions) {
@@ -68,30 +70,34 @@ export class Catalog {
   selectionOf({
     tools: selectors = EVERY_TOOL,
     preset,
-  }: Pick<Principal, 'preset'> & { tools?: readonly string[] }): Selection {
-    const byPreset = this.#selections.get(selectors) ?? new Map<Preset | undefined, Selection>();
-    let selection = byPreset.get(preset);
+    drafts = this.#options.drafts.usually,
+  }: Pick<Principal, 'preset' | 'drafts'> & { tools?: readonly string[] }): Selection {
+    const byPreset = this.#selections.get(selectors) ?? new Map<string | undefined, Selection>();
+    const manner = drafts ? `${preset} drafts` : preset;
+    let selection = byPreset.get(manner);
     if (selection === undefined) {
       // A host application states its principals anew for each request.
-      const key = JSON.stringify([selectors, preset]);
-      selection = this.#alike.get(key) ?? this.#select(selectors, preset);
+      const key = JSON.stringify([selectors, manner]);
+      selection = this.#alike.get(key) ?? this.#select(selectors, preset, drafts);
       this.#alike.set(key, selection);
-      this.#selections.set(selectors, byPreset.set(preset, selection));
+      this.#selections.set(selectors, byPreset.set(manner, selection));
     }
     return selection;
   }
 
   /** A caller with any tool also gets `read_result`, and one whose calls can be held gets `wait_for_call`, unless it excludes them. */
-  #select(selectors: readonly string[], preset: Preset | undefined): Selection {
+  #select(selectors: readonly string[], preset: Preset | undefined, drafts: boolean): Selection {
     const shelf = this.#shelf;
     const isOwn = selectors === EVERY_TOOL ? (): boolean => true : compileSelectors(selectors);
-    const needs = ({ executor }: CatalogTool): boolean =>
-      shelf.tools.some(
-        (tool) => !tool.isCompanion && isOwn(tool) && (executor.kind !== 'wait' || this.#options.mayHold(tool, preset)),
-      );
+    const needs = ({ executor, follows }: CatalogTool): boolean =>
+      shelf.tools.some((tool) => {
+        if (follows) return follows(tool) && isOwn(tool);
+        return !tool.isCompanion && has(tool) && (executor.kind !== 'wait' || this.#options.mayHold(tool, preset));
+      });
     const companions = new Map<CatalogTool, boolean>();
     const has = (tool: CatalogTool): boolean => {
-      if (!tool.isCompanion) return isOwn(tool);
+      if (tool.reach === 'draft' && !drafts) return false;
+      if (!tool.isCompanion && !tool.follows) return isOwn(tool);
       const isHad =
         companions.get(tool) ??
         ((isOwn(tool) && this.#isOffered(tool)) || (!isExcluded(tool, selectors) && needs(tool)));
@@ -104,8 +110,12 @@ export class Catalog {
   /** Names clash only among what is offered, so leaving a built-in tool out frees its name. */
   #arrange(): Shelf {
     const byName = new Map<string, CatalogTool>();
+    const { offered, drafts } = this.#options;
+    const isLed = ({ follows }: CatalogTool): boolean =>
+      follows !== undefined && this.declared.some((tool) => follows(tool) && this.#isOffered(tool));
     for (const tool of this.declared) {
-      if (tool.isCompanion ? isExcluded(tool, this.#options.offered) : !this.#isOffered(tool)) continue;
+      if (tool.reach === 'draft' && !drafts.ever) continue;
+      if (tool.isCompanion || isLed(tool) ? isExcluded(tool, offered) : !this.#isOffered(tool)) continue;
       for (const name of [tool.name, ...tool.aliases]) {
         const holder = byName.get(name);
         if (holder === undefined) byName.set(name, tool);

@@ -8,16 +8,12 @@ export interface Declaration {
   origin: string;
   tool: unknown;
   workflow?: Outline;
-  /** It uses this replica's disk, though it declares no `paths`. */
+  /** For a tool that the server has made, and knows to leave the workspace alone: whether it uses this replica's disk. */
   usesDisk?: boolean;
 }
 
 /** Throws unless every one is well formed. A tool that declares `paths` runs where the workspace is. */
-export function declareTools(
-  declarations: readonly Declaration[],
-  check: DeclarationChecker,
-  workspacePlace: string,
-): CatalogTool[] {
+export function declareTools(declarations: readonly Declaration[], check: DeclarationChecker): CatalogTool[] {
   const faults: string[] = [];
   const tools = declarations.flatMap(({ origin, tool: candidate, workflow, usesDisk }) => {
     function refuse(own: readonly string[]): [] {
@@ -32,8 +28,8 @@ export function declareTools(
     }
     const checked = check(candidate);
     if (!checked.ok) return refuse(checked.faults);
-    const place = usesDisk || checked.tool.paths ? workspacePlace : undefined;
-    return functionEntry(checked.tool, checked.inputSchema, origin, place);
+    const reach = checked.tool.paths ? 'files' : usesDisk === undefined ? 'context' : usesDisk ? 'disk' : undefined;
+    return functionEntry(checked.tool, checked.inputSchema, origin, { reach });
   });
   if (faults.length > 0) throw refuseToStart('These tools are not well formed', faults);
   return tools;

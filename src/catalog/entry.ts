@@ -53,8 +53,29 @@ export type Executor =
   /** It waits for another call, so it must not take a slot that that call needs. */
   | { kind: 'wait'; run: MetaTool['run'] };
 
+/** What a tool uses that only some replicas have. */
+export type Reach =
+  /** Files of the server's own, such as a SQLite database. */
+  | 'disk'
+  /** The caller's workspace, or its draft. */
+  | 'files'
+  /** The same, and the session's background commands with their loopback. */
+  | 'commands'
+  /** The draft itself. Only a caller that has drafts is offered such a tool. */
+  | 'draft'
+  /** It may use `ctx.workspace`, and declares no `paths`. It runs where the caller's draft is, and otherwise anywhere. */
+  | 'context';
+
+/** Where a tool runs, and who gets it. */
+export interface Placing {
+  /** Undefined if any replica can run it. */
+  readonly reach?: Reach | undefined;
+  /** A caller that has a tool which passes this test gets this one too, unless it excludes it. */
+  readonly follows?: ((tool: CatalogTool) => boolean) | undefined;
+}
+
 /** A checked tool, with its defaults filled in. */
-export interface CatalogTool extends ToolOptions {
+export interface CatalogTool extends ToolOptions, Placing {
   readonly definition: Definition;
   readonly executor: Executor;
   readonly name: string;
@@ -73,8 +94,6 @@ export interface CatalogTool extends ToolOptions {
   readonly fingerprintsFor: (args: unknown) => readonly [string, ...string[]];
   /** Where it was declared, for messages. */
   readonly origin: string;
-  /** What a replica must have in order to run it. Undefined if any replica can. */
-  readonly place: string | undefined;
   /** It only fetches what another call of its caller gave. So a caller has it without naming it, and it is never held. */
   readonly isCompanion: boolean;
 }
@@ -89,8 +108,22 @@ export function examplesOf({
   );
 }
 
-export function functionEntry(tool: Tool, inputSchema: JsonObject, origin: string, place?: string): CatalogTool {
-  return entry(tool, { kind: 'function', run: (args, ctx) => tool.run(args, ctx) }, inputSchema, { origin, place });
+/** `added` are optional arguments that the tool has gained. They stay out of its fingerprint, so that held calls and grants still hold. */
+export function functionEntry(
+  tool: Tool,
+  inputSchema: JsonObject,
+  origin: string,
+  more: Placing & { added?: readonly string[] | undefined } = {},
+): CatalogTool {
+  const { added = [], ...placing } = more;
+  const properties = Object.entries(objectOf(inputSchema.properties)).filter(([name]) => !added.includes(name));
+  const first = added.length > 0 ? { ...inputSchema, properties: Object.fromEntries(properties) } : inputSchema;
+  const schemas = (): JsonObject[] => [withoutDescriptions(first), first];
+  return entry(tool, { kind: 'function', run: (args, ctx) => tool.run(args, ctx) }, inputSchema, {
+    origin,
+    schemas,
+    ...placing,
+  });
 }
 
 export function workflowEntry(
@@ -116,15 +149,14 @@ export function upstreamEntry(
   tool: Tool,
   inputSchema: JsonObject,
   origin: string,
-  { instructions, fingerprinted, place }: { instructions?: string; fingerprinted: () => JsonObject; place?: string },
+  { instructions, fingerprinted, reach }: { instructions?: string; fingerprinted: () => JsonObject } & Placing,
 ): CatalogTool {
   const executor: Executor = { kind: 'upstream', run: (args, ctx) => tool.run(args, ctx), instructions };
-  return entry(tool, executor, inputSchema, { origin, place, schemas: () => [fingerprinted()] });
+  return entry(tool, executor, inputSchema, { origin, reach, schemas: () => [fingerprinted()] });
 }
 
-interface Particulars {
+interface Particulars extends Placing {
   origin: string;
-  place?: string | undefined;
   isCompanion?: boolean;
   /** The schema as it enters each fingerprint. */
   schemas?: () => JsonObject[];
@@ -138,7 +170,8 @@ function entry(
 ): CatalogTool {
   const {
     origin,
-    place,
+    reach,
+    follows,
     isCompanion = false,
     schemas = () => [withoutDescriptions(inputSchema), inputSchema],
   } = particulars;
@@ -164,7 +197,8 @@ function entry(
     definition,
     executor,
     origin,
-    place,
+    reach,
+    follows,
     isCompanion,
     name,
     category,
@@ -211,7 +245,7 @@ export function isAlwaysSafe({ definition, executor }: CatalogTool): boolean {
   return definition.risk === 'safe' && executor.kind !== 'workflow';
 }
 
-/** What the servers of these tools tell a model, for its system prompt. Undefined if none of them says anything. */
+/** What a model is told about these tools, for its system prompt. Undefined if there is nothing to tell. */
 export function instructionsFor(tools: readonly CatalogTool[]): string | undefined {
   const byServer = new Map(
     tools.flatMap(({ category, executor }) =>
@@ -221,8 +255,19 @@ export function instructionsFor(tools: readonly CatalogTool[]): string | undefin
   const parts = [...byServer].map(
     ([server, text]) => `The server ${server}, whose tools' names start with ${server}_ here, says:\n${text}`,
   );
-  return parts.join('\n\n') || undefined;
+  return [...(tools.some(({ reach }) => reach === 'draft') ? [ABOUT_DRAFTS] : []), ...parts].join('\n\n') || undefined;
 }
+
+const ABOUT_DRAFTS = [
+  'You work in a private draft of the workspace. Every file tool and command sees and changes only that draft, so edit, run',
+  'and test freely: nobody is asked, unless a command needs the network. /tmp and your home last between calls. Start a server',
+  'with execute_shell and background: true. Only your other commands can reach it, as with curl on localhost. Move a folder with',
+  'mv or move_path, since git mv cannot. The user may be working too, so git status can list their changes beside yours:',
+  'leave those alone, and go by draft_status. The user sees none of your work until you call apply_draft. So when the task is',
+  'done, delete your scratch files, check draft_status, and call apply_draft once, with a message. A person then reviews the',
+  'diff, and wait_for_call gives the outcome. Files that git ignores, and commits, are never applied. If a file is reported as',
+  'stale, call discard_draft with its path, and redo that change.',
+].join(' ');
 
 /** Why the tool cannot be used now, or undefined if it can. */
 export function whyUnavailable({ definition, whyWithdrawn }: CatalogTool): string | undefined {

@@ -18,7 +18,8 @@ export function banner(
   const reachable = url.replace(/\/\/(?:0\.0\.0\.0|\[::\])/, '//localhost');
   // Whatever is not a terminal may be a log that others read.
   const admin = isTerminal && keys.find(({ role }) => role === 'admin');
-  const [{ db }, { catalog, keyring, workspace, processes }] = [replica, replica.runtimes.current];
+  const [{ db }, { catalog, keyring, sites }] = [replica, replica.runtimes.current];
+  const { workspace, processes } = sites.main;
   const down = catalog.absent.map(({ category }) => category);
   const rows = [
     ['Storage', db.description],
@@ -32,6 +33,7 @@ export function banner(
         ? 'on (bubblewrap)'
         : `off, so shell commands and Python are rated dangerous: ${processes.whyUnconfined}`,
     ],
+    config.drafts.enabled && ['Drafts', 'on: agents work on private copies, and ask to apply them'],
     [
       'Policy',
       `${config.policy.preset}, with ${counted(config.policy.rules.length, 'rule')}, over ${counted(catalog.all.list().length, 'tool')}`,

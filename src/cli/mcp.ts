@@ -95,12 +95,22 @@ export async function speakMcp(flags: McpFlags): Promise<void> {
   }
 
   const bridge = new Bridge(() => locate(true), flags.view);
+  function requireDrafts(): void {
+    if (!flags.drafts || bridge.instructions()?.includes('apply_draft')) return;
+    throw new StartupError(
+      'The server that is running gives this caller no drafts, so --drafts would not apply. Start that server with ' +
+        '--drafts, or start a second one with another --port and --data-dir.',
+    );
+  }
   const leave = async (): Promise<void> => (own ? own.stop() : process.exit(0));
   // Clients show a process that fails to start, with its stderr. They often hide a list that fails.
-  await bridge.list().catch(async (error: unknown) => {
-    await own?.close();
-    throw error;
-  });
+  await bridge
+    .list()
+    .then(requireDrafts)
+    .catch(async (error: unknown) => {
+      await own?.close();
+      throw error;
+    });
   const serverFor = mcpServers();
   let speaking: Server | undefined;
   // On 2026-07-28 the SDK passes a notice on only to a client that has subscribed.

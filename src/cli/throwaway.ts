@@ -19,6 +19,8 @@ export async function withThrowaway<Result>(
     database: { ...given.database, url: 'memory' },
     server: { ...given.server, host: '127.0.0.1', port: 0, log_level: 'silent', shutdown_seconds: 0 },
     sinks: [],
+    drafts: { ...given.drafts, enabled: false },
+    auth: { ...given.auth, keys: given.auth.keys.map(({ drafts: _drafts, ...key }) => key) },
   };
   // What a user's module prints is no part of the result.
   process.stdout.write = process.stderr.write.bind(process.stderr);

@@ -3,6 +3,7 @@ export type { AuditEvent } from '../contract/audit.ts';
 export type { BudgetAccount } from '../contract/budget.ts';
 export type { Call, Envelope } from '../contract/call.ts';
 export type { ConfigReport } from '../contract/config.ts';
+export type { DraftEntry } from '../contract/draft.ts';
 export { NoAnswerError, RequestError } from '../contract/errors.ts';
 export type { Turn } from '../contract/turn.ts';
 export { type Client, createClient } from './client.ts';

@@ -5,7 +5,9 @@ import type { BudgetFilter, BudgetPage } from '../contract/budget.ts';
 import type { Call, CallFilter, CallPage, CallRequest, PolicyCheck, Resolution } from '../contract/call.ts';
 import type { ToolDetail, ToolFilter, ToolList } from '../contract/catalog.ts';
 import type { ConfigReport } from '../contract/config.ts';
+import type { DraftFilter, DraftPage } from '../contract/draft.ts';
 import type { Replay, ReplayRequest } from '../contract/policy.ts';
+import type { ShownPreview } from '../contract/preview.ts';
 import type { Identity, PrincipalInput } from '../contract/principal.ts';
 import type { Checkpoint, Verification } from '../contract/proof.ts';
 import type { Stats, StatsFilter, Trace } from '../contract/stats.ts';
@@ -23,12 +25,15 @@ export interface PlainVerbs {
   check(call: CallRequest, options?: Abortable): Promise<PolicyCheck>;
   replay(request: ReplayRequest, options?: Abortable): Promise<Replay>;
   budgets(filter?: Listing<BudgetFilter>): Promise<BudgetPage>;
+  drafts(filter?: Listing<DraftFilter>): Promise<DraftPage>;
   calls(filter?: Listing<CallFilter>): Promise<CallPage>;
   trace(id: string, options?: Abortable): Promise<Trace>;
   cancel(id: string, options?: Abortable): Promise<Call>;
   resolve(id: string, resolution: Resolution & Abortable): Promise<Call>;
   approvals(filter?: Listing<ApprovalFilter>): Promise<ApprovalPage>;
   getApproval(id: string, options?: Abortable): Promise<Approval>;
+  /** The preview of a pending call, with nothing cut. */
+  wholePreview(id: string, options?: Abortable): Promise<ShownPreview>;
   inbox(options?: Abortable): Promise<Inbox>;
   events(filter?: Listing<AuditFilter>): Promise<AuditPage>;
   /** From now, unless `after` or `since` is given. It reconnects where it left off, until `signal` aborts. */
@@ -66,12 +71,14 @@ export function plainVerbs(transport: Transport): PlainVerbs {
     check: (call, options) => post('/policy/check', { ...call, ...options }),
     replay: (request, options) => post('/policy/replay', { ...request, ...options }),
     budgets: (filter) => get('/budgets', filter),
+    drafts: (filter) => get('/drafts', filter),
     calls: (filter) => get('/calls', filter),
     trace: (id, options) => get(at('calls', id, '/trace'), options),
     cancel: (id, { signal } = {}) => send({ method: 'POST', path: at('calls', id, '/cancel'), signal }),
     resolve: (id, resolution) => post(at('calls', id, '/resolve'), resolution),
     approvals: (filter) => get('/approvals', filter),
     getApproval: (id, options) => get(at('approvals', id), options),
+    wholePreview: (id, options) => get(at('approvals', id, '/preview'), options),
     inbox: (options) => get('/inbox', options),
     events: (filter) => get('/audit', filter),
     followEvents: (filter) => followEvents(transport, filter),

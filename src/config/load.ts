@@ -113,7 +113,10 @@ function readConfig(
       ...(env.DATABASE_URL_FILE ? [resolve(env.DATABASE_URL_FILE)] : []),
       ...foreignDataDirs(workspace),
     ],
-    auth: { ...settings.auth, jwt: jwt && { ...jwt, jwks: jwksFile ?? jwt.jwks } },
+    auth: {
+      keys: settings.auth.keys.map((key) => ({ ...key, ...(key.workspace && { workspace: place(key.workspace) }) })),
+      jwt: jwt && { ...jwt, jwks: jwksFile ?? jwt.jwks },
+    },
     trusted: [...keyFiles([jwksFile, ...audit.trusted_keys]), ...Object.values(upstreams).flatMap(documentFileOf)],
     workspace,
     data_dir: settings.data_dir === undefined ? defaultDataDir(workspace) : folderAt('data_dir', settings.data_dir),

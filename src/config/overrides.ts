@@ -8,6 +8,7 @@ export interface Flags {
   port?: string;
   workspace?: string;
   dataDir?: string;
+  drafts?: boolean;
 }
 
 /** One setting from a flag or the environment. */
@@ -23,7 +24,9 @@ const OVERRIDES: readonly { path: readonly string[]; variable: string; flag?: re
   { path: ['server', 'port'], variable: 'PORT', flag: ['port', '--port'] },
   { path: ['workspace'], variable: 'TOOLBOOTH_WORKSPACE', flag: ['workspace', '--workspace'] },
   { path: ['data_dir'], variable: 'TOOLBOOTH_DATA_DIR', flag: ['dataDir', '--data-dir'] },
+  { path: ['drafts', 'enabled'], variable: 'TOOLBOOTH_DRAFTS', flag: ['drafts', '--drafts'] },
   { path: ['database', 'url'], variable: 'DATABASE_URL' },
+  { path: ['shell', 'sandbox'], variable: 'TOOLBOOTH_SANDBOX' },
 ];
 
 /** A flag beats the environment. An empty one is as good as absent, which is how compose files pass an unset one. */
@@ -32,7 +35,7 @@ export function findOverrides(flags: Flags, env: NodeJS.ProcessEnv): Override[] 
   const filed = url === undefined ? [] : [{ source: 'DATABASE_URL_FILE', path: ['database', 'url'], value: url }];
   const stated = OVERRIDES.flatMap(({ path, variable, flag }) => {
     const [flagged, set] = [flag && flags[flag[0]], env[variable]];
-    if (flag && flagged) return { source: flag[1], path, value: flagged };
+    if (flag && flagged) return { source: flag[1], path, value: String(flagged) };
     return set ? { source: variable, path, value: set } : [];
   });
   return [...stated, ...filed];

@@ -7,6 +7,7 @@ import { anyObject, closed, label } from '../contract/fields.ts';
 import { PolicySchema } from '../contract/policy.ts';
 import { LimitSettingsSchema } from '../contract/settings.ts';
 import { DatabaseSettingsSchema } from '../db/settings.ts';
+import { DraftSettingsSchema } from '../guards/draft/settings.ts';
 import { NetworkSettingsSchema } from '../guards/network/settings.ts';
 import { ShellSettingsSchema } from '../guards/process/settings.ts';
 import { FileSettingsSchema } from '../guards/workspace/settings.ts';
@@ -55,6 +56,7 @@ export const SettingsSchema = closed({
   limits: LimitSettingsSchema,
   files: FileSettingsSchema,
   shell: ShellSettingsSchema,
+  drafts: DraftSettingsSchema,
   network: NetworkSettingsSchema,
   databases: DatabasesSchema,
   queries: QueriesSchema,

@@ -16,6 +16,7 @@ export const EVENT_TYPES = [
   'policy_loaded',
   'reload_failed',
   'workspace_moved',
+  'draft_expired',
   'tool_added',
   'tool_changed',
   'tool_removed',

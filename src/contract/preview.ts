@@ -1,8 +1,42 @@
 import { type Static, Type } from 'typebox';
-import { oneOf } from './fields.ts';
+import { nullable, oneOf } from './fields.ts';
 
 export const PREVIEW_KINDS = ['diff', 'shell', 'python', 'sql', 'http', 'message'] as const;
 export type PreviewKind = (typeof PREVIEW_KINDS)[number];
+
+const FileChangeSchema = Type.Object({
+  path: Type.String({ description: 'As `paths` and `except` take it. An odd name is quoted as git quotes it.' }),
+  change: oneOf(['new', 'changed', 'deleted', 'mode'], { description: '`mode` means that nothing else changes.' }),
+  type: oneOf(['text', 'binary', 'link', 'folder'], { description: 'What it becomes, or what is deleted.' }),
+  moved_from: Type.Optional(
+    Type.String({ description: 'For a new file that is a deleted one: the path that its diff is against.' }),
+  ),
+  added: Type.Integer({ description: 'Lines.' }),
+  removed: Type.Integer({ description: 'Lines.' }),
+  notes: Type.Array(Type.String(), { description: 'What a diff cannot show, such as a mode or the target of a link.' }),
+  diff: nullable(Type.String(), {
+    description: 'The hunks of a unified diff, which may be none. Null if the preview had no room for them.',
+  }),
+  digest: Type.String({ description: 'Identifies both sides of the change.' }),
+});
+export type FileChange = Static<typeof FileChangeSchema>;
+
+export const ReviewSchema = Type.Object(
+  {
+    message: Type.Optional(Type.String({ description: "The agent's summary. Present if the call applies the draft." })),
+    files: Type.Array(FileChangeSchema),
+    commands: Type.Array(
+      Type.Object({
+        command: Type.String(),
+        exit_code: nullable(Type.Integer(), { description: 'Null if it is still running, or its end was not seen.' }),
+      }),
+      { description: 'What ran in the draft, oldest first.' },
+    ),
+    notes: Type.Array(Type.String(), { description: 'What is left out, and why.' }),
+  },
+  { description: "A draft's changes, for a call that applies them or that gives them the network." },
+);
+export type Review = Static<typeof ReviewSchema>;
 
 export const PreviewSchema = Type.Object({
   text: Type.String(),
@@ -13,5 +47,9 @@ export const PreviewSchema = Type.Object({
     }),
   ),
   sandboxed: Type.Optional(Type.Boolean({ description: 'Present if the call runs a program.' })),
+  draft: Type.Optional(ReviewSchema),
+  truncated: Type.Optional(
+    Type.Boolean({ description: 'Present if anything was cut. `GET /approvals/{id}/preview` gives it whole.' }),
+  ),
 });
 export type ShownPreview = Static<typeof PreviewSchema>;

@@ -15,7 +15,8 @@ export const PrincipalSchema = closed({
   preset: Type.Optional(oneOf(PRESETS, { description: 'Replaces `policy.preset` for its calls.' })),
   tools: Type.Optional(Type.Array(label(), { description: 'Selectors for the tools it sees. All of them if absent.' })),
 });
-export type Principal = Static<typeof PrincipalSchema>;
+/** Only a configured key has `workspace` or `drafts`, so that only the operator can set them. */
+export type Principal = Static<typeof PrincipalSchema> & { workspace?: string; drafts?: boolean };
 
 export const IdentitySchema = Type.Object(
   {

@@ -11,9 +11,9 @@ import {
 } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { messages, PGlite, type Transaction as PGliteTransaction } from '@electric-sql/pglite';
-import { tryLock } from 'fs-native-extensions';
 import type { Logger } from 'pino';
 import { codeOf, messageOf, StartupError } from '../contract/errors.ts';
+import { lockFile } from '../base/lock.ts';
 import { Loop } from '../base/timing/loop.ts';
 import { within } from '../base/timing/within.ts';
 import { classify, type Database, DatabaseUnavailable, type Transaction } from './database.ts';
@@ -59,12 +59,11 @@ function whyFull(folder: string, megabytes = 0): string | undefined {
   return `the disk of ${folder} has less than ${needed} MB free`;
 }
 
-/** Two processes on one directory lose data. The kernel holds this lock, so it ends with its process however that dies. */
+/** Two processes on one directory lose data. */
 function lock(dataDir: string): () => void {
   mkdirSync(dataDir, { recursive: true, mode: 0o700 });
-  const descriptor = openSync(join(dataDir, 'lock'), 'a', 0o600);
-  if (tryLock(descriptor)) return () => closeSync(descriptor);
-  closeSync(descriptor);
+  const unlock = lockFile(join(dataDir, 'lock'));
+  if (unlock) return unlock;
   throw new StartupError(
     `Another Toolbooth is using the data directory ${dataDir}. ` +
       'Stop it, choose another with --data-dir, or set DATABASE_URL to share a PostgreSQL server.',

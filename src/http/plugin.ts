@@ -16,6 +16,7 @@ import { callRoutes } from './routes/calls.ts';
 import { configRoutes } from './routes/config.ts';
 import { consoleRoutes } from './routes/console.ts';
 import { docsRoutes } from './routes/docs.ts';
+import { draftRoutes } from './routes/drafts.ts';
 import { executeRoutes } from './routes/execute.ts';
 import { mcpRoutes } from './routes/mcp.ts';
 import { identityRoutes } from './routes/me.ts';
@@ -39,6 +40,7 @@ const NEED_A_CALLER = [
   approvalRoutes,
   replayRoutes,
   budgetRoutes,
+  draftRoutes,
   accessRoutes,
   auditRoutes,
   statsRoutes,

@@ -47,7 +47,7 @@ export async function applyToolOptions(
 
 /** The same tool, with the same fingerprint. Admission checks the binding of a held call by itself. */
 function withOptions(tool: CatalogTool, options: ToolOptions): CatalogTool {
-  const { definition, executor, name, category, aliases, usualRisk, origin, place, isCompanion } = tool;
+  const { definition, executor, name, category, aliases, usualRisk, origin, reach, follows, isCompanion } = tool;
   return {
     definition,
     executor,
@@ -56,7 +56,8 @@ function withOptions(tool: CatalogTool, options: ToolOptions): CatalogTool {
     aliases,
     usualRisk,
     origin,
-    place,
+    reach,
+    follows,
     isCompanion,
     ...options,
     arguments: options.binding?.schema ?? tool.arguments,

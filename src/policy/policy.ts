@@ -66,11 +66,27 @@ export async function createPolicy(
     }
     return found;
   }
+  /** Each rule once, for the first path that it matches. */
+  function impliedMatches(question: Question): Match[] {
+    const matches = new Map<Rule, Match>();
+    const named = new Map(tools.flatMap((tool) => (tool.unlisted ? [] : [[tool.name, tool] as const])).reverse());
+    for (const { tool: name, subject, risk, spellings } of question.implies ?? []) {
+      const tool = named.get(name);
+      if (tool === undefined || concerning(tool).candidates === undefined) continue;
+      const facts = factsOf({ ...question, tool, risk, spellings, args: spellings[0] });
+      for (const match of matchesOf(concerning(tool), facts))
+        if (match.rule.decision !== 'allow' && !matches.has(match.rule))
+          matches.set(match.rule, { ...match, subject: `${subject}, as it does ${name}` });
+    }
+    return [...matches.values()];
+  }
   return {
     decide(question): Verdict {
       const own = concerning(question.tool);
       const facts = own.candidates || own.budgets.length > 0 ? factsOf(question) : [];
       const matches = question.risk === 'blocked' ? [] : matchesOf(own, facts);
+      if (question.implies)
+        matches.push(...impliedMatches(question).filter(({ rule }) => !matches.some((each) => each.rule === rule)));
       const verdict = byRules(matches, question) ?? byPreset(question.principal.preset ?? settings.preset, question);
       if (verdict.outcome === 'ask' && question.tool.isCompanion) {
         const reason = 'Fetching what another call gave is never held itself.';
@@ -117,6 +133,8 @@ function charged(verdict: Verdict, budgets: readonly Budget[], facts: Facts): Ve
 interface Match {
   rule: Rule;
   failure: Error | undefined;
+  /** What it matched, if that is not the call itself. */
+  subject?: string;
 }
 
 /**
@@ -159,8 +177,8 @@ function byRules(matches: readonly Match[], { riskReason }: Question): Verdict |
   };
 }
 
-function explain({ rule: { name, decision, reason }, failure }: Match): string {
-  const said = `The rule "${name}" ${VERBS[decision]} this call`;
+function explain({ rule: { name, decision, reason }, failure, subject = 'this call' }: Match): string {
+  const said = `The rule "${name}" ${VERBS[decision]} ${subject}`;
   if (failure !== undefined)
     return `${said}, because its condition could not be evaluated (${head(failure.message, 200)}).`;
   return reason ? `${said}: ${reason}` : `${said}.`;

@@ -26,12 +26,23 @@ export interface PolicyTool extends Selectable {
   };
 }
 
+/** A call to a file tool whose work another call does in a draft, or in applying one. */
+export interface ImpliedCall {
+  tool: string;
+  /** What a rule is said to deny or ask about, such as `the change to a.txt`. */
+  subject: string;
+  risk: Risk;
+  spellings: JsonObject[];
+}
+
 /** A call, as policy sees it. */
 export interface Question {
   tool: PolicyTool;
   args: unknown;
   /** What conditions see in place of `args`, for a tool that takes paths. There is more than one where a path has several names. */
   spellings?: readonly JsonObject[] | undefined;
+  /** The rules that would deny these, or ask about them, hold for this call too. */
+  implies?: readonly ImpliedCall[] | undefined;
   principal: Principal;
   sessionId?: string | null | undefined;
   attributes: JsonObject;

@@ -8,10 +8,10 @@ import { digest } from '../base/text/json.ts';
 import { Scrubber } from '../base/text/scrubber.ts';
 import { within } from '../base/timing/within.ts';
 import type { WorkerPool } from '../base/workers.ts';
-import { workspacePlace } from '../calls/places.ts';
+import { CallContext } from '../calls/run/context.ts';
 import { READ_TOOL } from '../catalog/catalog.ts';
 import { type Declaration, declareTools } from '../catalog/declare.ts';
-import { type CatalogTool, functionEntry, metaEntry } from '../catalog/entry.ts';
+import { type CatalogTool, metaEntry } from '../catalog/entry.ts';
 import { type LoadedCode, loadedCode } from '../catalog/sources/loaded-code.ts';
 import { forgetModules, loadModules } from '../catalog/sources/modules.ts';
 import type { Reading, Service } from '../catalog/sources/openapi/service.ts';
@@ -24,22 +24,23 @@ import { RELOADED } from '../config/reload.ts';
 import type { Config } from '../config/schema.ts';
 import { refuseToStart } from '../contract/errors.ts';
 import { NetworkGuard } from '../guards/network/guard.ts';
-import type { ProcessGuard } from '../guards/process/guard.ts';
+import type { Sites } from '../guards/sites.ts';
 import type { WorkspaceGuard } from '../guards/workspace/guard.ts';
-import { type DeclarationChecker, plain } from '../sdk/declaration.ts';
-import { FAMILIES, withPaths } from '../tools/built-in.ts';
+import type { ToolContext } from '../sdk/context.ts';
+import type { DeclarationChecker } from '../sdk/declaration.ts';
+import { entriesOf, FAMILIES } from '../tools/built-in.ts';
 import { readResult } from '../tools/meta/read-result.ts';
 import { searchTools } from '../tools/meta/search.ts';
 import { waitForCall } from '../tools/meta/wait.ts';
 import { SqlConnection } from '../tools/sql/connection.ts';
 import { declareQueries } from '../tools/sql/queries/declare.ts';
 import { declaredInSettings, withWorkflows } from '../workflows/declare.ts';
+import { prepareSites } from './sites.ts';
 
 /** These are made once, and serve every configuration that the process loads. */
 export interface ProcessServices {
   log: Logger;
-  workspace: WorkspaceGuard;
-  processes: ProcessGuard;
+  sites: Sites;
   workers: WorkerPool;
   check: DeclarationChecker;
   createdKeys: CreatedKeys;
@@ -90,6 +91,7 @@ export async function load(
     // Taking away the last agent key must not open the server to requests that have none.
     const mayBeLocal = (before?.keyring.mayBeLocal ?? services.mayBeLocal) && !readToken;
     const keyring = new Keyring(auth.keys, services.standardKeys, services.createdKeys, mayBeLocal, readToken?.value);
+    await prepareSites(services.sites, config);
     const [code, codeDigest] = await keepCode(keeper, services, config, before);
     const network = keeper.keep(before?.network, config.network, (atClose) => {
       const guard = new NetworkGuard(config.network);
@@ -100,16 +102,18 @@ export async function load(
     const databases = keepDatabases(keeper, services, config, before);
     const connections = new Map([...databases].map(([name, { value }]) => [name, value]));
 
-    const place = workspacePlace(services.workspace.root);
-    const families = FAMILIES.map(({ settings, usesDisk, make }, at) =>
+    const families = FAMILIES.map((family, at) =>
       keeper.keep(
         before?.families[at],
-        settings.map((name) => config[name]),
+        family.settings.map((name) => config[name]),
         (atClose) => {
-          const parts = { ...config, ...services, network: network.value, connections, atClose };
-          const where = usesDisk(parts) ? place : undefined;
-          // A test checks the built-in tools. Compiling the checker for them would be a tenth of every start.
-          return make(parts).map((tool) => functionEntry(withPaths(tool), plain(tool.inputSchema), BUILT_IN, where));
+          const { sites, workers } = services;
+          return entriesOf(
+            family,
+            { ...config, ...sites.main, workers, network: network.value, connections, atClose },
+            sites.main,
+            BUILT_IN,
+          );
         },
       ),
     );
@@ -119,13 +123,15 @@ export async function load(
       ...declareQueries(config.queries, connections, limits),
       ...declaredInSettings(config.workflows),
     ];
-    const declared = declareTools(withWorkflows(declarations), services.check, place);
-    const hasOwnReader = declared.some(({ name, aliases }) => [name, ...aliases].includes(READ_TOOL));
+    const declared = declareTools(withWorkflows(declarations), services.check);
+    const taken = new Set(declared.flatMap(({ name, aliases }) => [name, ...aliases]));
     const own = [
       metaEntry(waitForCall(limits.max_tool_seconds), BUILT_IN, 'wait', true),
-      ...(hasOwnReader ? [] : [metaEntry(readResult(limits), BUILT_IN, 'meta', true)]),
+      ...(taken.has(READ_TOOL) ? [] : [metaEntry(readResult(limits), BUILT_IN, 'meta', true)]),
       metaEntry(searchTools(limits), BUILT_IN, 'meta', false),
-      ...families.flatMap(({ value }) => value),
+      ...families
+        .flatMap(({ value }) => value)
+        .filter(({ name, reach, follows }) => !(follows && reach !== 'draft' && taken.has(name))),
       ...declared,
     ];
     const { upstreams, documents } = await keepUpstreams(keeper, services, config, before);
@@ -174,7 +180,11 @@ function keepDatabases(
   return new Map(
     Object.entries(databases).map(([name, settings]) => [
       name,
-      keeper.keep(before?.databases.get(name), settings, () => new SqlConnection(settings, services)),
+      keeper.keep(
+        before?.databases.get(name),
+        settings,
+        () => new SqlConnection(settings, { ...services, ...services.sites.main }),
+      ),
     ]),
   );
 }
@@ -182,7 +192,7 @@ function keepDatabases(
 /** Closes to tools all that the configuration runs, and runs the modules unless none of their files has changed. */
 async function keepCode(
   keeper: Keeper,
-  { workspace, processes }: ProcessServices,
+  { sites }: ProcessServices,
   config: Config,
   before: LoadedConfig | undefined,
 ): Promise<[Kept<Declaration[]>, digest: string]> {
@@ -196,7 +206,7 @@ async function keepCode(
     return { frozen: [...paths, ...others.paths, ...config.trusted], sources };
   }
   async function run({ frozen, sources }: Awaited<ReturnType<typeof survey>>): Promise<[Kept<Declaration[]>, string]> {
-    workspace.protect(frozen, databases);
+    sites.protect(frozen, databases);
     const settings = [config.modules, sources];
     const isSame = keeper.isSame(before?.code, settings);
     if (before && !isSame) forgetModules([...sources.keys()].filter((file) => !host.includes(file)));
@@ -205,10 +215,10 @@ async function keepCode(
   }
   const found = await survey();
   const isUnchanged =
-    keeper.isSame(before?.code, [config.modules, found.sources]) && workspace.protects(found.frozen, databases);
+    keeper.isSame(before?.code, [config.modules, found.sources]) && sites.protects(found.frozen, databases);
   if (before === undefined || isUnchanged) return run(found);
   // A command can make a file that an import would find first. That is undone only when the command ends.
-  return processes.whileNoneWrites([...found.frozen, ...databases], COMMAND_SECONDS, async () => run(await survey()));
+  return sites.whileNoneWrites([...found.frozen, ...databases], COMMAND_SECONDS, async () => run(await survey()));
 }
 
 /** Connects to the servers that are new or have changed, and waits a while for their tools. */
@@ -218,13 +228,14 @@ async function keepUpstreams(
   { upstreams, limits }: Config,
   before: LoadedConfig | undefined,
 ): Promise<Pick<LoadedConfig, 'upstreams' | 'documents'>> {
-  const { log, onListed, workspace } = services;
+  const { log, onListed } = services;
   const entries = Object.entries(upstreams).sort(([a], [b]) => b.length - a.length);
   const faults = entries.flatMap(([name, settings]) => upstreamFaults(name, settings, limits.max_tool_seconds));
   if (faults.length > 0) throw refuseToStart('The upstreams have faults', faults);
   // A result comes as text and as structured content, and media grow as base64.
   const maxBytes = 4 * Math.max(limits.data_bytes, 4 * 1024 * 1024);
-  const parts = { log, onListed, maxBytes, workspace, place: workspacePlace(workspace.root) };
+  const workspaceOf = (ctx: ToolContext): WorkspaceGuard => CallContext.callOf(ctx).where.site.workspace;
+  const parts = { log, onListed, maxBytes, workspaceOf };
   const [kept, documents]: [Map<string, Kept<Source>>, string[]] = [new Map(), []];
   const waits: Promise<unknown>[] = [];
   for (const [name, settings] of entries) {
@@ -272,17 +283,17 @@ async function keepUpstreams(
 
 /** Reads a document, and closes to tools the files that it turns out to refer to. */
 async function readProtected(
-  { workspace, processes }: ProcessServices,
+  { sites }: ProcessServices,
   read: () => Reading,
   before: LoadedConfig | undefined,
 ): Promise<Reading> {
   const protect = (reading: Reading): Reading => {
-    workspace.protect(reading.files, []);
+    sites.protect(reading.files, []);
     return reading;
   };
   const first = read();
-  if (before === undefined || workspace.protects(first.files, [])) return protect(first);
-  return processes.whileNoneWrites([...first.files], COMMAND_SECONDS, async () => protect(read()));
+  if (before === undefined || sites.protects(first.files, [])) return protect(first);
+  return sites.whileNoneWrites([...first.files], COMMAND_SECONDS, async () => protect(read()));
 }
 
 /** The modules count by their content, and not by their paths, which may differ between replicas. */

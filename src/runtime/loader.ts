@@ -13,14 +13,12 @@ import type { Listed } from '../catalog/sources/upstream/tool.ts';
 import { credentialsOf } from '../config/credentials.ts';
 import type { Config } from '../config/schema.ts';
 import { messageOf, refuseToStart } from '../contract/errors.ts';
-import { ProcessGuard } from '../guards/process/guard.ts';
-import { settleInterruptedCommands } from '../guards/process/planted.ts';
-import { WorkspaceGuard } from '../guards/workspace/guard.ts';
 import { createPolicy } from '../policy/policy.ts';
 import { createDeclarationChecker } from '../sdk/declaration.ts';
 import { selectorFaults } from '../sdk/selector.ts';
 import { planWorkflows } from '../workflows/plan.ts';
 import { type ProcessServices, type LoadedConfig, load, shortDigest } from './load.ts';
+import { draftedSites, openSites } from './sites.ts';
 
 /** A runtime, with what it was made of. */
 export interface BuiltRuntime {
@@ -101,28 +99,17 @@ export class RuntimeLoader {
 
   /** Closes what outlasts every load. */
   async close(): Promise<void> {
-    await Promise.all([this.#services?.workers.close(), this.#services?.processes.close()]);
+    await Promise.all([this.#services?.workers.close(), this.#services?.sites.close()]);
   }
 
   async #openServices(): Promise<ProcessServices> {
     const [config, log] = [this.#first, this.log];
-    const { files, limits } = config;
-    settleInterruptedCommands(config.data_dir);
-    const workspace = await WorkspaceGuard.open({
-      root: config.workspace,
-      deny: files.deny,
-      extensions: files.extensions,
-      secret: [config.data_dir, ...config.candidates, ...config.secret],
-      frozen: [process.execPath, ...files.read_only],
-    });
-    const dataDir = config.database.url === 'memory' ? undefined : config.data_dir;
     return {
       ...this.#options,
       log,
-      workspace,
-      processes: await ProcessGuard.open({ settings: config.shell, workspace, dataDir, log }),
+      sites: await openSites(config, log),
       workers: new WorkerPool(),
-      check: createDeclarationChecker(limits.max_tool_seconds),
+      check: createDeclarationChecker(config.limits.max_tool_seconds),
       onListed: async (upstream, listed) => {
         this.#lists.set(upstream, listed);
         for (const listener of this.#relisted) await listener(upstream, listed);
@@ -159,6 +146,7 @@ export class RuntimeLoader {
       tools,
       absent,
       offered: config.tools,
+      drafts: { usually: config.drafts.enabled, ever: draftedSites(services.sites, config).length > 0 },
       mayHold: (tool, preset) => approvals.on_ask === 'hold' && policy.mayAsk(tool, preset),
     });
     // Another server chooses its tools' names, so a clash there must not be able to stop this one.
@@ -182,7 +170,6 @@ export class RuntimeLoader {
     const version = listings.length === 0 ? loaded.version : `${loaded.version}.${shortDigest(lists, 4)}`;
     const { scrubber } = this;
     const redactor = new Redactor(scrubber, this.#masker, limits.event_characters);
-    const { workspace, processes } = services;
     const runtime = {
       version,
       config,
@@ -190,8 +177,7 @@ export class RuntimeLoader {
       policy,
       keyring,
       plans,
-      workspace,
-      processes,
+      sites: services.sites,
       network: network.value,
       scrubber,
       redactor,

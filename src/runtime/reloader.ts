@@ -14,6 +14,7 @@ import { messageOf, RequestError, StartupError } from '../contract/errors.ts';
 import type { Followers, LogReader } from '../delivery/follower.ts';
 import type { LoadedConfig } from './load.ts';
 import type { BuiltRuntime, RuntimeLoader } from './loader.ts';
+import { Queue } from '../base/timing/queue.ts';
 
 /** The ways in which a configuration reaches the outside world. */
 export interface Deliveries {
@@ -40,7 +41,7 @@ const WATCH_SECONDS = 0.25;
 export class Reloader {
   deliveries: Deliveries;
   status: ConfigStatus;
-  readonly #replica: Pick<Replica, 'db' | 'log' | 'runtimes' | 'wakeups'>;
+  readonly #replica: Pick<Replica, 'db' | 'log' | 'places' | 'runtimes' | 'wakeups'>;
   readonly #parts: ReloaderParts;
   #built: BuiltRuntime;
   /** Reloads take turns here, and swaps in the second queue. A reload that waits for an upstream server holds up no swap. */
@@ -54,7 +55,7 @@ export class Reloader {
   #isStopped = false;
 
   constructor(
-    replica: Pick<Replica, 'db' | 'log' | 'runtimes' | 'wakeups'>,
+    replica: Pick<Replica, 'db' | 'log' | 'places' | 'runtimes' | 'wakeups'>,
     first: BuiltRuntime,
     parts: ReloaderParts,
   ) {
@@ -149,6 +150,7 @@ export class Reloader {
     await this.#swaps
       .add(async () => {
         const next = await loader.build(load);
+        await this.#replica.places.claim(next.runtime.sites.roots);
         // A call that is held just after the swap must already be ahead of a new notice's cursor.
         await followers.prepare(deliveries.readers);
         await recordLoad(this.#replica.db, next, cause, this.#built);
@@ -219,17 +221,6 @@ export async function recordLoad(
   for (const { name, listed } of next.listings) if (listed) await recordListing(db, redactor, name, listed);
   for (const { name } of before?.listings ?? [])
     if (!next.load.upstreams.has(name)) await recordListing(db, redactor, name, []);
-}
-
-/** Runs pieces of work one after another. */
-class Queue {
-  #last: Promise<unknown> = Promise.resolve();
-
-  add(work: () => Promise<void>): Promise<void> {
-    const done = this.#last.then(work);
-    this.#last = done.catch(() => {});
-    return done;
-  }
 }
 
 /** Editors replace a file, and Kubernetes swaps a link above it, so the files are polled and not subscribed to. */

@@ -1,7 +1,7 @@
 import type { Static, TSchema } from 'typebox';
 import type { ContentBlock } from '../contract/content.ts';
 import type { JsonObject } from '../contract/fields.ts';
-import type { PreviewKind } from '../contract/preview.ts';
+import type { PreviewKind, Review } from '../contract/preview.ts';
 import type { Risk } from '../contract/risk.ts';
 import type { RunContext, ToolContext } from './context.ts';
 
@@ -25,6 +25,8 @@ export interface Preview {
   risky?: readonly string[];
   /** For a call that runs a program. */
   sandboxed?: boolean;
+  /** The changes of a draft, which the built-in tools give. */
+  draft?: Review;
 }
 
 /** What `finalize` learns. `unknown` includes a handler that was told to stop and has not. */

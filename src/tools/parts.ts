@@ -1,13 +1,10 @@
 import type { Config } from '../config/schema.ts';
 import type { NetworkGuard } from '../guards/network/guard.ts';
-import type { ProcessGuard } from '../guards/process/guard.ts';
-import type { WorkspaceGuard } from '../guards/workspace/guard.ts';
+import type { Site } from '../guards/sites.ts';
 import type { WorkerPool } from '../base/workers.ts';
 import type { Connections } from './sql/connection.ts';
 
-export interface Guards {
-  workspace: WorkspaceGuard;
-  processes: ProcessGuard;
+export interface Guards extends Site {
   network: NetworkGuard;
 }
 

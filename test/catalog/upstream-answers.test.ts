@@ -48,6 +48,8 @@ async function httpUpstream(revision: string, tools: unknown[]) {
     };
     return response.end(`data: ${JSON.stringify(note)}\r\n\r\nid: 2\r\ndata: ${answer}\r\n\r\n`);
   }).listen(0, '127.0.0.1');
+  // This shares the process of the server under test. After a long pause there, it would close connections as they are reused.
+  http.keepAliveTimeout = 0;
   later(() => http.close().closeAllConnections());
   await once(http, 'listening');
   return { seen, settings: { url: `http://127.0.0.1:${http.address().port}`, risk: 'safe', start_seconds: 60 } };

@@ -5,6 +5,7 @@ import { describeTool } from '../../src/catalog/entry.ts';
 import { createDeclarationChecker } from '../../src/sdk/declaration.ts';
 import { TABLE } from '../../src/tools/shell/table.ts';
 import { PREFIXES, SHELLS } from '../../src/tools/shell/wrappers.ts';
+import { keySettings } from '../support/api.ts';
 import { sqlitePets } from '../support/databases.ts';
 import { lookupServices } from '../support/lookup.ts';
 import { messageServices } from '../support/messages.ts';
@@ -28,6 +29,7 @@ test("docs/built-in-tools.md is made from the tools, and every tool's examples w
   });
   const config = {
     policy: { preset: 'unrestricted' },
+    auth: { keys: keySettings.map((key) => ({ ...key, drafts: key.name === 'rival' })) },
     network: { allow_private: [site.host] },
     databases: sqlitePets().databases,
     ...(await modelService()).config,
@@ -70,7 +72,13 @@ test("docs/built-in-tools.md is made from the tools, and every tool's examples w
         plant(workspace, { ...SAMPLE, ...MEDIA_FILES });
         const args = JSON.parse(JSON.stringify(example.arguments).replace(/https:\/\/\w+\.example\.com/g, site.url));
         const own = 'id' in args && { id: (await server.bot.call('calculate', { expression: '1' })).id };
-        const { success, data, output } = await server.bot.call(name, { ...args, ...own });
+        if ('process_id' in args)
+          args.process_id = (
+            await server.bot.call('execute_shell', { command: 'ls', background: true })
+          ).data.process_id;
+        const agent = tool.reach === 'draft' ? server.rival : server.bot;
+        if (tool.reach === 'draft') await agent.call('write_file', { path: 'notes.txt', content: name });
+        const { success, data, output } = await agent.call(name, { ...args, ...own });
         expect(success && data.success !== false && data.length !== 0, output).toBe(true);
         page.push(`${example.description ?? 'Example'}: ${code(JSON.stringify(example.arguments))}`);
       }

@@ -99,7 +99,7 @@ test('what is harmless stays open', async () => {
 test('a folder that becomes a link after the check leads nowhere', async (context) => {
   context.skip(process.platform !== 'linux', 'needs Linux');
   mkdirSync(join(site.workspace, 'swapped'));
-  const place = await server.app.replica.runtimes.current.workspace.resolve('swapped/note.txt', 'write');
+  const place = await server.app.replica.runtimes.current.sites.main.workspace.resolve('swapped/note.txt', 'write');
   renameSync(join(site.workspace, 'swapped'), join(site.workspace, 'moved'));
   symlinkSync('../other', join(site.workspace, 'swapped'));
   await expect(withFile(place, (file) => file.readFile())).rejects.toThrow('moved or replaced');

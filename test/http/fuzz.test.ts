@@ -52,7 +52,10 @@ function valuesOf(given, known: string[]): fc.Arbitrary<unknown> {
 
 let server: TestServer;
 beforeAll(async () => {
-  const tools = [echoTool('echo', { type: 'object' }), echoTool('asks', { type: 'object' }, { risk: 'caution' })];
+  const tools = [
+    echoTool('echo', { type: 'object' }),
+    echoTool('asks', { type: 'object' }, { risk: 'caution', preview: () => ({ text: 'A preview' }) }),
+  ];
   const lost = tool('lost', { run: () => Promise.reject(new ToolError('No answer.', { outcome: 'unknown' })) });
   const config = { tools: ['echo', 'asks', 'lost'], mcp: { hold_seconds: 0.01 } };
   server = await startServer({ tools: [...tools.map(({ definition }) => definition), lost], config });

@@ -1,32 +1,17 @@
 import { execFileSync } from 'node:child_process';
-import { chmodSync, chownSync, cpSync, existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { chmodSync, chownSync, cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { lineage } from '../../src/guards/workspace/paths.ts';
 import { PACKAGE_ROOT } from '../../src/base/package.ts';
 import { client } from '../support/api.ts';
 import { later, scratchFolder } from '../support/cleanup.ts';
-import { launch, serving, toolbooth } from '../support/process.ts';
+import { launch, readablePackage, serving, toolbooth } from '../support/process.ts';
 import { toolboxOf } from '../support/server.ts';
 import { needsPostgres, postgresUrl, sql } from '../support/storage.ts';
 
 const read = (name: string) => parse(readFileSync(join(PACKAGE_ROOT, name), 'utf8'));
 const idOf = (user: string) => Number(execFileSync('id', ['-u', user]));
-
-/** The package, in a place where a user other than root can read it. */
-function readablePackage(root: string) {
-  if (lineage(PACKAGE_ROOT).every((folder) => (statSync(folder).mode & 0o005) === 0o005)) return PACKAGE_ROOT;
-  const parts = ['dist', 'migrations', 'node_modules', 'package.json'].map((name) => join(PACKAGE_ROOT, name));
-  const copy = join(root, 'app');
-  mkdirSync(copy);
-  try {
-    execFileSync('cp', ['-al', ...parts, copy], { stdio: 'ignore' });
-  } catch {
-    execFileSync('cp', ['-a', ...parts, copy]);
-  }
-  return copy;
-}
 
 /**
  * The services of docker-compose.yml as processes of this machine, with the containers' folders in a scratch one and

@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -20,6 +21,15 @@ export async function cleanUp() {
 
 export function scratchFolder() {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), 'toolbooth-test-')));
-  later(() => rmSync(folder, { recursive: true, force: true }));
+  const remove = () => rmSync(folder, { recursive: true, force: true });
+  later(() => {
+    try {
+      remove();
+    } catch {
+      // Only root can empty a read-only folder, or the one in which an overlay works.
+      spawnSync('chmod', ['-R', 'u+rwX', folder]);
+      remove();
+    }
+  });
   return folder;
 }

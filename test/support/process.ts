@@ -1,14 +1,29 @@
-import { spawn } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { writeFileSync } from 'node:fs';
+import { mkdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { PACKAGE_ROOT } from '../../src/base/package.ts';
+import { lineage } from '../../src/guards/workspace/paths.ts';
 import { clients } from './api.ts';
 import { later } from './cleanup.ts';
 import { settingsFor } from './server.ts';
 import type { Site } from './storage.ts';
 
 export const CLI = join(PACKAGE_ROOT, 'dist/cli/main.js');
+
+/** The package, in a place where a user other than root can read it. */
+export function readablePackage(root: string) {
+  if (lineage(PACKAGE_ROOT).every((folder) => (statSync(folder).mode & 0o005) === 0o005)) return PACKAGE_ROOT;
+  const parts = ['dist', 'migrations', 'node_modules', 'package.json'].map((name) => join(PACKAGE_ROOT, name));
+  const copy = join(root, 'app');
+  mkdirSync(copy);
+  try {
+    execFileSync('cp', ['-al', ...parts, copy], { stdio: 'ignore' });
+  } catch {
+    execFileSync('cp', ['-a', ...parts, copy]);
+  }
+  return copy;
+}
 
 /** Starts a real process. `exited` gives its code and all that it printed. */
 export function launch(command: string, args: string[], cwd: string, env = {}) {

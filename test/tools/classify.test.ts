@@ -9,6 +9,7 @@ import { rate } from '../../src/tools/shell/rating.ts';
 function rating(command: string, { allow = [], block = [], isSandboxed = true, ...rest } = {}) {
   return rate(classify(command, compileLists({ allow, block })), {
     isSandboxed,
+    root: '/srv/shop',
     whyNoReading: undefined,
     ...rest,
   });
@@ -208,6 +209,166 @@ test.for([
 ])('with lists, %j is %s', ([command, risk]) => {
   const allow = ['echo', 'env', 'npm test', 'rm -r build', 'regex:make (lint|docs)', 'terraform', 'sudo', 'curl', 'sh'];
   expect(rating(command, { allow, block: ['terraform destroy', 'regex:git push .*prod.*'] }).risk).toBe(risk);
+});
+
+const ALLOW = { allow: ['npm test', 'go test'] };
+const BESIDE_ALLOWED = lines(String.raw`
+  NODE_ENV=test npm test
+  NODE_ENV=test CI=1 npm test
+  NODE_ENV="test" DEBUG=app:* TZ=America/New_York LC_ALL=C.UTF-8 npm test
+  env CI=true npm test
+  export CI=1; npm test
+  export NODE_ENV='test' NO_COLOR=1 && npm test
+  CI=1 timeout 60 env FORCE_COLOR=0 npm test
+  npm test > /tmp/out.log 2>&1; tail -50 /tmp/out.log
+  npm test &>> /tmp/test-output.txt; grep -c FAIL /tmp/test-output.txt
+  npm test -- --json src/*.ts > /tmp/results.json 2> /tmp/err
+  go test ./... > /tmp/out
+  cd app && npm test > /tmp/out
+  cd /srv/shop && npm test -- /srv/shop/a.ts > "/tmp/out"
+  npm test 2>&1 | tee /tmp/out
+  npm test | tee -a /tmp/a.log /dev/stderr | tail
+  npm test && git status
+  git diff --stat; npm test
+  npm test; git log --oneline -5
+  npm test; git --no-pager -C app diff HEAD~1 -U0 -- src/*.ts > /tmp/a.diff
+  npm test; GIT_PAGER=cat git show -s --format='%h %s'
+  npm test; git branch --show-current; git stash list; git rev-parse --short HEAD
+  set -euo pipefail; npm test | tail || exit 1
+  npm test | tail; echo "exit ${'$'}{PIPESTATUS[0]}"
+  for i in 1 2 3; do npm test; done`);
+
+test.for(BESIDE_ALLOWED)('%j needs no approval in a sandbox, and does with none', (command) => {
+  expect(rating(command, ALLOW)).toMatchObject({ risk: 'safe', concerns: [], write: true });
+  expect(rating(command, { ...ALLOW, isSandboxed: false }).risk).toBe('dangerous');
+});
+
+const asking = (commands: string[], circumstances = {}) =>
+  commands.filter((command) => rating(command, { ...ALLOW, ...circumstances }).risk !== 'safe');
+
+test('a variable that could steer an allowed command asks, however it is set', () => {
+  const assignments = lines(String.raw`
+    NODE_OPTIONS=--require=./x
+    PATH=bin
+    HOME=app
+    BASH_ENV=x
+    npm_config_script_shell=x
+    NPM_CONFIG_SCRIPT_SHELL=true
+    Npm_Config_Script_Shell=1
+    PYTHONSTARTUP=x
+    MAKEFLAGS=e
+    CC=x
+    RUSTC_WRAPPER=x
+    UNHEARD_OF=1
+    PAGER=x
+    NODE_ENV=../../tmp/out
+    NODE_ENV='a b'
+    NODE_ENV=$x
+    NODE_ENV="$(cat a)"
+    NODE_ENV=~
+    DEBUG=--eval
+    TZ=../a
+    LC_ALL=zh_TW.BIG5
+    CI+=1
+    CI[x]=1`);
+  const commands = assignments.flatMap((each) => [
+    `CI=1 ${each} npm test`,
+    `env CI=1 ${each} npm test`,
+    `export CI=1 ${each}; npm test`,
+    `${each}; npm test`,
+  ]);
+  expect(asking(commands)).toEqual(commands);
+});
+
+test('a file that an allowed command might load, or that is not in /tmp, asks', () => {
+  const paths = [
+    '/tmp/.npmrc /tmp/.gitconfig /tmp/.a.log /tmp/.config/git/config /tmp/node_modules/out /tmp/package.json',
+    '/tmp/conftest.py /tmp/test.js /tmp/test.config.json /tmp/Makefile /tmp/go.work /tmp/compile_flags.txt',
+    '/tmp/../srv/shop/out /tmp/./out /tmp//out /tmp/.. /tmp /tmpout tmp/out /var/tmp/out ~/out /tmp/$x.log /tmp/*.log',
+  ].flatMap((each) => each.split(' '));
+  const commands = paths.flatMap((path) => [`echo x > ${path}; npm test`, `npm test | tee /tmp/out ${path}`]);
+  expect(asking(commands)).toEqual(commands);
+});
+
+test('so does any file in /tmp, if an allowed command could be pointed at it', () => {
+  const commands = lines(String.raw`
+    npm test --userconfig /tmp/out
+    npm test --prefix=/tmp
+    npm test -f/tmp/out
+    npm test ~/out
+    npm test ../../tmp/out
+    npm test /srv/shop/../../tmp
+    npm test "$HOME"
+    npm test /t*/out
+    cd /tmp; npm test
+    cd /; cd tmp; npm test
+    cd ..; npm test
+    cd; npm test
+    cd -P; npm test`);
+  const writing = commands.map((command) => `echo x > /tmp/out; ${command}`);
+  expect([asking(commands), asking(writing)]).toEqual([[], writing]);
+});
+
+test('what else could write or run something beside an allowed command asks', () => {
+  const commands = lines(String.raw`
+    git diff --output=m
+    git log --outp m
+    git diff --ext-diff
+    git log -p --ext
+    git show --textconv
+    git log --show-signature
+    git log --format=%G?
+    git log '--format=%G?'
+    git log --grep -- --ext-diff
+    git status --help
+    git grep -G1Ox a
+    git diff *
+    git diff "$x"
+    git -c core.fsmonitor=x status
+    git -c color.ui=never status
+    git --git-dir=x status
+    git cat-file --filters HEAD:a
+    git stash
+    git branch new
+    git tag v1
+    ./git status
+    GIT_EXTERNAL_DIFF=x git diff
+    env -i npm test
+    env -C /tmp npm test
+    export -n PATH
+    set -a
+    set -o keyword
+    for CI in 1; do :; done
+    for DEBUG in "$x"; do :; done
+    ls | tee m
+    ls | xargs tee /tmp/out
+    echo x 1< a > /dev/stdout
+    echo x | tee /dev/stderr < a 2<&0`).map((command) => `${command}; npm test`);
+  expect(asking(commands)).toEqual(commands);
+});
+
+test('a path in /tmp is not temporary where the workspace is', () => {
+  const commands = ['npm test > /tmp/out', 'ls > /tmp/out', 'ls | tee /tmp/out'];
+  for (const root of ['/tmp', '/tmp/out', '/tmp/out/shop']) expect(asking(commands, { root })).toEqual(commands);
+  expect(asking([...commands, 'cd /tmp/outer && npm test > /tmp/out'], { root: '/tmp/outer' })).toEqual([]);
+  expect(asking(['ls > /tmp/shop/out.log'], { root: '/tmp/shop' })).toHaveLength(1);
+});
+
+test('readers may write to /tmp, and get no write access for it', () => {
+  for (const command of ['ls > /tmp/names; wc -l /tmp/names', 'git diff | tee /tmp/a.ts', 'sort a >> /tmp/sorted']) {
+    expect(rating(command)).toMatchObject({ risk: 'safe', write: false });
+    expect(rating(command, { isSandboxed: false }).risk).toBe('dangerous');
+  }
+  expect(rating('echo x > /tmp/.gitconfig; git status').risk).toBe('caution');
+});
+
+test('git beside an allowed command still asks where it would see what is withheld', () => {
+  expect(rating('npm test; git status', { ...ALLOW, whyNoGitReading: 'it does' }).risk).toBe('dangerous');
+});
+
+test('a command that a computed word could put on shell.block is marked', () => {
+  const { concerns } = rating('terraform $VERB', { block: ['terraform destroy'] });
+  expect(concerns[0]).toMatchObject({ risk: 'dangerous', trait: 'maybe-blocked' });
 });
 
 test('only what is risky or allowed gets write access', () => {

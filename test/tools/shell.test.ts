@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
@@ -249,6 +250,43 @@ describe('under the balanced preset', () => {
       arguments: { command: 'ls', network: true },
     });
     expect(body.risk).toBe('dangerous');
+  });
+});
+
+describe('beside a command on shell.allow', () => {
+  let server: TestServer;
+  beforeEach(needsSandbox);
+  beforeAll(async () => {
+    server = await startServer({ config: { shell: { allow: ['sh check.sh'] } } });
+    plant(server.site.workspace, { 'check.sh': 'echo "mode $NODE_ENV $CI" | tee ran' });
+    for (const args of ['init', 'add .', 'commit -m first']) git(server.site.workspace, ...args.split(' '));
+  });
+  const run = (command: string) => server.bot.call('execute_shell', { command });
+
+  test('variables, a log in /tmp and git need no approval, and the log stays in the sandbox', async () => {
+    const log = `/tmp/${randomUUID()}.log`;
+    const { output } = await run(
+      `export CI=1; NODE_ENV=test sh check.sh > ${log} 2>&1; tail -1 ${log}; git status --short; git log --format=%s`,
+    );
+    expect(output).toBe('mode test 1\n?? ran\nfirst');
+    expect(readFileSync(join(server.site.workspace, 'ran'), 'utf8')).toBe('mode test 1\n');
+    expect(existsSync(log)).toBe(false);
+  });
+
+  test('readers that write to /tmp leave the workspace read-only', async () => {
+    const { data } = await run(`echo a | tee /tmp/a > /tmp/b; cat /tmp/a /tmp/b; x='a[$(touch m)]'; : $((x))`);
+    expect(data).toMatchObject({ stdout: 'a\na\n', stderr: expect.stringContaining('Read-only file system') });
+  });
+
+  test('settings in the home, a steering variable and a write to the workspace are held', async () => {
+    const commands = [
+      'echo script-shell=x > /tmp/.npmrc; sh check.sh',
+      'npm_config_script_shell=x sh check.sh',
+      `sh check.sh > ${server.site.workspace}/out.log`,
+      'sh check.sh; git diff --output=out.log',
+    ];
+    for (const command of commands) expect((await run(command)).status, command).toBe('pending');
+    expect(existsSync(join(server.site.workspace, 'out.log'))).toBe(false);
   });
 });
 

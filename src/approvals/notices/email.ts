@@ -6,7 +6,7 @@ import { DeliveryError } from '../../delivery/post.ts';
 import type { EmailSettings } from '../../delivery/settings.ts';
 import { cut } from '../../base/text/cut.ts';
 import { findAsked } from '../read.ts';
-import { ASKED, detailsOf, factsOf, mayRead, outlineOf, titleOf } from './summary.ts';
+import { ASKED, detailsOf, factsOf, mayRead, outlineOf, pathToWhole, titleOf } from './summary.ts';
 
 const MAX_DETAIL = 50_000;
 
@@ -49,7 +49,7 @@ export function emailNotifiers(db: Queryable, { url, from, notify }: EmailSettin
         const outline = (why: string): Promise<void> =>
           send([outlineOf(approval), `${why} Read it at ${address}, with your key.`]);
         if (!mayRead(groups, approval)) return outline('Only those who may decide this request can see what it says.');
-        await send(bodyOf(approval, address)).catch((error: unknown) => {
+        await send(bodyOf(approval, address, publicUrl + pathToWhole(approval))).catch((error: unknown) => {
           if (!(error instanceof DeliveryError && error.isAboutContent)) throw error;
           return outline('The mail server refused a mail with what this request says.');
         });
@@ -59,11 +59,12 @@ export function emailNotifiers(db: Queryable, { url, from, notify }: EmailSettin
 }
 
 /** Plain text, with no link that decides: mail scanners follow links. */
-function bodyOf(approval: Approval, address: string): string[] {
+function bodyOf(approval: Approval, address: string, whole: string): string[] {
   const details = detailsOf(approval);
-  const how = details.some(({ text }) => text.length > MAX_DETAIL)
-    ? `This request is too long for a mail, and what follows is only its start. Read all of it at ${address}, with your key, before you decide.`
-    : `To decide, POST {"revision": ${approval.revision}} to ${address}/approve, or {"reason": "..."} to ${address}/deny, with your key.`;
+  const how =
+    approval.preview?.truncated || details.some(({ text }) => text.length > MAX_DETAIL)
+      ? `This request is too long for a mail, and what follows is only its start. Read all of it at ${whole}, with your key, before you decide.`
+      : `To decide, POST {"revision": ${approval.revision}} to ${address}/approve, or {"reason": "..."} to ${address}/deny, with your key.`;
   const quoted = details.map(
     ({ heading, text }) => `${heading}:\n${cut(text, MAX_DETAIL, 'the most in a mail').replace(/^/gm, '> ')}`,
   );

@@ -1,3 +1,4 @@
+import { reviewAsText } from '../../base/text/review.ts';
 import type { Approval } from '../../contract/approval.ts';
 import { counts, describeRequirement } from '../../policy/tally.ts';
 import { visible } from '../../contract/visible.ts';
@@ -29,6 +30,11 @@ export function outlineOf(approval: Approval): string {
   return [`Risk: ${approval.risk}`, ...needsOf(approval), `Call: ${approval.id}`].join('\n');
 }
 
+/** Where to read what a notice has no room for. */
+export function pathToWhole({ id, preview }: Approval): string {
+  return `/approvals/${id}${preview?.truncated ? '/preview' : ''}`;
+}
+
 /** What the server itself says about a held call. */
 export function factsOf(approval: Approval): string {
   const { risk, reason, revision, session_id, attributes, votes } = approval;
@@ -55,6 +61,10 @@ export function factsOf(approval: Approval): string {
 export function detailsOf({ arguments: args, preview }: Approval): { heading: string; text: string }[] {
   return [
     ...(preview?.text ? [{ heading: 'Preview', text: preview.text }] : []),
+    // The text of an apply is its review already, while that of a command is only the command.
+    ...(preview?.draft && preview.draft.message === undefined
+      ? [{ heading: 'Draft', text: reviewAsText(preview.draft) }]
+      : []),
     { heading: 'Arguments', text: visible(JSON.stringify(args, null, 2)) },
   ];
 }

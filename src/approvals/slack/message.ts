@@ -7,7 +7,7 @@ import { DeliveryError } from '../../delivery/post.ts';
 import type { SlackSettings } from '../../delivery/settings.ts';
 import { callSlack, escapeSlack } from '../../delivery/slack.ts';
 import { head } from '../../base/text/cut.ts';
-import { CHANGED, detailsOf, factsOf, mayRead, outlineOf, titleOf } from '../notices/summary.ts';
+import { CHANGED, detailsOf, factsOf, mayRead, outlineOf, pathToWhole, titleOf } from '../notices/summary.ts';
 import { findApproval } from '../read.ts';
 
 /** Slack takes 3,000 characters in a section, and refuses a message of about 13,000 in all. */
@@ -50,8 +50,8 @@ function messageOf(approval: Approval, blocks: object[], elements: object[]): ob
   };
 }
 
-const tooLong = ({ id }: Approval): string =>
-  `[Truncated: this is too long for Slack, so it cannot be approved here. Read it at /approvals/${id}.]`;
+const tooLong = (approval: Approval): string =>
+  `[Truncated: this is too long for Slack, so it cannot be approved here. Read it at ${pathToWhole(approval)}.]`;
 
 /** The request with its arguments and preview. Nobody may approve what they were not shown. */
 export function wholeMessage(approval: Approval): object {
@@ -62,7 +62,8 @@ export function wholeMessage(approval: Approval): object {
     room -= text.length;
     return part(heading, shown);
   });
-  if (room < 0) return messageOf(approval, [...blocks, ...sections(tooLong(approval))], denying(approval));
+  if (room < 0 || approval.preview?.truncated)
+    return messageOf(approval, [...blocks, ...sections(tooLong(approval))], denying(approval));
   const approving = [button(approval, 'approve', 'Approve', 'primary'), button(approval, 'edit', 'Edit and approve')];
   return messageOf(approval, blocks, [...approving, ...denying(approval)]);
 }

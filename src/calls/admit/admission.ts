@@ -15,7 +15,7 @@ import { readStandings } from '../store/charges.ts';
 import type { HeldRow, Hold } from '../store/parked.ts';
 import { atItsPlace } from './errands.ts';
 import { fixedRating, type HookAnswer, type Rating } from './hooks.ts';
-import { type Previewed, showsTheSame } from './preview.ts';
+import { changedFiles, type Previewed, showsTheSame } from './preview.ts';
 
 /** Why admission is asked for. Every occasion gets the same checks of the key, the tool and policy. */
 export type Occasion =
@@ -61,9 +61,17 @@ export interface Admitted {
  */
 export function admit(call: Invocation, occasion: Occasion): Soon<Admitted | Stopped> {
   const standings = 'standings' in occasion ? occasion.standings : undefined;
-  return andThen(fixedRating(call) ?? atItsPlace(call, 'rate'), (rating) =>
-    check(call, occasion, { rating, standings }),
-  );
+  const rating = call.where.mayHaveHome ? rateAtHome(call) : (fixedRating(call) ?? atItsPlace(call, 'rate'));
+  return andThen(rating, (rated) => check(call, occasion, { rating: rated, standings }));
+}
+
+/** If the home's replica has died, its lease has lapsed by the time that it has failed to answer, and the home is found anew. */
+async function rateAtHome(call: Invocation, isAgain = false): Promise<HookAnswer<Rating>> {
+  const lost = await call.where.locate();
+  if (lost) return { ok: false, ending: lost };
+  const rating = fixedRating(call) ?? (await atItsPlace(call, 'rate'));
+  const isUnanswered = !rating.ok && rating.ending.code === 'tool_unavailable' && call.where.hasHomeElsewhere;
+  return isUnanswered && !isAgain ? rateAtHome(call, true) : rating;
 }
 
 /** What admission has waited for so far. */
@@ -86,6 +94,11 @@ function check(call: Invocation, occasion: Occasion, learnt: Learnt, isFresh = f
   // People may go on deciding during a pause, since their call then waits in the queue.
   const isDeciding = occasion.kind === 'edit' || occasion.kind === 'vote';
   if (barrier !== undefined && !(barrier.stop === 'paused' && isDeciding)) return barrier;
+  if (call.where.hasMoved)
+    return {
+      stop: 'refused',
+      ending: failure('stale_approval', "The caller's workspace, or whether it has drafts, has changed since."),
+    };
   if (!rating.ok) return hookFailed(rating.ending, held);
   const hasWaited = held !== undefined || occasion.kind === 'handed';
   if (hasWaited && tool.binding?.holds(args, call, call.replica.limits.json_depth) === false)
@@ -94,8 +107,8 @@ function check(call: Invocation, occasion: Occasion, learnt: Learnt, isFresh = f
       ending: failure('stale_approval', 'The server would now set its bound arguments otherwise.'),
     };
 
-  const { risk, riskReason, spellings } = rating.value;
-  const question = { tool, args, spellings, principal, sessionId, attributes, risk, riskReason };
+  const { risk, riskReason, spellings, implies } = rating.value;
+  const question = { tool, args, spellings, implies, principal, sessionId, attributes, risk, riskReason };
   let verdict = decide(call, question, occasion);
   if (verdict.outcome !== 'deny' && verdict.charges !== undefined) {
     const unread = learnt.standings ? [] : chargesToRead(call, verdict, occasion);
@@ -123,7 +136,7 @@ function check(call: Invocation, occasion: Occasion, learnt: Learnt, isFresh = f
   if (previewed?.ok === false) return { ...hookFailed(previewed.ending, held), risk };
   const preview = previewed?.value;
   if (held !== undefined && !showsTheSame(preview, held))
-    return stale('What the approver was shown has changed since.');
+    return stale(`What the approver was shown has changed since.${changedFiles(preview, held)}`);
   return { call, risk, verdict, preview };
 }
 
@@ -173,7 +186,12 @@ function decide(call: Invocation, question: Question, { kind }: Occasion): Verdi
   if (verdict.via !== 'preset' && verdict.outcome !== 'allow')
     verdict.reason = visible(call.scrubber.text(verdict.reason));
   if (verdict.outcome !== 'ask' || kind === 'edit' || kind === 'vote' || kind === 'start') return verdict;
-  const grant = takesAnyOne(verdict.requirements) && call.replica.access.findGrant(question, call, keyring);
+  // What such a call does depends on the draft, so nobody has approved it before.
+  const isReviewed =
+    call.where.isInDraft &&
+    (question.implies !== undefined || (call.tool.reach === 'commands' && call.args.network === true));
+  const grant =
+    !isReviewed && takesAnyOne(verdict.requirements) && call.replica.access.findGrant(question, call, keyring);
   if (grant) {
     const reason = `${grant.created_by} approved the call ${grant.call_id}, and had that remembered.`;
     return { ...verdict, outcome: 'allow', via: 'grant', rule: grant.id, reason, requirements: [] };
@@ -191,7 +209,8 @@ function whyNotAsk({ replica }: Invocation, { kind }: Occasion): string | undefi
 /** A call that will wait has its budgets read first, so that nobody is asked in vain, and so that its approver is told what is left. */
 function chargesToRead(call: Invocation, { outcome, charges = [] }: Verdict, { kind }: Occasion): readonly Charge[] {
   if (kind === 'trial') return charges;
-  const willWait = kind === 'edit' || (kind === 'new' && (outcome === 'ask' || !call.replica.places.has(call.place)));
+  const willWait =
+    kind === 'edit' || (kind === 'new' && (outcome === 'ask' || !call.replica.places.has(call.where.place)));
   return willWait ? charges.filter(({ budget }) => !budget.rate) : [];
 }
 

@@ -16,9 +16,14 @@ import type { Previewed } from './preview.ts';
 interface Answers {
   rate: HookAnswer<Rating>;
   preview: HookAnswer<Previewed | undefined>;
+  wholePreview: HookAnswer<Previewed | undefined>;
 }
 
-const HOOKS: { [Hook in keyof Answers]: (call: Invocation) => Promise<Answers[Hook]> } = { rate, preview: takePreview };
+const HOOKS: { [Hook in keyof Answers]: (call: Invocation) => Promise<Answers[Hook]> } = {
+  rate,
+  preview: takePreview,
+  wholePreview: (call) => takePreview(call, true),
+};
 
 interface Errand {
   hook: keyof Answers;
@@ -46,7 +51,7 @@ const TAKE = `
 
 /** Runs one of the tool's hooks: here if this replica has the call's place, and otherwise on the replica that does. */
 export function atItsPlace<Hook extends keyof Answers>(call: Invocation, hook: Hook): Promise<Answers[Hook]> {
-  return call.replica.places.has(call.place) ? HOOKS[hook](call) : ask(call, hook);
+  return call.replica.places.has(call.where.place) ? HOOKS[hook](call) : ask(call, hook);
 }
 
 async function ask<Hook extends keyof Answers>(call: Invocation, hook: Hook): Promise<Answers[Hook]> {
@@ -67,7 +72,7 @@ async function ask<Hook extends keyof Answers>(call: Invocation, hook: Hook): Pr
   };
   const seconds = takeoverSeconds(settings);
   const [id, end] = [randomUUID(), performance.now() + 1000 * seconds];
-  await db.query(ASK, [id, call.place, JSON.stringify(errand), seconds]);
+  await db.query(ASK, [id, call.where.place, JSON.stringify(errand), seconds]);
   wakeups.everywhere('errand');
   for (let isOver = false; !isOver; ) {
     await wakeups.next('errand', AbortSignal.timeout(POLL_MS));
@@ -79,7 +84,10 @@ async function ask<Hook extends keyof Answers>(call: Invocation, hook: Hook): Pr
 }
 
 function unanswered(why: string): HookAnswer<never> {
-  return { ok: false, ending: failure('tool_unavailable', `Nothing ran: the replica that has this workspace ${why}.`) };
+  return {
+    ok: false,
+    ending: failure('tool_unavailable', `Nothing ran: the replica that has this workspace or draft ${why}.`),
+  };
 }
 
 /** Answers other replicas' errands for the places that this one has. */
@@ -90,7 +98,10 @@ export function serveErrands(replica: Replica): Loop {
   async function answer(id: string, { hook, call: parked, exactJson }: Errand): Promise<void> {
     const answered = await runtimes.using<Answers[keyof Answers]>(async (runtime) => {
       const call = resumed(replica, runtime, { ...parked, args: readArguments(exactJson) });
-      return call ? HOOKS[hook](call) : unanswered(`lacks the tool ${parked.tool_name} as it is here`);
+      if (call === undefined) return unanswered(`lacks the tool ${parked.tool_name} as it is here`);
+      // The asker may know only the workspace, and the session's home may be on yet another replica.
+      const lost = await call.where.locate();
+      return lost ? { ok: false, ending: lost } : call.where.mayHaveHome ? atItsPlace(call, hook) : HOOKS[hook](call);
     });
     if (answered.ok && answered.value && 'rawFingerprint' in answered.value) answered.value.rawFingerprint = undefined;
     await db.query(ANSWER, [id, JSON.stringify(answered)]);

@@ -1,4 +1,4 @@
-import type { ShownPreview } from '../../contract/preview.ts';
+import type { Review, ShownPreview } from '../../contract/preview.ts';
 import { visible } from '../../contract/visible.ts';
 import { cut } from '../../base/text/cut.ts';
 import { digest } from '../../base/text/json.ts';
@@ -18,10 +18,10 @@ export interface Previewed {
   rawFingerprint?: string | undefined;
 }
 
-export function previewedOf(call: Invocation, preview: Preview): Previewed {
+export function previewedOf(call: Invocation, preview: Preview, isWhole: boolean): Previewed {
   const rawFingerprint = preview.fingerprint ?? preview.text;
   return {
-    shown: shownPreview(call, preview),
+    shown: shownPreview(call, preview, isWhole ? Number.POSITIVE_INFINITY : call.replica.limits.preview_characters),
     fingerprint: digest([call.id, rawFingerprint]),
     replaces: preview.replaces,
     rawFingerprint,
@@ -30,11 +30,14 @@ export function previewedOf(call: Invocation, preview: Preview): Previewed {
 
 /** A tool's preview as an approver sees it. */
 function shownPreview(
-  { scrubber, replica }: Invocation,
-  { text: given, kind, risky = [], sandboxed }: Preview,
+  { scrubber }: Invocation,
+  { text: given, kind, risky = [], sandboxed, draft: review }: Preview,
+  limit: number,
 ): ShownPreview {
   const shown = (raw: string): string => visible(scrubber.text(raw));
-  const text = cut(shown(given), replica.limits.preview_characters, 'limits.preview_characters');
+  const whole = shown(given);
+  const [text, draft] = [cut(whole, limit, 'limits.preview_characters'), review && shownReview(review, shown, limit)];
+  const truncated = text !== whole || draft?.files.some(({ diff }) => diff === null);
   const spans = [...new Set(risky)]
     .filter(Boolean)
     .slice(0, MAX_PARTS)
@@ -45,7 +48,42 @@ function shownPreview(
     if (last && span.start <= last.end) last.end = Math.max(last.end, span.end);
     else marks.push(span);
   }
-  return { text, kind, sandboxed, ...(marks.length > 0 && { marks }) };
+  return {
+    text,
+    kind,
+    sandboxed,
+    ...(marks.length > 0 && { marks }),
+    ...(draft && { draft }),
+    ...(truncated && { truncated }),
+  };
+}
+
+/** Every file is listed. A diff is given whole if there is still room for it, and otherwise not at all. */
+function shownReview(
+  { message, files, commands, notes }: Review,
+  shown: (raw: string) => string,
+  limit: number,
+): Review {
+  let room = limit;
+  const fitted = (diff: string | null): string | null => {
+    const text = diff === null || diff.length > room ? null : shown(diff);
+    // Spelling out invisible characters makes a text longer.
+    if (text === null || text.length > room) return null;
+    room -= text.length;
+    return text;
+  };
+  return {
+    ...(message !== undefined && { message: shown(message) }),
+    files: files.map((file) => ({
+      ...file,
+      path: shown(file.path),
+      ...(file.moved_from !== undefined && { moved_from: shown(file.moved_from) }),
+      notes: file.notes.map(shown),
+      diff: fitted(file.diff),
+    })),
+    commands: commands.map((each) => ({ ...each, command: shown(each.command) })),
+    notes: notes.map(shown),
+  };
 }
 
 function spansOf(part: string, text: string): { start: number; end: number }[] {
@@ -66,12 +104,26 @@ export function showsTheSame(preview: Previewed | undefined, { hold, context }: 
   return hold.preview === null || preview?.shown.text === hold.preview.text;
 }
 
+/** Names the files of a draft that are no longer as they were shown. Empty if there are none. */
+export function changedFiles(preview: Previewed | undefined, { hold }: HeldRow): string {
+  const all = [...(preview?.shown.draft?.files ?? []), ...(hold.preview?.draft?.files ?? [])];
+  const alone = new Map<string, string>();
+  for (const file of all) if (!alone.delete(file.digest)) alone.set(file.digest, file.path);
+  const paths = [...new Set(alone.values())];
+  if (paths.length === 0) return '';
+  return ` The draft now differs in ${paths.slice(0, MAX_PARTS).join(', ')}${paths.length > MAX_PARTS ? ' and more' : ''}.`;
+}
+
 /**
  * Whether an edited call reaches something that its editor has not seen. Unless the tool says, that is taken to be so if the
  * new preview has a word or a number that is neither in the old one nor in the arguments which the editor gave.
  */
 export function showsMore(edited: Invocation, preview: Previewed | undefined, held: HeldRow): boolean {
   if (preview === undefined || showsTheSame(preview, held)) return false;
+  const { draft } = preview.shown;
+  const seen = new Set(held.hold.preview?.draft?.files.map(({ digest: file }) => file));
+  if (draft?.files.some((file) => !seen.has(file.digest))) return true;
+  if (draft?.message !== undefined) return false;
   if (preview.replaces !== undefined) return preview.replaces;
   const wordsOf = (text: string): string[] =>
     text.toLowerCase().match(/[-−]?\p{N}+(?:[.,]\p{N}+)*|\p{L}+|[\p{Sc}%]/gu) ?? [];

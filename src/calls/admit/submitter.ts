@@ -130,7 +130,7 @@ export class Submitter {
           (await findPendingWorkflow(this.#replica.db, pendingDigestsOf(call)));
         if (joined) return { row: joined };
 
-        const isHere = places.has(call.place);
+        const isHere = places.has(call.where.place);
         const needsSlot = verdict.outcome !== 'ask' && kind !== 'workflow';
         const own = kind === 'wait' || !isHere ? pools.waiting : pools.running;
         if (needsSlot && pool !== own) {

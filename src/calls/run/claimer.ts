@@ -101,7 +101,7 @@ export class Claimer {
     const { log, places, runtimes } = this.#replica;
     const [{ tool_name: name, place, principal }] = lane;
     const tool = runtimes.current.catalog.all.find(name);
-    if (tool === undefined || !places.has(place ?? tool.place)) return;
+    if (tool === undefined || !places.has(place ?? undefined)) return;
     const needsSlot = tool.executor.kind !== 'workflow';
     for (const { id } of lane.filter((call) => !this.#beingClaimed.has(call.id))) {
       if (needsSlot && !this.#parts.slots.hasRoom(principal) && this.#awaitingSlot.has(principal)) return;
@@ -152,12 +152,17 @@ export class Claimer {
     const parked = await reads.waiting(id);
     const call = parked && resumed(this.#replica, runtime, parked);
     if (parked === undefined || call === undefined) return 'not claimed';
-    const admission = await admit(call, parked.hold ? { kind: 'start', held: parked } : { kind: 'handed' });
+    // The call is left to the replica that has its home.
+    const lost = await call.where.locate();
+    if (lost === undefined && !places.has(call.where.place)) return 'not claimed';
+    const admission = lost
+      ? ({ stop: 'refused', ending: lost } as const)
+      : await admit(call, parked.hold ? { kind: 'start', held: parked } : { kind: 'handed' });
     if (runtimes.isOutdated(runtime)) return 'not claimed';
     const refuse = (ending: Ending): Promise<'settled'> =>
       refuseCallIfQueued(db, id, storeEnding(ending, call.redactor)).then(() => 'settled');
     if (admission.stop === 'refused') return refuse(admission.ending);
-    if (admission.stop !== undefined || !places.has(call.place)) return 'not claimed';
+    if (admission.stop !== undefined || !places.has(call.where.place)) return 'not claimed';
     // A preview that another replica took lacks the fingerprint that the handler needs.
     if (admission.preview && admission.preview.rawFingerprint === undefined) return 'not claimed';
     // Its rate limits counted it when it was made.

@@ -1,4 +1,3 @@
-import type { Scrubber } from '../../base/text/scrubber.ts';
 import type { Step } from '../../contract/stats.ts';
 import { head } from '../../base/text/cut.ts';
 import type { Invocation } from '../invocation.ts';
@@ -8,13 +7,19 @@ import type { Deadline } from './deadline.ts';
 
 /** What a tool's functions are given as `ctx`. */
 export class CallContext implements ToolContext {
-  // Most calls use neither, and they are costly to make. They are own properties, so that a spread keeps them, and their
+  // Most calls use none of these, which are costly to make or known only later. They are own properties, so that a spread keeps them, and their
   // getters are shared: V8 keeps a fresh pair of accessors in its old space, where it would hold on to the whole call.
   static readonly #LAZY: PropertyDescriptorMap = {
     signal: {
       enumerable: true,
       get(this: CallContext): AbortSignal {
         return this.#deadline.controller.signal;
+      },
+    },
+    workspace: {
+      enumerable: true,
+      get(this: CallContext): ToolContext['workspace'] {
+        return this.#call.where.site.workspace;
       },
     },
     log: {
@@ -27,22 +32,22 @@ export class CallContext implements ToolContext {
 
   declare readonly signal: AbortSignal;
   declare readonly log: ToolLog;
+  declare readonly workspace: ToolContext['workspace'];
   readonly callId: string;
   readonly principal: ToolContext['principal'];
   readonly sessionId: string | null;
   readonly attributes: JsonObject;
   readonly dependencies: ToolContext['dependencies'];
   readonly metadata: JsonObject = {};
-  readonly workspace: ToolContext['workspace'];
   readonly fetch: ToolContext['fetch'] = (url, options = {}) => this.#call.fetch(url, options, this.signal);
   readonly spawn: ToolContext['spawn'] = (program, args = [], options = {}) =>
     this.#call.spawn(program, args, options, this.signal);
   readonly #call: Invocation;
   readonly #deadline: Deadline;
 
-  /** For the file tools, which must know what a model is shown in the place of a secret. */
-  static scrubberOf(ctx: ToolContext): Scrubber {
-    if (#call in ctx) return ctx.#call.scrubber;
+  /** For the built-in tools, which need a call's site, its home and its scrubber. */
+  static callOf(ctx: ToolContext): Invocation {
+    if (#call in ctx) return ctx.#call;
     throw new TypeError('This context is not from a call');
   }
 
@@ -55,7 +60,6 @@ export class CallContext implements ToolContext {
     this.sessionId = call.sessionId;
     this.attributes = Object.keys(call.attributes).length === 0 ? {} : JSON.parse(JSON.stringify(call.attributes));
     this.dependencies = call.replica.dependencies;
-    this.workspace = call.runtime.workspace;
     Object.defineProperties(this, CallContext.#LAZY);
   }
 }

@@ -69,7 +69,9 @@ export class Execution {
 
   run(): Soon<Executed> {
     return this.#deadline.owning(() => {
-      const work = this.#attempt();
+      const work = this.#call.where.home
+        ? this.#call.where.visit(async () => this.#attempt()).catch((error: unknown) => this.#thrown(error))
+        : this.#attempt();
       return andThen(this.#deadline.watch(work, this.#startedAt), (outcome) =>
         outcome && !this.#deadline.stop
           ? andThen(this.#conclude(outcome), (ending) => ({ ending }))

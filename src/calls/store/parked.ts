@@ -28,6 +28,8 @@ export interface ParkedContext {
   principal: Principal;
   source?: Source | undefined;
   step?: StepContext | undefined;
+  /** The key's own workspace, and whether the call is in a draft. */
+  site?: string | undefined;
   /** Of the preview that approvers see. It may be made of secret arguments, so it is erased with them. */
   preview_fingerprint?: string | null | undefined;
 }

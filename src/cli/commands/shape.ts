@@ -37,7 +37,8 @@ export function configured(target: Command): Command {
 export function serving(target: Command): Command {
   return configured(target)
     .option('--port <number>', 'the port [PORT] (default: 8082)')
-    .option('--host <address>', 'the address to listen on [HOST] (default: 127.0.0.1)');
+    .option('--host <address>', 'the address to listen on [HOST] (default: 127.0.0.1)')
+    .option('--drafts', 'let agents work on private drafts, and ask only to apply them [TOOLBOOTH_DRAFTS]');
 }
 
 /** Adds the flags that `connect` reads. Where a tool's flags follow, `--workspace` is left to the tool. */

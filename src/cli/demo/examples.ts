@@ -21,6 +21,7 @@ const ONLINE = ['web_search', 'wikipedia_search'];
 const WITH_MODEL = ['summarize', 'summarize_pdf', 'analyze_image', 'transcribe'];
 const PETS =
   "CREATE TABLE pets AS SELECT 'Cat' AS name, 5 AS age UNION SELECT 'Hamster', 1 UNION SELECT 'Tortoise', 40";
+const NO_SANDBOX = 'There is no sandbox here to run it in.';
 const WAIT = Number.POSITIVE_INFINITY;
 
 /** Runs each example of each built-in tool, or says why not. `starting` hears of each tool. */
@@ -57,6 +58,13 @@ async function whyNoPets({ agent, admin }: Throwaway): Promise<string | undefine
   return call.success ? undefined : call.output;
 }
 
+/** Gives the id of a background command, or undefined if it would run with no sandbox. */
+async function startProcess({ app, agent, admin }: Throwaway): Promise<unknown> {
+  if (app.replica.runtimes.current.sites.main.processes.whyUnconfined !== undefined) return undefined;
+  const held = await agent.execute({ name: 'execute_shell', arguments: { command: 'ls', background: true } });
+  return child((held.done ? held : await admin.approve(held.id, { wait: WAIT })).data, 'process_id');
+}
+
 async function attempt(
   server: Throwaway,
   stage: Stage,
@@ -69,16 +77,18 @@ async function attempt(
   if (base.category === 'toolbooth' && 'id' in args)
     args.id = (await agent.execute({ name: 'calculate', arguments: { expression: '6 * 7' } })).id;
   layOut(stage.config.workspace, files);
+  if ('process_id' in args) {
+    const started = await startProcess(server);
+    if (started === undefined) return { ...base, arguments: args, outcome: 'skipped', reason: NO_SANDBOX };
+    args.process_id = started;
+  }
   let call = await agent.execute({ name: base.tool_name, arguments: args });
   const isHeld = call.status === 'pending';
   if (isHeld) {
     const { preview, revision } = await admin.getApproval(call.id);
     if (base.category !== 'developer.files' && preview?.sandboxed !== true) {
       await agent.cancel(call.id);
-      const reason =
-        preview?.sandboxed === false
-          ? 'There is no sandbox here to run it in.'
-          : 'It is held, and would act outside the workspace.';
+      const reason = preview?.sandboxed === false ? NO_SANDBOX : 'It is held, and would act outside the workspace.';
       return { ...base, arguments: args, outcome: 'skipped', reason };
     }
     call = await admin.approve(call.id, { revision, reason: 'It stays in the scratch workspace.', wait: WAIT });

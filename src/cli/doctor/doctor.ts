@@ -6,6 +6,7 @@ import { dataDirsToSettle } from '../../config/load.ts';
 import type { Config } from '../../config/schema.ts';
 import { messageOf } from '../../contract/errors.ts';
 import { Scrubber } from '../../base/text/scrubber.ts';
+import { JOURNALS } from '../../guards/draft/journal.ts';
 import { EXIT } from '../exit.ts';
 import { type LocalFlags, localConfig } from '../settings.ts';
 import { hanging } from '../terminal/layout.ts';
@@ -14,14 +15,21 @@ import { bold, type StyledLine, styled } from '../terminal/text.ts';
 import { coloured, counted } from '../terminal/words.ts';
 import { type Finding, fault, fine } from './finding.ts';
 import { checkServices } from './services.ts';
-import { checkPort, checkSandbox, checkSigning, checkStart } from './start.ts';
+import { checkSandbox } from './sandbox.ts';
+import { checkPort, checkSigning, checkStart } from './start.ts';
 import { checkDatabase } from './storage.ts';
 
-/** Loading anything would first undo what such a command had planted, and this must change nothing. */
+/** Loading anything would first undo what a command had planted, or half of an apply, and this must change nothing. */
 function interruption(dataDir: string): Finding | undefined {
-  const journal = join(dataDir, 'commands');
-  if (!existsSync(journal) || announcementIn(dataDir) || !readdirSync(journal).some((name) => name.endsWith('.json')))
-    return undefined;
+  const namesIn = (...path: string[]): string[] =>
+    existsSync(join(dataDir, ...path)) && !announcementIn(dataDir) ? readdirSync(join(dataDir, ...path)) : [];
+  if (namesIn('drafts', JOURNALS).length > 0)
+    return fault(
+      'Server',
+      'it stopped while it applied a draft',
+      'Run "toolbooth serve", which leaves all of that applied or none.',
+    );
+  if (!namesIn('commands').some((name) => name.endsWith('.json'))) return undefined;
   const fix = 'Run "toolbooth serve", which checks what that command left behind.';
   return fault('Server', 'it stopped while a command ran', fix);
 }
@@ -44,7 +52,9 @@ async function examineAll(flags: LocalFlags): Promise<Finding[]> {
     fine('Configuration', source + (config.profile ? `, profile ${config.profile}` : '')),
     ...started,
     checkSigning(config),
-    ...(await Promise.all([checkDatabase(config), checkSandbox(config), checkPort(config), ...checkServices(config)])),
+    ...(
+      await Promise.all([checkDatabase(config), checkSandbox(config), checkPort(config), ...checkServices(config)])
+    ).flat(),
   ];
   const scrubber = new Scrubber(credentialsOf(config, []));
   return findings.map((each) => ({ ...each, detail: scrubber.text(each.detail) }));

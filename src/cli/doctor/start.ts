@@ -1,11 +1,8 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
-import { pino } from 'pino';
 import { type CatalogTool, unconfinedIn, whyUnavailable } from '../../catalog/entry.ts';
 import type { Config } from '../../config/schema.ts';
 import { messageOf } from '../../contract/errors.ts';
-import { ProcessGuard } from '../../guards/process/guard.ts';
-import { WorkspaceGuard } from '../../guards/workspace/guard.ts';
 import { findAnnounced } from '../local.ts';
 import { counted } from '../terminal/words.ts';
 import { withThrowaway } from '../throwaway.ts';
@@ -19,35 +16,6 @@ export function checkPort(config: Config): Promise<Finding> {
     const trial = createServer().listen(port, host);
     await once(trial, 'listening').finally(() => trial.close());
     return `not running, and ${host}:${port} is free`;
-  });
-}
-
-export function checkSandbox({ workspace: root, files, shell }: Config): Promise<Finding> {
-  return examine('Sandbox', 'Name a folder that exists with --workspace, or in `workspace`.', async () => {
-    const workspace = await WorkspaceGuard.open({
-      root,
-      deny: files.deny,
-      extensions: undefined,
-      secret: [],
-      frozen: [],
-    });
-    const settings = { ...shell, sandbox: shell.sandbox === 'off' ? ('off' as const) : ('auto' as const) };
-    const { whyUnconfined: why } = await ProcessGuard.open({
-      settings,
-      workspace,
-      dataDir: undefined,
-      log: pino({ level: 'silent' }),
-    });
-    if (why === undefined) return `bubblewrap confines commands to ${workspace.root}`;
-    const fix =
-      shell.sandbox === 'off'
-        ? 'Set shell.sandbox to auto.'
-        : 'On Linux, install bubblewrap and allow unprivileged user namespaces. Elsewhere, run in a Linux machine.';
-    return (shell.sandbox === 'required' ? fault : warning)(
-      'Sandbox',
-      `none, so every command is dangerous: ${why}`,
-      fix,
-    );
   });
 }
 

@@ -60,7 +60,8 @@ export class NetworkGuard {
   rate(given: string): RiskRating {
     const url = readUrl(given);
     const place = placeOf(url);
-    if (isIP(place.host) && !mayConnect(this.#rules.allowed, place, place.host)) throw notPublic(place);
+    const addresses = isIP(place.host) ? [place.host] : place.host === 'localhost' ? ['127.0.0.1', '::1'] : undefined;
+    if (addresses?.every((address) => !mayConnect(this.#rules.allowed, place, address))) throw notPublic(place);
     if (covers(this.#rules.safe, place)) return { risk: 'safe' };
     return { risk: 'caution', reason: `${url.host} is not in network.safe_hosts, and a URL can carry data out.` };
   }

@@ -1,5 +1,4 @@
-import { homedir, tmpdir } from 'node:os';
-import { basename, delimiter, dirname, relative } from 'node:path';
+import { basename, dirname, relative } from 'node:path';
 import type { Logger } from 'pino';
 import { codeOf, messageOf, StartupError } from '../../contract/errors.ts';
 import { quote } from '../../base/text/cut.ts';
@@ -8,40 +7,42 @@ import type { Spawned, SpawnOptions } from '../../sdk/context.ts';
 import { ToolError } from '../../sdk/tool-error.ts';
 import { entryAt } from '../workspace/anchor.ts';
 import type { WorkspaceGuard } from '../workspace/guard.ts';
-import { isWithin } from '../workspace/paths.ts';
+import { outOfView, viewOf } from '../workspace/view.ts';
 import { Capture } from './capture.ts';
 import { type Channel, inheritedDescriptors, type Launch } from './child.ts';
-import { type CredentialFile, type CredentialSight, findCredentials, isShown, maskOf } from './credential-files.ts';
-import { type Arrangement, GitAccess } from './git/access.ts';
-import type { Checkout } from './git/checkouts.ts';
-import { suspectsOf } from './git/outer.ts';
-import { GitScreen, masksOf, type Screened } from './git/screen.ts';
+import { Covers, type Rights, type Withheld } from './covers.ts';
+import type { DraftView } from './draft-view.ts';
+import { environmentOf, IN_DRAFT, NOT_SPARSE } from './environment.ts';
 import type { GitJob } from './git/scripts.ts';
 import { Brood, describeLeftovers, type ProcessExit } from './leftovers.ts';
 import { SystemView } from './mounts.ts';
+import type { NamespacePrograms, Namespaces } from './namespaces.ts';
 import { findProgram, nodeRuntime, pythonRuntime, touchesWorkspace, trustedPath } from './programs.ts';
 import { Protector } from './protection.ts';
 import { Bubblewrap } from './sandbox.ts';
-import { type Findings, Scanner } from './scan.ts';
+import type { RawPath } from './scan.ts';
 import type { ShellSettings } from './settings.ts';
 import { type Group, groupInSandbox, groupUnder } from './usage.ts';
-import { Watchdog } from './watchdog.ts';
+import type { Watchdog, Watched } from './watchdog.ts';
 
-export interface RunOptions extends SpawnOptions {
+/** What a session's commands share. */
+export interface Surroundings {
+  namespaces: Namespaces;
+  draft?: DraftView;
+}
+
+export interface RunOptions extends SpawnOptions, Rights {
   /** The child's descriptor 3. */
   channel?: Channel;
-  /** Takes stdout as it comes, in place of the result. */
-  onStdout?: (bytes: Buffer) => void;
+  /** Take stdout and stderr as they come, in place of the result. */
+  output?: Launch['output'];
   /** Whether a person let it run, which lifts the limits on what runs unasked. */
   isApproved?: boolean;
-  /** Shows it all that the repositories in the workspace hold, hidden files included. */
-  seesObjects?: boolean;
-  /** Shows it all that the workspace's repositories outside it hold, and may let it change them. */
-  opensOuter?: 'read' | 'change' | undefined;
-  /** Shows it the files that are hidden only for a credential in them, such as `.npmrc` and `.git/config`. */
-  seesCredentials?: CredentialSight;
-  /** Whether it is worth waiting for a repository that has not been checked yet. */
-  mayUseGit?: boolean;
+  surroundings?: Surroundings | undefined;
+  /** How a draft's review names it. Its words if absent. */
+  label?: string;
+  /** Gets a way to list its processes. */
+  onStart?: (group: () => Group) => void;
 }
 
 export interface Ran extends Spawned {
@@ -49,15 +50,12 @@ export interface Ran extends Spawned {
   excess: string | undefined;
 }
 
-/** What is kept from a command, beyond the files that are hidden by their names. */
-export interface Withheld {
-  repositories: Screened[];
-  credentials: CredentialFile[];
-}
-
 export interface ProcessParts {
   settings: ShellSettings;
   workspace: WorkspaceGuard;
+  /** Of all the server's workspaces. What a tool could change in any of them never runs outside the sandbox. */
+  roots: readonly string[];
+  watchdog: Watchdog;
   /** Where to note the commands in progress. Absent if the server leaves no files. */
   dataDir: string | undefined;
   log: Logger;
@@ -70,24 +68,10 @@ interface Setting {
   view: SystemView | undefined;
 }
 
+const NO_COVERS = { masks: [], grafts: [], frozen: [], end: async (): Promise<string> => '' };
 const PROBE_MS = 20_000;
-/** How long a command waits for the check of a repository, and how long each step of that check may take. */
-const [GIT_WAIT_SECONDS, OTHER_WAIT_SECONDS, GIT_JOB_SECONDS] = [15, 1, 600];
-
-const GIT_IN_SANDBOX = {
-  GIT_CONFIG_COUNT: '2',
-  // A mounted workspace often belongs to another user, and git would refuse it.
-  GIT_CONFIG_KEY_0: 'safe.directory',
-  GIT_CONFIG_VALUE_0: '*',
-  // Housekeeping that went into the background would be killed halfway.
-  GIT_CONFIG_KEY_1: 'gc.autoDetach',
-  GIT_CONFIG_VALUE_1: 'false',
-  // The workspace is a mount, and its repository may be above it.
-  GIT_DISCOVERY_ACROSS_FILESYSTEM: '1',
-};
-
-/** A sparse checkout would apply its patterns again, and try to write the files that are outside the workspace. */
-const NOT_SPARSE = { GIT_CONFIG_COUNT: '3', GIT_CONFIG_KEY_2: 'core.sparseCheckout', GIT_CONFIG_VALUE_2: 'false' };
+/** How long each step of a repository's check may take. */
+const GIT_JOB_SECONDS = 600;
 
 /** The one way in which a tool starts a program. */
 export class ProcessGuard {
@@ -95,11 +79,8 @@ export class ProcessGuard {
   whyUnconfined: string | undefined;
   readonly #parts: ProcessParts;
   readonly #path: string[];
-  readonly #scanner: Scanner;
   readonly #protector: Protector;
-  readonly #git: GitScreen;
-  readonly #access: GitAccess;
-  readonly #watchdog: Watchdog;
+  readonly #covers: Covers;
   readonly #closing = new AbortController();
   readonly #helpers: Record<'prlimit' | 'mkfifo', string | undefined>;
   readonly #inherited = inheritedDescriptors();
@@ -117,16 +98,9 @@ export class ProcessGuard {
 
   private constructor(parts: ProcessParts) {
     this.#parts = parts;
-    this.#path = trustedPath(parts.workspace.root);
-    this.#scanner = new Scanner(parts.workspace);
+    this.#path = trustedPath(parts.roots);
     this.#protector = new Protector(parts.workspace, parts.dataDir, parts.log);
-    this.#git = new GitScreen(parts.workspace, parts.dataDir, (job) => this.#runGitJob(job));
-    this.#access = new GitAccess({
-      ...parts,
-      run: (job) => this.#runGitJob(job),
-      newFolder: () => this.#git.newFolder(),
-    });
-    this.#watchdog = new Watchdog(parts.settings);
+    this.#covers = new Covers(parts.workspace, parts.dataDir, (job) => this.#runGitJob(job));
     this.#helpers = {
       prlimit: this.find('prlimit'),
       mkfifo: process.platform === 'win32' ? undefined : this.find('mkfifo'),
@@ -136,6 +110,14 @@ export class ProcessGuard {
   /** A program of the machine. The system's own comes first, since a sandbox sees that. */
   find(name: string): string | undefined {
     return findProgram(name, ['/usr/bin', '/bin'].filter((folder) => this.#path.includes(folder)).concat(this.#path));
+  }
+
+  /** Throws, with the reason, if a session cannot have namespaces of its own here. */
+  namespacePrograms(): NamespacePrograms {
+    if (this.whyUnconfined !== undefined) throw new Error(this.whyUnconfined);
+    const [bwrap, nsenter, mount] = ['bwrap', 'nsenter', 'mount'].map((name) => this.find(name));
+    if (bwrap && nsenter && mount) return { bwrap, nsenter, mount };
+    throw new Error(`${nsenter ? 'mount' : 'nsenter'} is not installed`);
   }
 
   /** The configured interpreter, as it is named. It may be a shim. */
@@ -150,26 +132,37 @@ export class ProcessGuard {
   /** An interpreter that may run outside the sandbox, because no tool could have changed it. */
   async trustedPython(): Promise<string | undefined> {
     const usual = await this.python();
-    return usual && !touchesWorkspace(usual, this.#parts.workspace.root) ? usual : findProgram('python3', this.#path);
+    const { roots } = this.#parts;
+    return usual && !touchesWorkspace(usual, ...roots) ? usual : findProgram('python3', trustedPath(roots));
   }
 
   /** Whether commands have been shown a checkout of which the workspace is only one folder. */
   get isFolderOfCheckout(): boolean {
-    return this.#access.isFolderOfCheckout;
+    return this.#covers.isFolderOfCheckout;
   }
 
   /** What a sandbox would keep from a command now. Nothing, if there is no sandbox. */
   async withheld(signal: AbortSignal): Promise<Withheld> {
-    if (!this.#sandbox) return { repositories: [], credentials: [] };
-    const { suspects, gitFolders, outer } = await this.#look(true, signal);
-    return {
-      repositories: await this.#git.screen(gitFolders, outer, GIT_WAIT_SECONDS, signal),
-      credentials: findCredentials(this.#parts.workspace, suspects),
-    };
+    return this.#sandbox ? this.#covers.withheld(signal) : { repositories: [], credentials: [] };
+  }
+
+  workspaceVersion(): Promise<number> {
+    return this.#covers.version(this.#closing.signal);
+  }
+
+  /** The real paths that a sandbox would cover now. */
+  hidden(sight: Rights['seesCredentials'], signal: AbortSignal): Promise<RawPath[]> {
+    return this.#covers.hidden(sight, signal);
   }
 
   /** For a tool of the user's own, whose author chose the program. An abort throws, and so does passing a limit. */
-  async spawn(program: string, args: readonly string[], options: SpawnOptions, signal: AbortSignal): Promise<Spawned> {
+  async spawn(
+    program: string,
+    args: readonly string[],
+    options: SpawnOptions,
+    signal: AbortSignal,
+    surroundings?: Surroundings,
+  ): Promise<Spawned> {
     const seesCredentials = options.network ? 'all' : options.write ? 'git' : undefined;
     const trust: RunOptions = {
       isApproved: true,
@@ -177,8 +170,14 @@ export class ProcessGuard {
       seesObjects: options.write === true,
       opensOuter: options.write && basename(program) === 'git' ? 'change' : undefined,
       seesCredentials,
+      changesGit: basename(program) === 'git',
+      surroundings,
     };
-    const { excess, ...result } = await this.run([program, ...args], { ...options, ...trust }, signal);
+    // The tool has its paths from `ctx.workspace`, and the program finds a draft where the real workspace is.
+    const view = viewOf(surroundings?.draft?.workspace.root ?? '');
+    const known = (word: string): string => word.replaceAll(view, '');
+    const env = Object.fromEntries(Object.entries(options.env ?? {}).map(([name, value]) => [name, known(value)]));
+    const { excess, ...result } = await this.run([program, ...args].map(known), { ...options, env, ...trust }, signal);
     signal.throwIfAborted();
     if (excess !== undefined) throw new ToolError(`The program ${quote(program)} ${excess}, and was stopped.`);
     return result;
@@ -187,36 +186,66 @@ export class ProcessGuard {
   /** If `signal` aborts while the program runs, or it passes a limit, it is killed, and this gives what it had printed. */
   async run(argv: readonly string[], options: RunOptions, signal: AbortSignal): Promise<Ran> {
     const { workspace, settings } = this.#parts;
-    const { isApproved = false, network = false } = options;
-    const [setting, cwd] = [await this.#prepare(), await this.folder(options.cwd)];
+    const { isApproved = false, network = false, surroundings } = options;
+    const draft = surroundings?.draft;
+    const [setting, brood, python] = [await this.#prepare(), new Brood(), await this.trustedPython()];
     const [stdout, stderr] = [new Capture(settings.output_bytes), new Capture(settings.output_bytes)];
+    const room = draft?.room();
+    const largest = Math.min(isApproved ? Infinity : settings.write_mb * 2 ** 20, room ?? Infinity);
     // Space that is reserved for a file, and not written, would escape the watchdog.
-    const largestFile = isApproved ? [] : [`--fsize=${settings.write_mb * 2 ** 20}`];
-    const [brood, python] = [new Brood(), await this.trustedPython()];
-    const { masks, grafts, frozen, end } = await this.#covers(options, signal);
-    const changesPart = options.opensOuter === 'change' && this.isFolderOfCheckout;
+    const largestFile = largest === Infinity ? [] : [`--fsize=${largest}`];
+    const { masks, grafts, frozen, end } = this.#sandbox
+      ? await this.#covers.arrange(options, draft, signal)
+      : NO_COVERS;
+    const cwd = await this.folder(options.cwd, surroundings).catch((error: unknown) =>
+      end().then(() => Promise.reject(error)),
+    );
+    const changesPart = !draft && options.opensOuter === 'change' && this.isFolderOfCheckout;
     const launch: Launch = {
       argv: [...this.#limits(undefined, [...largestFile, ...(this.#sandbox ? [] : [brood.limit])]), ...argv],
       cwd,
-      env: { ...this.#environment(setting.path), ...(changesPart && NOT_SPARSE), ...settings.env, ...options.env },
-      output: [options.onStdout ?? ((bytes): void => stdout.add(bytes)), (bytes): void => stderr.add(bytes)],
+      env: {
+        ...environmentOf(setting.path, this.#sandbox !== undefined),
+        ...(changesPart && NOT_SPARSE),
+        ...(draft && IN_DRAFT),
+        ...settings.env,
+        ...options.env,
+      },
+      output: options.output ?? [(bytes): void => stdout.add(bytes), (bytes): void => stderr.add(bytes)],
       extra: options.channel ? [options.channel] : [],
       mkfifo: this.#helpers.mkfifo,
       withheld: this.#inherited,
     };
     let guarded: ReturnType<Protector['begin']> | undefined;
-    let ending: ProcessExit;
+    let ending: ProcessExit | undefined;
     let excess: string | undefined;
     let undone: string;
+    const noteEnd = draft?.noteCommand(options.label ?? argv.join(' '));
     try {
-      if (options.write || !this.#sandbox) {
+      if (!draft && (options.write || !this.#sandbox)) {
         while (this.#protector.closed) await this.#protector.closed;
         guarded = this.#protector.begin(this.#sandbox !== undefined);
       }
       const { view } = setting;
-      const protection = guarded && { ...guarded, frozen: [...guarded.frozen, ...frozen] };
-      const confinement = view && { view, root: workspace.root, masks, grafts, protection, network, python };
-      [ending, excess] = await this.#watched(isApproved, signal, (onStart, limited) =>
+      const protection = guarded
+        ? { ...guarded, frozen: [...guarded.frozen, ...frozen] }
+        : draft && options.write
+          ? draft.protecting(this.#protector.forDraft())
+          : undefined;
+      const entering = draft || !network ? surroundings?.namespaces.entering(network) : undefined;
+      const confinement = view && {
+        view,
+        root: workspace.root,
+        masks,
+        grafts,
+        protection,
+        network,
+        python,
+        entering,
+        draft,
+      };
+      const watch = { isApproved, room, onStart: options.onStart };
+      [ending, excess] = await this.#watched(watch, signal, (onStart, limited) =>
         confinement && this.#sandbox
           ? this.#sandbox.run({ ...launch, onStart }, confinement, limited)
           : brood.run({ ...launch, onStart }, limited),
@@ -225,7 +254,7 @@ export class ProcessGuard {
       if (codeOf(error) !== 'ENOENT') throw error;
       throw new ToolError(`The program ${quote(argv[0] ?? '')} is not installed on the server. Tell the user.`);
     } finally {
-      undone = (guarded?.end() ?? '') + (await end());
+      undone = (guarded?.end() ?? '') + (await end()) + (noteEnd?.(ending?.code, signal.aborted) ?? '');
     }
     const { code, left } = ending;
     if (code === undefined) throw new ToolError(`The sandbox could not start the command: ${stderr.text().trim()}`);
@@ -250,59 +279,31 @@ export class ProcessGuard {
   /** Stops the checks of repositories, and removes the files that they made. */
   close(): Promise<void> {
     this.#closing.abort(new Error('the server is stopping'));
-    return this.#git.close();
+    return this.#covers.close();
   }
 
   /** Where a command that names this folder would start. */
-  async folder(path = '.'): Promise<string> {
-    const place = await this.#parts.workspace.find(path, 'read');
-    if ((await entryAt(place))?.isDirectory()) return place.absolute;
+  async folder(path = '.', surroundings?: Surroundings): Promise<string> {
+    const place = await (surroundings?.draft ?? this.#parts).workspace.find(path, 'read');
+    if ((await entryAt(place))?.isDirectory()) return outOfView(place.absolute);
     throw new ToolError(`${quote(path)} is not a folder in the workspace, so a command cannot start there.`);
-  }
-
-  /** What the workspace holds now. A command that has no use for git is given no checkout. */
-  async #look(withGit: boolean, signal: AbortSignal): Promise<Findings & Record<'checkouts' | 'outer', Checkout[]>> {
-    const found = await this.#scanner.scan(signal);
-    const checkouts = withGit ? await this.#access.find(found.workTrees) : [];
-    const outer = checkouts.filter(({ isOuter }) => isOuter);
-    const suspects = [...found.suspects, ...outer.flatMap((each) => suspectsOf(each, this.#parts.workspace.root))];
-    return { ...found, suspects: [...new Set(suspects)], checkouts, outer };
-  }
-
-  /** What a command's sandbox covers, and the repositories that it may not change because it sees only part of them. */
-  async #covers(options: RunOptions, signal: AbortSignal): Promise<Arrangement & { frozen: string[] }> {
-    if (!this.#sandbox) return { masks: [], grafts: [], frozen: [], end: async () => '' };
-    const { write = false, seesObjects, opensOuter } = options;
-    const withGit = options.mayUseGit || write;
-    const { masks, suspects, gitFolders, checkouts, outer } = await this.#look(withGit, signal);
-    const seconds = withGit ? GIT_WAIT_SECONDS : OTHER_WAIT_SECONDS;
-    const screened = await this.#git.screen(seesObjects ? [] : gitFolders, opensOuter ? [] : outer, seconds, signal);
-    const { workspace } = this.#parts;
-    const credentials = findCredentials(workspace, suspects).filter((file) => !isShown(file, options.seesCredentials));
-    const frozen = screened.filter(({ isOuter }) => !isOuter).map(({ gitFolder }) => gitFolder);
-    const arranged = await this.#access.arrange(
-      checkouts,
-      [...masks, ...credentials.map((file) => maskOf(workspace.root, file))],
-      ({ isOuter, gitFolder }) => {
-        if (isOuter) return opensOuter;
-        return write && !frozen.some((folder) => isWithin(gitFolder, folder)) ? 'change' : undefined;
-      },
-    );
-    const objects = screened.flatMap((repository) => masksOf(repository, checkouts));
-    return { ...arranged, masks: [...arranged.masks, ...objects], frozen };
   }
 
   /** Runs `work` under the watchdog. The signal that it gets also aborts when a limit is passed. */
   async #watched<Value>(
-    isApproved: boolean,
+    { isApproved, room, onStart }: Pick<Watched, 'isApproved' | 'room'> & { onStart?: (group: () => Group) => void },
     signal: AbortSignal,
     work: (onStart: (pid: number) => void, signal: AbortSignal) => Promise<Value>,
   ): Promise<[Value, excess: string | undefined]> {
     const passed = new AbortController();
-    let pid: number | undefined;
-    const group = (): Group | undefined => (pid ? (this.#sandbox ? groupInSandbox : groupUnder)(pid) : undefined);
-    const end = this.#watchdog.watch({ group, isApproved, stop: (why) => passed.abort(why) });
-    const value = await work((started) => void (pid = started), AbortSignal.any([signal, passed.signal])).finally(end);
+    let group: (() => Group) | undefined;
+    const started = (pid: number): void => {
+      group = (): Group => ({ ...(this.#sandbox ? groupInSandbox : groupUnder)(pid), keepsTmp: room !== undefined });
+      onStart?.(group);
+    };
+    const stop = (why: string): void => passed.abort(why);
+    const end = this.#parts.watchdog.watch({ group: () => group?.(), isApproved, room, stop });
+    const value = await work(started, AbortSignal.any([signal, passed.signal])).finally(end);
     return [value, passed.signal.aborted ? String(passed.signal.reason) : undefined];
   }
 
@@ -313,7 +314,7 @@ export class ProcessGuard {
     const launch: Launch = {
       argv: ['bash', '--norc', '-c', script, 'check', ...args],
       cwd: folder,
-      env: { ...this.#environment(path), LC_ALL: 'C', GIT_DEFAULT_HASH: idLength === 64 ? 'sha256' : 'sha1' },
+      env: { ...environmentOf(path, true), LC_ALL: 'C', GIT_DEFAULT_HASH: idLength === 64 ? 'sha256' : 'sha1' },
       output: [onStdout ?? ((): void => {}), (bytes): void => said.add(bytes)],
       extra: [{ input, consume(): void {} }],
       mkfifo: undefined,
@@ -321,7 +322,7 @@ export class ProcessGuard {
     };
     const confinement = { view, root: folder, masks: [], protection: undefined, network: false, output };
     const code = await withTimeout(GIT_JOB_SECONDS, this.#closing.signal, async (limited) => {
-      const [ended] = await this.#watched(true, limited, (onStart, signal) =>
+      const [ended] = await this.#watched({ isApproved: true }, limited, (onStart, signal) =>
         sandbox.run({ ...launch, onStart }, confinement, signal),
       );
       return ended.code;
@@ -362,7 +363,7 @@ export class ProcessGuard {
     const { workspace, settings } = this.#parts;
     const prepare = async (): Promise<Setting> => {
       const named = this.findPython();
-      const python = named === undefined ? undefined : await pythonRuntime(named, workspace.root);
+      const python = named === undefined ? undefined : await pythonRuntime(named, this.#parts.roots);
       const runtimes = python ? [python, nodeRuntime()] : [nodeRuntime()];
       // Models reach for ripgrep, and the server has one.
       const ripgrep = await import('@vscode/ripgrep').then(
@@ -389,17 +390,5 @@ export class ProcessGuard {
     return prlimit
       ? [prlimit, `--data=${memory * 2 ** 20}`, `--cpu=${cpu}:${cpu + 1}`, '--core=0', ...count, ...further, '--']
       : [];
-  }
-
-  #environment(path: readonly string[]): Record<string, string> {
-    return {
-      PATH: path.join(delimiter),
-      HOME: this.#sandbox ? '/tmp' : homedir(),
-      TMPDIR: this.#sandbox ? '/tmp' : tmpdir(),
-      LANG: 'C.UTF-8',
-      TERM: 'dumb',
-      ...(this.#sandbox && GIT_IN_SANDBOX),
-      ...(process.env.SystemRoot && { SystemRoot: process.env.SystemRoot }),
-    };
   }
 }

@@ -40,7 +40,7 @@ export function describeLeftovers(commandLines: readonly string[]): string | und
     commandLines.length === 1
       ? 'A process was still running, and was'
       : `${commandLines.length} processes were still running, and were`;
-  return `${what} ended with the command: ${listed.join(', ')}. Nothing outlives a call, so start a server and use it in one command, or wait for background work to finish.`;
+  return `${what} ended with the command: ${listed.join(', ')}. Nothing outlives its command, so start a server in a call of its own with background set to true, or wait for the work to finish.`;
 }
 
 /**

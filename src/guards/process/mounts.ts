@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readlinkSync } from 'node:fs';
+import { existsSync, readdirSync, readlinkSync, unlinkSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
 import type { WorkspaceGuard } from '../workspace/guard.ts';
 import { isWithin, lineage, routeOf, statOf } from '../workspace/paths.ts';
@@ -135,7 +135,15 @@ export function surroundingMounts(
 }
 
 function replace(mask: Mask, pass: Passing): RawPath[] {
-  const { path, standIn, source, view } = mask;
+  const { path, standIn, source, view, writable } = mask;
+  if (writable === true) return ['--bind-data', pass.data(Buffer.alloc(0)), path];
+  if (writable)
+    return [
+      '--bind-fd',
+      pass.path(toRaw(writable.folder)),
+      path,
+      ...writable.inner.flatMap((each) => replace(each, pass)),
+    ];
   if (source !== undefined) return ['--ro-bind-fd', pass.path(toRaw(source)), path];
   if (standIn !== undefined) return ['--ro-bind-data', pass.data(standIn), path];
   if (view === undefined) return cover(mask);
@@ -174,8 +182,8 @@ export function workspaceMounts(
   );
   const isCrowded = masks.length + pinned.length > maxMounts;
   // A file of a repository outside the workspace may be absent from the sandbox, and only bubblewrap makes a mount point.
-  const isLeft = ({ path, standIn, source, inner, view }: Mask): boolean =>
-    isCrowded && isWithin(path, root) && !(standIn ?? source ?? inner ?? view);
+  const isLeft = ({ path, standIn, source, inner, view, writable }: Mask): boolean =>
+    isCrowded && isWithin(path, root) && !(standIn ?? source ?? inner ?? view ?? writable);
   const writable = isWritable ? [root, ...(isCrowded ? [] : pinned)] : [];
   return {
     options: [
@@ -186,4 +194,23 @@ export function workspaceMounts(
     ],
     crowd: isCrowded ? { root, masks: masks.filter(isLeft), pinned } : undefined,
   };
+}
+
+/**
+ * bubblewrap's arguments for a /tmp that lasts, which is `folder`. `later` are those of the other mounts. bubblewrap makes
+ * the way to each mount point, and must not meet a link that an earlier command left there. So any folder of /tmp that
+ * holds one is itself a fresh mount, which no command can rename.
+ */
+export function lastingTmp(
+  folder: string,
+  later: readonly RawPath[],
+  pass: Passing,
+  size: readonly string[],
+): RawPath[] {
+  const tops = [...new Set(later.flatMap((word) => /^\/tmp\/[^/]+(?=\/)/.exec(word)?.[0] ?? []))];
+  for (const top of new Set([...tops, ...later.filter((word) => /^\/tmp\/[^/]+$/.test(word))])) {
+    const own = bytesOf(toRaw(folder) + top.slice('/tmp'.length));
+    if (statOf(own)?.isSymbolicLink()) unlinkSync(own);
+  }
+  return ['--bind-fd', pass.path(toRaw(folder)), '/tmp', ...tops.flatMap((top) => [...size, '--tmpfs', top])];
 }

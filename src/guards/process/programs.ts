@@ -7,16 +7,19 @@ import { isWithin, routeOf } from '../workspace/paths.ts';
 const USUAL_PATH = ['/usr/local/bin', '/usr/bin', '/bin'];
 
 /** Whether a tool could have changed what a path leads to. */
-export function touchesWorkspace(path: string, root: string): boolean {
+export function touchesWorkspace(path: string, ...roots: string[]): boolean {
   const { links, end } = routeOf(path);
-  return [...links, end].some((stop) => isWithin(stop, root));
+  return [...links, end].some((stop) => roots.some((root) => isWithin(stop, root)));
 }
 
 /** The server's PATH, less the folders where a tool could plant a program. */
-export function trustedPath(root: string): string[] {
+export function trustedPath(roots: readonly string[]): string[] {
   const folders = (process.env.PATH ?? '').split(delimiter);
   return [
-    ...new Set([...folders.filter((folder) => isAbsolute(folder) && !touchesWorkspace(folder, root)), ...USUAL_PATH]),
+    ...new Set([
+      ...folders.filter((folder) => isAbsolute(folder) && !touchesWorkspace(folder, ...roots)),
+      ...USUAL_PATH,
+    ]),
   ];
 }
 
@@ -48,8 +51,8 @@ export function nodeRuntime(): Runtime {
 const WHERE = 'import sys; print(sys.executable, sys.prefix, sys.base_prefix, sep="\\n")';
 
 /** Asks the interpreter where it really is, since the name may be a shim. One in the workspace never runs unconfined. */
-export async function pythonRuntime(named: string, root: string): Promise<Runtime> {
-  if (touchesWorkspace(named, root)) return { executable: named, folders: [] };
+export async function pythonRuntime(named: string, roots: readonly string[]): Promise<Runtime> {
+  if (touchesWorkspace(named, ...roots)) return { executable: named, folders: [] };
   const answer = await promisify(execFile)(named, ['-I', '-c', WHERE], { cwd: '/', timeout: 10_000 }).catch(() => {});
   const [executable = named, ...prefixes] = answer?.stdout.split(/\r?\n/).filter(Boolean) ?? [];
   return { executable, folders: [...new Set(prefixes)].flatMap(partsOf) };

@@ -105,6 +105,12 @@ export class Protector {
     return { frozen: [...shared.protection.frozen, ...databases], watch: shared.protection.watch, end };
   }
 
+  /** For a command in a draft. What it plants never reaches the real workspace, so nothing has to be undone. */
+  forDraft(): Protection {
+    const { frozen, watch } = this.#look();
+    return { frozen: [...frozen, ...this.#protected.databases.flatMap(filesOfDatabase)], watch };
+  }
+
   /** Gives the files to mount read-only. They are never set aside, because SQLite makes and removes them as it works. */
   #reserveDatabases(): string[] {
     const reachable = this.#protected.databases.filter((path) => routeOf(path).end === path);

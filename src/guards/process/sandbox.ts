@@ -9,7 +9,7 @@ import { type Channel, type Launch, runChild } from './child.ts';
 import { coverCrowd } from './crowd.ts';
 import { OUTPUT } from './git/scripts.ts';
 import { type ProcessExit, stillRunning } from './leftovers.ts';
-import { type Graft, type Passing, type SystemView, surroundingMounts, workspaceMounts } from './mounts.ts';
+import { type Graft, lastingTmp, type Passing, type SystemView, surroundingMounts, workspaceMounts } from './mounts.ts';
 import type { Protection } from './protection.ts';
 import { bytesOf, type Mask, type RawPath, toRaw } from './scan.ts';
 import { groupInSandbox, read, SCRATCH } from './usage.ts';
@@ -26,6 +26,10 @@ export interface Confinement {
   output?: string | undefined;
   /** An interpreter that no tool can change, to mount the covers if they are many. */
   python?: string | undefined;
+  /** What goes before bubblewrap, so that it starts in a session's namespaces. */
+  entering?: readonly string[] | undefined;
+  /** For a draft: its /tmp, and where the server finds what the command is to see at a path. */
+  draft?: { tmp: string; seen: (path: RawPath) => RawPath } | undefined;
 }
 
 /** How many covers and pins bubblewrap mounts itself. Python is quicker beyond the first, and needed beyond the second. */
@@ -60,7 +64,7 @@ export class Bubblewrap {
     const passed: (Channel | number)[] = [];
     const add = (each: Channel | number): string => String(first + 2 + passed.push(each));
     const pass: Passing = {
-      path: (path) => add(openForMount(path)),
+      path: (path) => add(openForMount(confinement.draft?.seen(path) ?? path)),
       data: (input) => add({ input, consume(): void {} }),
     };
     let status = '';
@@ -76,7 +80,7 @@ export class Bubblewrap {
       tellPid(pid);
     };
     try {
-      const { view, root, masks, grafts = [], protection, python } = confinement;
+      const { view, root, masks, grafts = [], protection, python, entering = [] } = confinement;
       const [around, last] = surroundingMounts(view, toRaw(root), grafts, pass);
       const mounts = workspaceMounts(toRaw(root), masks, protection, pass, python ? QUICK_MOUNTS : MAX_MOUNTS);
       const usher = usherOn(first);
@@ -98,13 +102,13 @@ export class Bubblewrap {
           socket.end();
         }
       };
-      const options = this.#options(confinement, launch, [...around, ...mounts.options, ...last]);
+      const options = this.#options(confinement, launch, [...around, ...mounts.options, ...last], pass);
       const channels = [
         { talk: (socket: Socket): void => void socket.on('data', () => void answer(socket)) },
         { input: bytesOf(`${options.join('\0')}\0`), consume: (): void => {} },
         { input: '', consume: hear },
       ];
-      const own = [this.#program, '--args', `${first + 1}`, '--json-status-fd', `${first + 2}`];
+      const own = [...entering, this.#program, '--args', `${first + 1}`, '--json-status-fd', `${first + 2}`];
       const argv = [...own, '--', '/bin/sh', '-c', usher, 'sandbox', ...launch.argv];
       // Variables such as LD_PRELOAD are for the command, and must not reach bubblewrap itself.
       const outer = { ...launch, argv, cwd: '/', env: {}, extra: [...launch.extra, ...channels, ...passed] };
@@ -117,14 +121,25 @@ export class Bubblewrap {
     }
   }
 
-  #options({ network, output }: Confinement, { cwd, env }: Launch, mounts: RawPath[]): RawPath[] {
+  #options(
+    { network, output, entering, draft }: Confinement,
+    { cwd, env }: Launch,
+    mounts: RawPath[],
+    pass: Passing,
+  ): RawPath[] {
     const variables = Object.entries(env).flatMap(([name, value]) => ['--setenv', name, value].map(toRaw));
     if (variables.some((text) => text.includes('\0'))) throw new TypeError('A variable cannot hold NUL');
     return [
       // Started by root, a command would otherwise keep the right to unmount a mask.
-      ['--unshare-all', ...(network ? ['--share-net'] : []), '--cap-drop', 'ALL', '--die-with-parent'],
+      ['--unshare-all', ...(network || entering ? ['--share-net'] : []), '--cap-drop', 'ALL', '--die-with-parent'],
+      // In a session's namespaces the server's user is root.
+      entering ? ['--unshare-user', '--uid', `${process.getuid?.()}`, '--gid', `${process.getgid?.()}`] : [],
       ['--proc', '/proc', '--dev', '/dev'],
-      SCRATCH.flatMap((path) => [...this.#scratch, '--tmpfs', path]),
+      SCRATCH.flatMap((path) =>
+        draft && path === '/tmp'
+          ? lastingTmp(draft.tmp, mounts, pass, this.#scratch)
+          : [...this.#scratch, '--tmpfs', path],
+      ),
       mounts,
       output === undefined ? [] : ['--bind', toRaw(output), OUTPUT],
       ['--remount-ro', '/dev', '--remount-ro', '/', '--chdir', toRaw(cwd), ...variables],

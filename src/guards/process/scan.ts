@@ -22,6 +22,8 @@ export interface Mask {
   inner?: RawPath[];
   /** What a command sees in the place of a repository's objects. */
   view?: ObjectView | undefined;
+  /** For a draft: what takes its place can be written. A folder is one of the server's own, with more masks in it. */
+  writable?: true | { folder: string; inner: Mask[] };
 }
 
 export interface ObjectView {
@@ -52,13 +54,18 @@ interface Listing extends Findings {
  * mount leaves open. It reads a folder again only if that has changed.
  */
 export class Scanner {
+  /** Grows whenever a scan finds that a folder's entries may have changed. */
+  version = 0;
   readonly #workspace: WorkspaceGuard;
   readonly #root: RawPath;
+  readonly #isUpper: boolean;
   #listings = new Map<RawPath, Listing>();
 
-  constructor(workspace: WorkspaceGuard) {
+  /** With `upper`, it scans a draft's own files. Their sockets and pipes lead nowhere outside the draft, and stay open. */
+  constructor(workspace: WorkspaceGuard, upper?: string) {
     this.#workspace = workspace;
-    this.#root = toRaw(workspace.root);
+    this.#root = toRaw(upper ?? workspace.root);
+    this.#isUpper = upper !== undefined;
   }
 
   async scan(signal: AbortSignal): Promise<Findings> {
@@ -86,13 +93,14 @@ export class Scanner {
     const stamp = stats && settledBefore(stats, Date.now()) ? `${stats.ino} ${stats.ctimeMs}` : undefined;
     const known = this.#listings.get(folder);
     if (stamp !== undefined && known?.stamp === stamp) return known;
+    this.version++;
     const listing: Listing = { stamp, folders: [], masks: [], suspects: [], gitFolders: [], workTrees: [] };
     if (!stats?.isDirectory()) return listing;
     try {
       // Through ".", so that a folder which can be listed but not entered fails here too.
       for (const entry of readdirSync(bytesOf(`${folder}/.`), { withFileTypes: true, encoding: 'latin1' })) {
         // What a link leads to is seen, or not, under its own name.
-        if (entry.isSymbolicLink()) continue;
+        if (entry.isSymbolicLink() || (this.#isUpper && !entry.isDirectory() && !entry.isFile())) continue;
         const [path, isFolder] = [`${folder}/${entry.name}`, entry.isDirectory()];
         const relative = bytesOf(path.slice(this.#root.length + 1)).toString();
         if (entry.name === '.git' && !this.#workspace.hidesByName(relative))

@@ -46,6 +46,9 @@ export const ShellSettingsSchema = section({
   safe_seconds: seconds(300, 'The longest `timeout` with which a command is still `safe`.'),
   cpu_seconds: count(600, 'The most CPU time of one process.'),
   processes: count(1024, 'The most processes and threads of one command.', 8),
+  background_processes: count(8, 'The most background commands that one session may have running.'),
+  total_background_processes: count(64, 'The most that all sessions on one replica may have.'),
+  background_seconds: seconds(3600, 'How long a background command may run.'),
   output_bytes: count(1024 * 1024, 'How much of stdout, and of stderr, is kept: the start and the end.', 1024),
 });
 export type ShellSettings = Static<typeof ShellSettingsSchema>;

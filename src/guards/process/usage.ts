@@ -9,6 +9,8 @@ export interface Group {
   members: string[];
   /** The root of its sandbox, as the server can reach it. */
   root: string | undefined;
+  /** A draft's /tmp is on a disk, and is no part of its memory. */
+  keepsTmp?: boolean;
 }
 
 export interface Usage {
@@ -51,9 +53,9 @@ export function groupUnder(pid: number): Group {
 }
 
 /** Quick, and never too low: a page that forked processes share counts once for each. */
-export function usageOf({ members, root }: Group): Usage {
-  const usage = { tasks: 0, memoryBytes: scratchBytes(root) };
-  for (const member of members) {
+export function usageOf(group: Group): Usage {
+  const usage = { tasks: 0, memoryBytes: scratchBytes(group) };
+  for (const member of group.members) {
     const status = read(`${member}/status`);
     usage.tasks += sum(status, 'Threads');
     usage.memoryBytes += residentBytes(status);
@@ -62,14 +64,14 @@ export function usageOf({ members, root }: Group): Usage {
 }
 
 /** Counts each page once. The kernel walks every page for this, so it is used only to confirm an excess. */
-export function exactMemoryOf({ members, root }: Group): number {
-  return members.reduce((bytes, member) => {
+export function exactMemoryOf(group: Group): number {
+  return group.members.reduce((bytes, member) => {
     const rollup = read(`${member}/smaps_rollup`);
     const isShown = rollup.includes('Pss_Anon');
     return (
       bytes + (isShown ? KIB * sum(rollup, 'Pss_Anon|Pss_Shmem|SwapPss') : residentBytes(read(`${member}/status`)))
     );
-  }, scratchBytes(root));
+  }, scratchBytes(group));
 }
 
 /** What the group has written to disks. A process's figure passes to its parent when it ends. */
@@ -84,8 +86,9 @@ function residentBytes(status: string): number {
   return KIB * sum(status, 'RssAnon|RssShmem|VmSwap|VmPTE');
 }
 
-function scratchBytes(root: string | undefined): number {
-  return (root === undefined ? [] : SCRATCH).reduce((bytes, folder) => {
+function scratchBytes({ root, keepsTmp }: Group): number {
+  const folders = root === undefined ? [] : SCRATCH.filter((folder) => !keepsTmp || folder !== '/tmp');
+  return folders.reduce((bytes, folder) => {
     try {
       // The workspace, or one of shell.mounts, may be mounted at this very path.
       if (statSync(root + folder).dev === statSync(folder, { throwIfNoEntry: false })?.dev) return bytes;

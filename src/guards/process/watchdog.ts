@@ -7,6 +7,8 @@ export interface Watched {
   group: () => Group | undefined;
   /** A command that a person has approved is free of `shell.memory_mb` as a total, and of `shell.write_mb`. */
   isApproved: boolean;
+  /** For a command in a draft: how many more bytes that may store. */
+  room?: number | undefined;
   /** Kills it. `why` completes a sentence that starts with "It". */
   stop: (why: string) => void;
 }
@@ -68,9 +70,12 @@ export class Watchdog {
     if (this.#isScheduled) setTimeout(() => this.#round(), pauseMs).unref();
   }
 
-  #excessOf({ isApproved }: Watched, group: Group, tasks: number, memoryBytes: number): string | undefined {
+  #excessOf({ isApproved, room }: Watched, group: Group, tasks: number, memoryBytes: number): string | undefined {
     const { processes, memory_mb: memory, write_mb: write } = this.#settings;
     if (tasks > processes) return `had over ${processes} processes and threads (shell.processes)`;
+    // Deleting files writes a little too, and must work in a draft that is full.
+    if (room !== undefined && writtenBy(group) > room + MIB)
+      return 'wrote more than the draft has room for (drafts.size_mb)';
     if (isApproved) return undefined;
     if (memoryBytes > memory * MIB && exactMemoryOf(group) > memory * MIB) {
       return `took over ${memory} MB of memory, counting all its processes and its /tmp (shell.memory_mb)`;

@@ -6,6 +6,7 @@ import { quote } from '../../base/text/cut.ts';
 import type { WorkspacePath } from '../../sdk/context.ts';
 import { ToolError } from '../../sdk/tool-error.ts';
 import { explainFileError, notRegular } from './errors.ts';
+import { asOpened } from './view.ts';
 
 const DESCRIPTORS = '/proc/self/fd';
 const CAN_ANCHOR = process.platform === 'linux' && existsSync(DESCRIPTORS);
@@ -45,7 +46,7 @@ async function throughParent<Result>(
   });
   try {
     const anchor = `${DESCRIPTORS}/${parent.fd}`;
-    if ((await readlink(anchor)) === folder) return await work(`${anchor}/${basename(absolute)}`);
+    if ((await readlink(anchor)) === asOpened(folder)) return await work(`${anchor}/${basename(absolute)}`);
     throw new ToolError(`A folder of ${quote(place.relative)} was moved or replaced during the call. Try again.`);
   } finally {
     await parent.close();
@@ -99,10 +100,24 @@ export function orMissing<Result>(work: Promise<Result>): Promise<Result | undef
 /** A descriptor for what is at exactly this path, or undefined if a link leads there. With no flags it only names it. */
 export function openExactly(path: Buffer, flags: number = O_PATH): number | undefined {
   const descriptor = openSync(path, flags | constants.O_NOFOLLOW | constants.O_NONBLOCK);
-  const isThere = !CAN_ANCHOR || readlinkSync(`${DESCRIPTORS}/${descriptor}`, 'buffer').equals(path);
+  const isThere =
+    !CAN_ANCHOR || readlinkSync(`${DESCRIPTORS}/${descriptor}`, 'latin1') === asOpened(path.toString('latin1'));
   if (isThere && !fstatSync(descriptor).isSymbolicLink()) return descriptor;
   closeSync(descriptor);
   return undefined;
+}
+
+/** The entry at exactly this path. Undefined if there is none, or a link leads there. */
+export function statExactly(path: Buffer): Stats | undefined {
+  let descriptor: number | undefined;
+  try {
+    descriptor = openExactly(path);
+    return descriptor === undefined ? undefined : fstatSync(descriptor);
+  } catch {
+    return undefined;
+  } finally {
+    if (descriptor !== undefined) closeSync(descriptor);
+  }
 }
 
 /** A small regular file that a search has listed, or undefined if that is not what is there now. */

@@ -19,6 +19,8 @@ const CAUSES: Record<string, string> = {
   EACCES: NO_PERMISSION,
   EPERM: NO_PERMISSION,
   EROFS: 'is on a read-only file system. Tell the user.',
+  EOVERFLOW:
+    "or a folder above it belongs to another user or group than the server's, so a draft cannot change it. Tell the user.",
   ENOSPC: NO_ROOM,
   EDQUOT: NO_ROOM,
 };

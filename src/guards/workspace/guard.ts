@@ -7,9 +7,19 @@ import { ToolError } from '../../sdk/tool-error.ts';
 import { ContentJudge, type CredentialTest, credentialTestFor, MAX_JUDGED_BYTES } from './credentials.ts';
 import { compileDenyList, type DenyStatus } from './deny.ts';
 import { explainFileError } from './errors.ts';
-import { gitPartOf, MASKERS } from './git-folder.ts';
+import { type GitPart, gitPartOf, MASKERS } from './git-folder.ts';
 import { lookAlikesOf, requireNoLookAlike, requireNoTwin } from './look-alikes.ts';
-import { DanglingLink, filesOfDatabase, folded, isWithin, lineage, realLocation, routeOf } from './paths.ts';
+import {
+  DanglingLink,
+  filesOfDatabase,
+  folded,
+  isWithin,
+  lineage,
+  type LinkRoute,
+  realLocation,
+  routeOf,
+} from './paths.ts';
+import { outOfView } from './view.ts';
 
 export interface WorkspaceRules {
   root: string;
@@ -25,6 +35,13 @@ export interface WorkspaceRules {
   databases?: readonly string[];
 }
 
+/** What the rules close, as folded paths from the root. A workspace's drafts share this with it. */
+interface Closed extends Record<'secret' | 'frozen' | 'databases', ReadonlySet<string>> {
+  rules: WorkspaceRules;
+  /** The folders and links on the way to the others. */
+  onTheWay: ReadonlySet<string>;
+}
+
 const MAX_PATH = 4096;
 /** A reflog grows with every commit. */
 export const MAX_GIT_FILE_BYTES = 32 * 1024 * 1024;
@@ -36,15 +53,12 @@ const FROZEN = 'something that the server loads, or is marked read-only, so no t
 /** The one place that decides where tools may go. */
 export class WorkspaceGuard implements Workspace {
   readonly root: string;
-  rules: WorkspaceRules;
+  /** For a draft: what goes before a program, so that it finds the draft at the real workspace's path. */
+  readonly entering: readonly string[];
+  readonly #closed: Closed;
   readonly #standingOf: (relative: string) => DenyStatus;
-  readonly #judge = new ContentJudge();
+  readonly #judge: ContentJudge;
   readonly #endings: readonly string[] | undefined;
-  /** These four hold folded paths from the root. The last has the folders and links on the way to the others. */
-  #secret: ReadonlySet<string> = new Set();
-  #frozen: ReadonlySet<string> = new Set();
-  #databases: ReadonlySet<string> = new Set();
-  #onTheWay: ReadonlySet<string> = new Set();
 
   static async open(rules: WorkspaceRules): Promise<WorkspaceGuard> {
     let root: string;
@@ -57,15 +71,35 @@ export class WorkspaceGuard implements Workspace {
     if (rules.secret.some((path) => isWithin(folded(root), folded(routeOf(path).end)))) {
       throw new StartupError(`The workspace ${root} is inside the data directory, which tools may not read. Move one.`);
     }
-    return new WorkspaceGuard(root, rules);
+    return new WorkspaceGuard(root, closedBy(rules, root), compileDenyList(rules.deny), new ContentJudge(), []);
   }
 
-  private constructor(root: string, rules: WorkspaceRules) {
+  private constructor(
+    root: string,
+    closed: Closed,
+    standingOf: (relative: string) => DenyStatus,
+    judge: ContentJudge,
+    entering: readonly string[],
+  ) {
+    this.#judge = judge;
     this.root = root;
-    this.rules = rules;
-    this.#standingOf = compileDenyList(rules.deny);
-    this.#endings = rules.extensions?.map((extension) => `.${extension.replace(/^\*?\./, '').toLowerCase()}`);
-    this.protect([], []);
+    this.entering = entering;
+    this.#closed = closed;
+    this.#standingOf = standingOf;
+    this.#endings = closed.rules.extensions?.map((extension) => `.${extension.replace(/^\*?\./, '').toLowerCase()}`);
+  }
+
+  get rules(): WorkspaceRules {
+    return this.#closed.rules;
+  }
+
+  get isDraft(): boolean {
+    return this.entering.length > 0;
+  }
+
+  /** The guard of a draft of this workspace, which the server reaches at `root`. It has the same rules, now and later. */
+  forDraft(root: string, entering: readonly string[]): WorkspaceGuard {
+    return new WorkspaceGuard(root, this.#closed, this.#standingOf, this.#judge, entering);
   }
 
   protects(paths: readonly string[], databaseFiles: readonly string[]): boolean {
@@ -80,19 +114,7 @@ export class WorkspaceGuard implements Workspace {
       frozen: [...new Set([...this.rules.frozen, ...paths])],
       databases: [...new Set([...(this.rules.databases ?? []), ...databaseFiles])],
     };
-    const { root } = this;
-    this.rules = rules;
-    const inside = (path: string): string[] => {
-      if (isWithin(folded(root), folded(path))) return ['.'];
-      return isWithin(folded(path), folded(root)) ? [relative(folded(root), folded(path)).replaceAll(sep, '/')] : [];
-    };
-    const [secret, frozen] = [rules.secret.map(routeOf), rules.frozen.map(routeOf)];
-    this.#secret = new Set(secret.flatMap(({ end }) => inside(end)));
-    this.#frozen = new Set(frozen.flatMap(({ end }) => inside(end)));
-    const databases = rules.databases.flatMap((path) => filesOfDatabase(routeOf(path).end)).map(routeOf);
-    this.#databases = new Set(databases.flatMap(({ end }) => inside(end)));
-    const stops = [...secret, ...frozen, ...databases].flatMap(({ links, end }) => [...links, end]);
-    this.#onTheWay = new Set(stops.flatMap(inside).flatMap(lineage));
+    Object.assign(this.#closed, closedBy(rules, this.root));
   }
 
   async resolve(path: string, access: Access): Promise<WorkspacePath> {
@@ -139,7 +161,7 @@ export class WorkspaceGuard implements Workspace {
 
   /** Refuses a file or link that a change would take away from, or put in, the way to something protected. */
   requireOutOfTheWay({ relative: path }: WorkspacePath): void {
-    if (this.#onTheWay.has(folded(path))) throw new ToolError(`${quote(path)} is on the way to ${FROZEN}`);
+    if (this.#closed.onTheWay.has(folded(path))) throw new ToolError(`${quote(path)} is on the way to ${FROZEN}`);
   }
 
   /** Whether this entry is closed to every tool. It does not look at the folders above it. */
@@ -149,7 +171,7 @@ export class WorkspaceGuard implements Workspace {
 
   /** Whether an entry at this path is closed whatever it holds. */
   hidesByName(path: string): boolean {
-    return this.#secret.has(folded(path)) || this.#standingOf(path) === 'denied';
+    return this.#closed.secret.has(folded(path)) || this.#standingOf(path) === 'denied';
   }
 
   /** As `conceals`, for a file that need not exist now. */
@@ -172,7 +194,7 @@ export class WorkspaceGuard implements Workspace {
   holdsCredential(path: string, folder = this.root): boolean {
     const test = this.credentialTestFor(path);
     if (test !== undefined) return this.#judge.holdsCredential(join(folder, path), test, MAX_JUDGED_BYTES);
-    const part = gitPartOf(folder, path);
+    const part = this.#gitPartOf(path, folder);
     if (part === undefined || part === 'content' || this.#standingOf(path) === 'exempt') return false;
     return this.#judge.holdsCredential(join(folder, path), (text) => MASKERS[part](text) !== text, MAX_GIT_FILE_BYTES);
   }
@@ -194,7 +216,12 @@ export class WorkspaceGuard implements Workspace {
   }
 
   #isKeptByGit(path: string): boolean {
-    return gitPartOf(this.root, path) === 'content';
+    return this.#gitPartOf(path) === 'content';
+  }
+
+  /** A draft can take away the files by which a repository is known, so the real workspace is asked too. */
+  #gitPartOf(path: string, folder = this.root): GitPart | undefined {
+    return (this.isDraft ? gitPartOf(outOfView(folder), path) : undefined) ?? gitPartOf(folder, path);
   }
 
   /** The path as it is written, made absolute and checked. */
@@ -203,9 +230,9 @@ export class WorkspaceGuard implements Workspace {
       throw new ToolError(`${quote(path)} cannot be a path: it is too long, or has a character that no name can have.`);
     }
     const named = resolve(this.root, path);
-    // The root as it was configured may be through a link.
-    const isThroughLink = !isWithin(named, this.root) && isWithin(named, this.rules.root);
-    const plain = isThroughLink ? resolve(this.root, relative(this.rules.root, named)) : named;
+    // The root as it was configured may be through a link, and a draft goes by the real workspace's path.
+    const top = [this.root, outOfView(this.root), this.rules.root].find((each) => isWithin(named, each)) ?? this.root;
+    const plain = resolve(this.root, relative(top, named));
     return this.#checked(path, plain, access).absolute;
   }
 
@@ -214,6 +241,8 @@ export class WorkspaceGuard implements Workspace {
       return await realLocation(named);
     } catch (error) {
       if (!(error instanceof DanglingLink)) throw explainFileError(error, given);
+      const { end } = routeOf(named);
+      if (this.isDraft && !isWithin(end, this.root)) return end;
       throw new ToolError(
         `${quote(given)} goes through a link whose target does not exist, so it is refused.${this.#describe(error.link)}`,
       );
@@ -240,17 +269,36 @@ export class WorkspaceGuard implements Workspace {
       throw refuse('may be another name for a different file. Use the plain name.');
     }
     const steps = inside === '.' ? [] : lineage(folded(inside));
-    if (steps.some((step) => this.#secret.has(step))) {
+    if (steps.some((step) => this.#closed.secret.has(step))) {
       throw refuse("is the server's own data or configuration, which no tool may touch.");
     }
     if (steps.some((step) => this.#standingOf(step) === 'denied')) {
       throw refuse('may hold secrets, so no tool may touch it (files.deny).');
     }
     if (this.holdsCredential(inside)) throw refuse('holds a credential, so no tool may touch it (files.deny).');
-    if (access === 'write' && steps.some((step) => this.#databases.has(step))) {
+    if (access === 'write' && steps.some((step) => this.#closed.databases.has(step))) {
       throw refuse('belongs to a configured database, which only query_database and fixed queries may change.');
     }
-    if (access === 'write' && ['.', ...steps].some((step) => this.#frozen.has(step))) throw refuse(`is ${FROZEN}`);
+    if (access === 'write' && ['.', ...steps].some((step) => this.#closed.frozen.has(step)))
+      throw refuse(`is ${FROZEN}`);
     return { absolute, relative: inside };
   }
+}
+
+function closedBy(rules: WorkspaceRules, root: string): Closed {
+  const inside = (path: string): string[] => {
+    if (isWithin(folded(root), folded(path))) return ['.'];
+    return isWithin(folded(path), folded(root)) ? [relative(folded(root), folded(path)).replaceAll(sep, '/')] : [];
+  };
+  const endsOf = (routes: readonly LinkRoute[]): Set<string> => new Set(routes.flatMap(({ end }) => inside(end)));
+  const [secret, frozen] = [rules.secret.map(routeOf), rules.frozen.map(routeOf)];
+  const databases = (rules.databases ?? []).flatMap((path) => filesOfDatabase(routeOf(path).end)).map(routeOf);
+  const stops = [...secret, ...frozen, ...databases].flatMap(({ links, end }) => [...links, end]);
+  return {
+    rules,
+    secret: endsOf(secret),
+    frozen: endsOf(frozen),
+    databases: endsOf(databases),
+    onTheWay: new Set(stops.flatMap(inside).flatMap(lineage)),
+  };
 }

@@ -2,6 +2,7 @@ import { lstatSync, readlinkSync, type Stats } from 'node:fs';
 import { lstat, realpath } from 'node:fs/promises';
 import { basename, dirname, join, parse, sep } from 'node:path';
 import { codeOf } from '../../contract/errors.ts';
+import { viewOf } from './view.ts';
 
 /** Whether `path` is `folder` or lies under it. Both are absolute and normalised. */
 export function isWithin(path: string, folder: string): boolean {
@@ -24,6 +25,7 @@ export class DanglingLink extends Error {
 
 /** Where an absolute path leads, with every link followed. Its last parts need not exist yet. */
 export async function realLocation(path: string): Promise<string> {
+  if (viewOf(path) !== '') return locationInView(path);
   try {
     return await realpath(path);
   } catch (error) {
@@ -33,6 +35,15 @@ export async function realLocation(path: string): Promise<string> {
   const entry = await lstat(location).catch(() => undefined);
   if (entry?.isSymbolicLink()) throw new DanglingLink(location);
   return location;
+}
+
+/** `realpath` would leave the view. Nothing but the workspace is in it, so a link that leads elsewhere has no target there. */
+function locationInView(path: string): string {
+  const { links, end } = routeOf(path);
+  if (links.length >= MAX_LINKS) throw Object.assign(new Error('too many links'), { code: 'ELOOP' });
+  const dangling = links.find((link) => statOf(routeOf(link).end) === undefined);
+  if (dangling !== undefined) throw new DanglingLink(dangling);
+  return end;
 }
 
 /** The path and each folder above it, from the top down. */
@@ -53,19 +64,21 @@ const MAX_LINKS = 40;
 /** Follows an absolute path as the system would, and notes the links, any of which could redirect it. */
 export function routeOf(path: string): LinkRoute {
   const links: string[] = [];
+  const view = viewOf(path);
   let end = parse(path).root;
-  const steps = path.slice(end.length).split(sep);
+  const steps = path.slice(view.length + end.length).split(sep);
   for (let step = steps.shift(); step !== undefined; step = steps.shift()) {
     const next = join(end, step);
-    const target = links.length < MAX_LINKS && statOf(next)?.isSymbolicLink() ? readlinkSync(next) : undefined;
+    const isLink = links.length < MAX_LINKS && statOf(view + next)?.isSymbolicLink();
+    const target = isLink ? readlinkSync(view + next) : undefined;
     if (target === undefined) end = next;
     else {
-      links.push(next);
+      links.push(view + next);
       end = parse(target).root || end;
       steps.unshift(...target.slice(parse(target).root.length).split(sep));
     }
   }
-  return { links, end };
+  return { links, end: view + end };
 }
 
 /** The entry itself, not a link's target. Undefined if there is none that can be seen. */

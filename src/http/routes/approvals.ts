@@ -11,6 +11,8 @@ import { EnvelopeSchema, WaitSchema } from '../../contract/call.ts';
 import { callerOf, onlyFor } from '../callers.ts';
 import type { Door, Routes } from '../door.ts';
 import { answer, doneOrOpen, IdParams, waitOf } from '../envelope.ts';
+import { readWholePreview } from '../../approvals/whole-preview.ts';
+import { PreviewSchema } from '../../contract/preview.ts';
 
 const reading = {
   tags: ['Approvals'],
@@ -22,7 +24,8 @@ const deciding = {
   params: IdParams,
 };
 
-export function approvalRoutes(routes: Routes, { replica: { db, runtimes }, decisions }: Door): void {
+export function approvalRoutes(routes: Routes, { replica, decisions }: Door): void {
+  const { db, runtimes } = replica;
   const onRequest = onlyFor('approver', 'auditor');
   routes.get(
     '/approvals',
@@ -52,6 +55,21 @@ export function approvalRoutes(routes: Routes, { replica: { db, runtimes }, deci
       },
     },
     (request) => readApprovalAs(db, runtimes.current.catalog, callerOf(request).principal, request.params.id),
+  );
+
+  routes.get(
+    '/approvals/:id/preview',
+    {
+      onRequest,
+      schema: {
+        ...reading,
+        operationId: 'getWholePreview',
+        summary: 'Read the preview of a pending call, with nothing cut',
+        params: IdParams,
+        response: { 200: PreviewSchema },
+      },
+    },
+    (request) => readWholePreview(replica, callerOf(request).principal, request.params.id),
   );
 
   routes.get(

@@ -15,6 +15,7 @@ import type { SearchScope } from '../grep/scope.ts';
 import { type Grammar, grammarOf, isOtherLanguage, LANGUAGES } from './languages.ts';
 import type { FileOutline } from './outline.ts';
 import type parseFiles from './worker.ts';
+import { outOfView } from '../../guards/workspace/view.ts';
 
 export interface IndexParts {
   workspace: WorkspaceGuard;
@@ -34,18 +35,25 @@ interface Source {
 /** A task is short, so that a PDF or another search can get a thread in between. */
 const [BATCH_FILES, BATCH_BYTES] = [32, 256 * 1024];
 
+/** By the path of each file in its real workspace. */
+type OutlineCache = LRUCache<string, { stamp: string; outline: FileOutline }>;
+
+export function outlineCache(maxSize: number): OutlineCache {
+  return new LRUCache({
+    maxSize,
+    sizeCalculation: ({ outline }) =>
+      300 + outline.source.length + outline.mentions.length + 100 * outline.definitions.length,
+  });
+}
+
 /** Outlines of source files. Each is parsed in a worker, and kept until its file changes or room runs out. */
 export class CodeIndex {
   readonly #parts: IndexParts;
-  readonly #cache: LRUCache<string, { stamp: string; outline: FileOutline }>;
+  readonly #cache: OutlineCache;
 
-  constructor(parts: IndexParts) {
+  constructor(parts: IndexParts, cache: OutlineCache) {
     this.#parts = parts;
-    this.#cache = new LRUCache({
-      maxSize: parts.files.index_bytes,
-      sizeCalculation: ({ outline }) =>
-        300 + outline.source.length + outline.mentions.length + 100 * outline.definitions.length,
-    });
+    this.#cache = cache;
   }
 
   /**
@@ -75,7 +83,7 @@ export class CodeIndex {
       if (!ripgrep.covers(file)) continue;
       if (isOtherLanguage(file) && mayShow(workspace, file)) leftOut.add('languages', file);
       const source = this.#sourceAt(file);
-      const known = source && this.#cache.get(file);
+      const known = source && this.#cache.get(outOfView(source.absolute));
       // Only a file that may be shown gets into the cache.
       if (known !== undefined && known.stamp === source?.stamp) {
         hits++;
@@ -90,9 +98,9 @@ export class CodeIndex {
       for (let batch = takeBatch(unparsed); batch.length > 0; batch = takeBatch(unparsed)) {
         const task = { files: batch, maxBytes: files.index_file_bytes };
         const outlines = await workers.run<typeof parseFiles>('tools/code/worker.js', task, signal, principal.name);
-        for (const [at, { file, stamp }] of batch.entries()) {
+        for (const [at, { file, absolute, stamp }] of batch.entries()) {
           const outline = outlines[at];
-          if (outline && stamp !== undefined) this.#cache.set(file, { stamp, outline });
+          if (outline && stamp !== undefined) this.#cache.set(outOfView(absolute), { stamp, outline });
           if (outline) hasResults = visit(file, outline) || hasResults;
           else skip(file);
           await giveWay();

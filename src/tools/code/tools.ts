@@ -1,23 +1,27 @@
 import { dirname } from 'node:path';
 import { messageOf } from '../../contract/errors.ts';
 import { oneOf } from '../../contract/fields.ts';
+import type { Site } from '../../guards/sites.ts';
 import { compileRe2 } from '../../base/text/re2.ts';
 import { defineTool, type Tool, ToolError, Type } from '../../sdk/index.ts';
 import { shownPath } from '../files/diff.ts';
 import { listing } from '../grep/listing.ts';
 import { MaxResults, SEARCH, SearchPath } from '../grep/ripgrep.ts';
 import { IncludeIgnored, scopeOf, startOf } from '../grep/scope.ts';
-import { CodeIndex, type IndexParts } from './code-index.ts';
+import { CodeIndex, type IndexParts, outlineCache } from './code-index.ts';
 import { FirstResults } from './first-results.ts';
 import { LANGUAGES } from './languages.ts';
 import { type Definition, isDefinition, type Mention, mentionsOf, SYMBOL_TYPES, type SymbolType } from './outline.ts';
 
 const READS = `It reads the syntax of ${LANGUAGES}, so comments and strings never match.`;
 
-export function codeTools(parts: IndexParts): Tool[] {
-  const { workspace } = parts;
-  const index = new CodeIndex(parts);
+/** All sites share one cache, so that its limit holds, and a draft finds the unchanged files parsed. */
+export function codeTools(parts: IndexParts): (site: Site) => Tool[] {
+  const cache = outlineCache(parts.files.index_bytes);
+  return ({ workspace }) => toolsOver(workspace, new CodeIndex({ ...parts, workspace }, cache));
+}
 
+function toolsOver(workspace: Site['workspace'], index: CodeIndex): Tool[] {
   const codeSearch = defineTool({
     name: 'code_search',
     description: `Find where functions, classes, methods and variables are defined, by name. ${READS}`,

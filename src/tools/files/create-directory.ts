@@ -22,7 +22,7 @@ export function createDirectory(family: FileFamily): Tool {
     tags: ['file', 'write', 'directory'],
     examples: [{ arguments: { path: 'reports/2030' } }],
     inputSchema: Type.Object({ path: FilePath }),
-    risk: async ({ path }) => riskOfChanging(await workspace.resolve(path, 'write')),
+    risk: async ({ path }) => riskOfChanging(family, await workspace.resolve(path, 'write')),
     async preview({ path }): Promise<Preview> {
       const place = await workspace.findRoom(path);
       const exists = (await isThere(place)) ? ' It already exists.' : '';

@@ -26,7 +26,8 @@ export function deletePath(family: FileFamily): Tool {
     name: 'delete_path',
     description: 'Delete a file, a link or a folder in the workspace, for good. A link goes, and its target stays.',
     ...inFamily(family),
-    risk: 'dangerous',
+    usualRisk: 'dangerous',
+    risk: () => (family.workspace.isDraft ? 'safe' : 'dangerous'),
     tags: ['file', 'write', 'delete'],
     examples: [{ arguments: { path: 'src', recursive: true } }],
     inputSchema: Type.Object({

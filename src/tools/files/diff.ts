@@ -31,3 +31,12 @@ export function marked(mark: '+' | '-', text: string): { text: string; lines: nu
     lines: lines.length,
   };
 }
+
+/** A unified diff without the two lines that name the file. */
+export function hunksOf(diff: string): string {
+  return diff.replace(/^--- .*\n\+\+\+ .*\n/, '');
+}
+
+export function linesIn(hunks: string): Record<'added' | 'removed', number> {
+  return { added: hunks.match(/\n\+/g)?.length ?? 0, removed: hunks.match(/\n-/g)?.length ?? 0 };
+}

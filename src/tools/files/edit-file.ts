@@ -59,7 +59,7 @@ export function editFile(family: FileFamily): Tool {
     const old = await load(place);
     await requireText(old, place.relative, encoding);
     const before = parseText(old, encoding);
-    const scrubber = CallContext.scrubberOf(ctx);
+    const scrubber = CallContext.callOf(ctx).scrubber;
     const giveWay = pace(ctx.signal);
     const places = createHash('sha256');
     let [file, replacements] = [before, 0];
@@ -130,7 +130,7 @@ export function editFile(family: FileFamily): Tool {
         }),
       ),
     }),
-    risk: async ({ path }) => riskOfChanging(await workspace.resolve(path, 'write')),
+    risk: async ({ path }) => riskOfChanging(family, await workspace.resolve(path, 'write')),
     async preview(args, ctx): Promise<Preview> {
       const place = await workspace.find(args.path, 'write');
       const { diff, notes, fingerprint } = await plan(place, args, ctx, false);

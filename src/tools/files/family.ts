@@ -27,7 +27,8 @@ export const FilePath = Type.String({
   aliases: ['file_path'],
 });
 
-export function riskOfChanging(...places: WorkspacePath[]): RiskRating {
+export function riskOfChanging({ workspace }: FileFamily, ...places: WorkspacePath[]): RiskRating {
+  if (workspace.isDraft) return { risk: 'safe' };
   const underGit = places.find((place) => /(?:^|\/)\.git(?:\/|$)/i.test(place.relative));
   if (underGit === undefined) return { risk: 'caution' };
   return { risk: 'dangerous', reason: `${underGit.relative} is under .git, where a change can make git run commands.` };

@@ -18,7 +18,7 @@ const masksIn = (text: string): number => text.split(MASK).length - 1;
  */
 export function requireNoMaskForSecret(place: WorkspacePath, before: string, after: string, ctx: ToolContext): void {
   if (masksIn(after) <= masksIn(before)) return;
-  const scrubber = CallContext.scrubberOf(ctx);
+  const scrubber = CallContext.callOf(ctx).scrubber;
   const secretsIn = (text: string): number => masksIn(scrubber.text(text)) - masksIn(text);
   if (secretsIn(after) >= secretsIn(before)) return;
   throw new ToolError(

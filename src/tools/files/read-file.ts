@@ -61,7 +61,7 @@ export function readFile(family: FileFamily): Tool {
         column === undefined
           ? { offset, limit, column: 1, maxCharacters: files.read_characters }
           : { offset, limit: 1, column, maxCharacters: widest };
-      const scrubber = CallContext.scrubberOf(ctx);
+      const scrubber = CallContext.callOf(ctx).scrubber;
       const [stream, window] = await withFile(place, async (file) => {
         const opened = await piecesOf(file);
         return [opened, await takeWindow(opened, extent, scrubber, ctx.signal)] as const;
@@ -85,7 +85,7 @@ export function readFile(family: FileFamily): Tool {
     present(text, { offset = 1, column }, ctx): string {
       if (text === '') return '[The file is empty.]';
       const { metadata } = ctx;
-      const scrubber = CallContext.scrubberOf(ctx);
+      const scrubber = CallContext.callOf(ctx).scrubber;
       const lines = linesIn(text, metadata.line_ends === 'cr' ? '\r' : '\n');
       const width = column === undefined ? Math.min(files.line_characters, widest) : Number.POSITIVE_INFINITY;
       const shown = numberLines(

@@ -1,16 +1,20 @@
 import { rename } from 'node:fs/promises';
+import type { ImplyingRating } from '../../calls/admit/hooks.ts';
+import { CallContext } from '../../calls/run/context.ts';
+import type { ImpliedCall } from '../../policy/question.ts';
 import { atPlace, entryAt, unless } from '../../guards/workspace/anchor.ts';
 import { requireNoLookAlike, requireNoTwin } from '../../guards/workspace/look-alikes.ts';
 import { folded } from '../../guards/workspace/paths.ts';
 import { counted } from '../../base/text/counted.ts';
 import { quote } from '../../base/text/cut.ts';
+import type { ToolContext, WorkspacePath } from '../../sdk/context.ts';
 import type { RiskRating } from '../../sdk/define-tool.ts';
 import { defineTool, type Preview, type Tool, ToolError, Type } from '../../sdk/index.ts';
 import { shownPath } from './diff.ts';
 import { type FileFamily, inFamily, riskOfChanging } from './family.ts';
 import { requireUnchanged } from './snapshot.ts';
 import { type Ends, endsOf, type TransferPlan, planTransfer, strayLinkNotes } from './transfer-plan.ts';
-import { describeTree, fingerprintOf } from './tree.ts';
+import { describeTree, fingerprintOf, treeAt } from './tree.ts';
 import { copyTree, removeTree } from './tree-changes.ts';
 
 const PATHS = {
@@ -66,10 +70,11 @@ function transfer(
     `${await fingerprintOf(placements, signal)} ${await fingerprintOf(replaced, signal)} ${to.relative}`;
 
   return {
-    async risk(request): Promise<RiskRating> {
+    async risk(request, ctx): Promise<RiskRating> {
       const { from, to } = await locate(request);
+      if (family.workspace.isDraft) return ratingInDraft(family, from, ctx);
       if (await entryAt(to)) return { risk: 'dangerous', reason: `${to.relative} already exists.` };
-      return verb === 'move' ? riskOfChanging(from, to) : riskOfChanging(to);
+      return verb === 'move' ? riskOfChanging(family, from, to) : riskOfChanging(family, to);
     },
     async preview(request, { signal }): Promise<Preview> {
       const ends = await locateByRealNames(request);
@@ -105,6 +110,23 @@ function transfer(
     present: ({ source, destination, notes = [] }) =>
       [`${verb === 'move' ? 'Moved' : 'Copied'} ${source} to ${destination}.`, ...notes].join(' '),
   };
+}
+
+/** Nobody is asked in a draft, so a new name must not get a file past a rule that keeps it from `read_file`. */
+async function ratingInDraft(family: FileFamily, from: WorkspacePath, ctx: ToolContext): Promise<ImplyingRating> {
+  const hasRules = CallContext.callOf(ctx).runtime.config.policy.rules.length > 0;
+  const tree = hasRules && (await entryAt(from)) ? await treeAt(family, from, 'read', ctx.signal) : [];
+  const implies = tree
+    .filter(({ stats }) => stats.isFile())
+    .map(
+      ({ place: { relative: path } }): ImpliedCall => ({
+        tool: 'read_file',
+        subject: `giving ${quote(path)} a new name`,
+        risk: 'safe',
+        spellings: [{ path }],
+      }),
+    );
+  return { risk: 'safe', reason: 'It stays in the draft.', implies };
 }
 
 export function movePath(family: FileFamily): Tool {

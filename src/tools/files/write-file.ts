@@ -31,7 +31,7 @@ export function writeFile(family: FileFamily): Tool {
       encoding: Type.Optional(Encoding),
       append: Type.Boolean({ default: false, description: 'Add to the end, and keep what is there.' }),
     }),
-    risk: async ({ path }) => riskOfChanging(await family.workspace.resolve(path, 'write')),
+    risk: async ({ path }) => riskOfChanging(family, await family.workspace.resolve(path, 'write')),
     async preview({ path, content, encoding, append }, ctx): Promise<Preview> {
       const place = await target(path);
       if (append) {

@@ -6,7 +6,7 @@ import type { WorkspaceGuard } from '../../guards/workspace/guard.ts';
 import { routeOf, statOf } from '../../guards/workspace/paths.ts';
 import { pace } from '../../base/timing/pace.ts';
 import { ToolError, Type } from '../../sdk/index.ts';
-import { ruleMatcher } from './ignores.ts';
+import { ruleMatcher } from '../../guards/workspace/ignores.ts';
 import type { LeftOut } from './left-out.ts';
 import type { SearchScope } from './scope.ts';
 import { trackedButIgnored } from './tracked.ts';
@@ -112,7 +112,14 @@ export class Ripgrep {
   async #run(paths: readonly string[], options: readonly string[], sink: Sink): Promise<void> {
     const { rgPath } = await import('@vscode/ripgrep');
     const said = new Capture(100_000);
-    const argv = [rgPath, ...USUAL, ...options, '--', ...paths.map((path) => (path === '.' ? './' : `./${path}`))];
+    const argv = [
+      ...this.#workspace.entering,
+      rgPath,
+      ...USUAL,
+      ...options,
+      '--',
+      ...paths.map((path) => (path === '.' ? './' : `./${path}`)),
+    ];
     const output: [Sink['add'], Sink['add']] = [(bytes): void => sink.add(bytes), (bytes): void => said.add(bytes)];
     const launch = { argv, cwd: this.#workspace.root, env: {}, output, extra: [], mkfifo: undefined };
     const code = await runChild(launch, this.#signal);

@@ -6,7 +6,8 @@ import { lineage, statOf } from '../../guards/workspace/paths.ts';
 import type { WorkspacePath } from '../../sdk/context.ts';
 import { ToolError, Type } from '../../sdk/index.ts';
 import { compileGlob, withSlashes } from '../files/glob.ts';
-import { ignoresAt, type TopIgnores } from './ignores.ts';
+import { ignoresAt, type TopIgnores } from '../../guards/workspace/ignores.ts';
+import { outOfView } from '../../guards/workspace/view.ts';
 
 export const IncludeIgnored = Type.Boolean({
   default: false,
@@ -53,7 +54,7 @@ const prefixOf = (folder: string): string => (folder === '.' ? '' : `${folder}/`
 
 export async function scopeOf(workspace: WorkspaceGuard, asked: ScopeRequest): Promise<SearchScope> {
   const given = await startOf(workspace, asked.path);
-  const glob = withSlashes(asked.glob ?? '*').replace(`${workspace.root}/`, '/');
+  const glob = withSlashes(asked.glob ?? '*').replace(`${outOfView(workspace.root)}/`, '/');
   const [exact, anyCase] = [compileGlob(glob), compileGlob(glob.toLowerCase())];
   // The path as the call spells it differs from the real one if it goes through a link, such as pnpm makes.
   const [real, spelt] = [prefixOf(given.relative), prefixOf(posix.normalize(asked.path).replace(/\/$/, ''))];

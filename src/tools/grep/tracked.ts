@@ -1,8 +1,8 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { LRUCache } from 'lru-cache';
-import { GIT_RANK, type Ignores, inside, rankAgainst } from './ignores.ts';
-import { type WorkTree, repositoryAt, stampOf, type Tracked, trackedIn } from './repository.ts';
+import { GIT_RANK, type Ignores, inside, rankAgainst } from '../../guards/workspace/ignores.ts';
+import { type WorkTree, repositoryAt, stampOf, type Tracked, trackedIn } from '../../guards/workspace/repository.ts';
 
 /** What was found under one folder, and what that rests on. */
 interface Survey {

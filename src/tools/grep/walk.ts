@@ -4,7 +4,7 @@ import type { WorkspaceGuard } from '../../guards/workspace/guard.ts';
 import type { WorkspacePath } from '../../sdk/context.ts';
 import { ToolError } from '../../sdk/index.ts';
 import { readFolder } from '../files/tree.ts';
-import { type Ignores, inside, standingOf } from './ignores.ts';
+import { type Ignores, inside, standingOf } from '../../guards/workspace/ignores.ts';
 import type { LeftOut } from './left-out.ts';
 import { type SearchScope, startOf } from './scope.ts';
 

@@ -1,6 +1,6 @@
 import { type Command, forEachChild, parse, type Redirect, type SyntaxNode } from 'unbash';
-import { isUnderGit, judge, UNDER_GIT } from './command.ts';
-import { assigning, type CommandFinding, type Located, NOT_PLAIN, UNREADABLE } from './rating.ts';
+import { isStream, isUnderGit, judge, UNDER_GIT } from './command.ts';
+import { assigning, type CommandFinding, type Located, NOT_PLAIN, SETS_MODE, UNREADABLE, writing } from './rating.ts';
 import type { Lists } from './lists.ts';
 import { RUNS_INPUT } from './wrappers.ts';
 import { type ShellWord, argumentOf } from './words.ts';
@@ -21,6 +21,7 @@ const NESTING = /Expansion$|^ProcessSubstitution$/;
 const TOO_NESTED: CommandFinding = { risk: 'dangerous', why: 'is nested too deeply to check' };
 const TOO_MANY: CommandFinding = { risk: 'dangerous', why: 'is too long, with too many substitutions, to check' };
 const PIPED_DOWNLOAD: CommandFinding = { risk: 'blocked', why: 'runs a download as code' };
+const READS_STATUS: CommandFinding = { risk: 'safe', why: 'reads an exit code', trait: 'plain' };
 
 /** Everything that a bash command line would do, part by part. It runs nothing. */
 export function classify(line: string, lists: Lists): Located[] {
@@ -121,10 +122,14 @@ function ofSyntax(node: SyntaxNode): CommandFinding[] {
     case 'Redirect':
       return ofRedirect(node);
     case 'Assignment':
-      return [assigning(node.name, node.value.type === 'Word' ? node.value.value : '()')];
+      return [
+        assigning(node.name, node.value.type === 'Word' ? node.value.value : '()'),
+        ...(node.append || node.index ? [NOT_PLAIN] : []),
+      ];
     case 'For':
     case 'Select':
-      return [assigning(node.name.value, '*')];
+      // A loop does not export its variable, and bash gives no meaning to a name of one small letter.
+      return [/^[a-z]$/.test(node.name.value) ? SETS_MODE : assigning(node.name.value, '$1')];
     case 'Statement':
       return node.background ? [{ risk: 'caution', why: 'runs in the background' }] : [];
     case 'Coproc':
@@ -134,6 +139,7 @@ function ofSyntax(node: SyntaxNode): CommandFinding[] {
     case 'Transform':
       return [{ risk: 'dangerous', why: 'can run the text of a variable' }];
     case 'ParameterExpansion':
+      if (/^\$\{PIPESTATUS\[[\d@*]\]\}$/.test(node.text)) return [READS_STATUS];
       return (node.prefix ?? node.index ?? node.operation) === undefined ? [] : [NOT_PLAIN];
     // bash evaluates a subscript inside a variable's value, commands and all.
     case 'ArithmeticCommand':
@@ -147,15 +153,17 @@ function ofSyntax(node: SyntaxNode): CommandFinding[] {
   }
 }
 
-function ofRedirect({ operator, target }: Redirect): CommandFinding[] {
+function ofRedirect({ operator, descriptor, target }: Redirect): CommandFinding[] {
   if (target === undefined) return [UNREADABLE];
-  const { value, form } = argumentOf(target);
+  const file = argumentOf(target);
+  const { value, form } = file;
   if (/^\/dev\/(?:tcp|udp)\//.test(value))
     return [{ risk: 'dangerous', why: 'opens a network connection', trait: 'download' }];
-  if (!operator.includes('>')) return [];
-  const isHarmless = /^\/dev\/(?:null|stdout|stderr)$/.test(value) || (operator === '>&' && /^(?:[12]|-)$/.test(value));
-  if (form === 'literal' && isHarmless) return [];
+  // After `1< file`, a write to /dev/stdout opens that file again, for writing.
+  if (!operator.includes('>'))
+    return descriptor?.type === 'FileDescriptor' && [1, 2].includes(descriptor.value) ? [NOT_PLAIN] : [];
+  if (isStream(file) || (form === 'literal' && operator === '>&' && /^(?:[12]|-)$/.test(value))) return [];
   if (/^\/dev\/(?:[shv]d|xvd|nvme|mmcblk|disk|mapper)/.test(value))
     return [{ risk: 'blocked', why: 'overwrites a disk' }];
-  return [isUnderGit(value) ? UNDER_GIT : { risk: 'caution', why: 'writes a file' }];
+  return [isUnderGit(value) ? UNDER_GIT : writing(file)];
 }

@@ -1,5 +1,6 @@
 import { basename } from 'node:path';
-import { type CommandFinding, NOT_PLAIN, UNREADABLE } from './rating.ts';
+import { isHarmlessBuiltin, isHarmlessGit } from './harmless.ts';
+import { type CommandFinding, NOT_PLAIN, UNREADABLE, writing } from './rating.ts';
 import type { Lists } from './lists.ts';
 import { sedFindings } from './sed.ts';
 import { rowsFor } from './table.ts';
@@ -16,6 +17,13 @@ const COMPUTED_FLAGS: CommandFinding = {
   risk: 'caution',
   why: 'has a computed argument, which could be a flag that writes',
 };
+const MAYBE_BLOCKED: CommandFinding = {
+  risk: 'dangerous',
+  why: 'has a computed word, and could be on shell.block',
+  trait: 'maybe-blocked',
+};
+const COPIES: CommandFinding = { risk: 'safe', why: 'copies its input', trait: 'plain' };
+const HOME: ShellWord = { value: '~', form: 'literal' };
 
 /** The expressions of the table are tried only on text this short, which keeps them all quick. */
 const LONGEST_CHECKED = 4000;
@@ -31,24 +39,46 @@ export function judge(words: readonly ShellWord[], input: ShellWord | undefined,
   if (!/^(?:(?:\/usr)?\/bin\/)?[^/]+$/.test(program.value)) findings.push(UNKNOWN);
   const isBlocked = lists.blocks(words);
   if (isBlocked === true) findings.push({ risk: 'blocked', why: 'is on shell.block' });
-  else if (isBlocked) findings.push({ risk: 'dangerous', why: 'has a computed word, and could be on shell.block' });
+  else if (isBlocked) findings.push(MAYBE_BLOCKED);
   if (isBlocked || !lists.allows(words) || findings.some(({ risk }) => risk === 'blocked')) return judged;
   // An allowance covers the command itself. What it would run, or be fed to, is still judged.
   const kept = findings.filter((finding) => finding === UNREADABLE || (finding.trait ?? 'plain') !== 'plain');
   const excused = kept.map(
     (finding): CommandFinding => (finding.risk === 'caution' ? { ...finding, risk: 'safe' } : finding),
   );
-  return { ...judged, findings: [{ risk: 'safe', why: 'is on shell.allow', trait: 'allowed' }, ...excused] };
+  const pointers = name === 'cd' ? [destinationOf(args)] : args;
+  return { ...judged, findings: [{ risk: 'safe', why: 'is on shell.allow', trait: 'allowed', pointers }, ...excused] };
 }
 
 function byTable(name: string, args: readonly ShellWord[]): Unwrapped {
   if (name === 'git') return { findings: gitFindings(args) };
+  if (name === 'tee') return { findings: teeFindings(args) };
+  if (name === 'cd')
+    return { findings: lookUp(name, args).map((finding) => ({ ...finding, pointers: [destinationOf(args)] })) };
+  if (isHarmlessBuiltin(name, args)) return { findings: lookUp(name, args).map(asPlain) };
   if (name !== 'find') return { findings: lookUp(name, args) };
   const { own, commands } = splitFind(args);
   const isSteerable = own.some(
     (word, at) => isComputed(word) && !/^-i?(?:name|path|regex)$/.test(own[at - 1]?.value ?? ''),
   );
   return { findings: [...lookUp(name, own), ...(isSteerable ? [COMPUTED_FLAGS] : [])], commands };
+}
+
+function asPlain(finding: CommandFinding): CommandFinding {
+  return finding.risk === 'safe' ? { ...finding, trait: 'plain' } : finding;
+}
+
+/** Where `cd` goes. With a flag that is not worked out, and is taken to be the home. */
+function destinationOf([folder = HOME]: readonly ShellWord[]): ShellWord {
+  return folder.value.startsWith('-') ? HOME : folder;
+}
+
+/** `tee` is judged as a redirection to each of its files would be. */
+function teeFindings(args: readonly ShellWord[]): CommandFinding[] {
+  // After the first file, a flag is a file's name too if POSIXLY_CORRECT is set.
+  const files = /^(?:-a|--append)$/.test(args[0]?.value ?? '') ? args.slice(1) : args;
+  const written = files.filter((file) => !isStream(file));
+  return [COPIES, ...written.map((file) => (isUnderGit(file.value) ? UNDER_GIT : writing(file)))];
 }
 
 function gitFindings(args: readonly ShellWord[]): CommandFinding[] {
@@ -67,7 +97,8 @@ function gitFindings(args: readonly ShellWord[]): CommandFinding[] {
   const subcommand = args[at];
   if (subcommand === undefined || subcommand.value === '--version') return [...findings, ...lookUp('git', args)];
   if (subcommand.form !== 'literal' || args.slice(0, at).some(({ form }) => form === 'loose')) return [COMPUTED_NAME];
-  findings.push(...lookUp(`git ${subcommand.value}`, args.slice(at + 1)));
+  const own = lookUp(`git ${subcommand.value}`, args.slice(at + 1));
+  findings.push(...(isHarmlessGit(args.slice(0, at), subcommand.value, args.slice(at + 1)) ? own.map(asPlain) : own));
   const onlyReads = isKnownReader(`git ${subcommand.value}`) || findings.every(({ risk }) => risk === 'safe');
   return [...findings, { ...NOT_PLAIN, trait: onlyReads ? 'reads-git' : 'changes-git' }];
 }
@@ -106,6 +137,11 @@ export const UNDER_GIT: CommandFinding = {
   risk: 'dangerous',
   why: 'may write under .git, where a change can make git run commands',
 };
+
+/** Whether writing to this path makes no file. */
+export function isStream({ value, form }: ShellWord): boolean {
+  return form === 'literal' && /^\/dev\/(?:null|stdout|stderr)$/.test(value);
+}
 
 export function isUnderGit(path: string): boolean {
   return /^(?:[^*\s]*\/)?\.git\//i.test(path);

@@ -3,6 +3,7 @@ import { Capture } from '../../guards/process/capture.ts';
 import { child } from '../../base/values.ts';
 import type { RiskRating } from '../../sdk/define-tool.ts';
 import { defineTool, type Preview, type Tool, Type } from '../../sdk/index.ts';
+import { changing, withDraft } from '../drafts/online.ts';
 import { RUNNER } from './python-runner.ts';
 import {
   BEYOND_EXTENSIONS,
@@ -30,7 +31,11 @@ interface Report {
 const MAX_RESULT_DEPTH = 256;
 
 export function executePython(family: RunFamily): Tool {
-  const { processes, shell, files, limits } = family;
+  const { workspace, processes, shell, files, limits } = family;
+  const sightOf = (isApproved: boolean, network: boolean): Sight => ({
+    seesObjects: isApproved && !workspace.isDraft,
+    seesCredentials: network ? 'all' : undefined,
+  });
   const maxReportBytes = limits.data_bytes >> 1;
   return defineTool({
     name: 'execute_python',
@@ -46,17 +51,19 @@ export function executePython(family: RunFamily): Tool {
     risk({ network }): RiskRating {
       if (processes.whyUnconfined !== undefined) return { risk: 'dangerous', reason: 'It would run with no sandbox.' };
       if (files.extensions) return { risk: 'dangerous', reason: `It ${BEYOND_EXTENSIONS}.` };
-      return network ? WITH_NETWORK : { risk: 'caution', reason: 'Python can change the workspace.' };
+      if (network) return WITH_NETWORK;
+      return workspace.isDraft ? { risk: 'safe' } : { risk: 'caution', reason: 'Python can change the workspace.' };
     },
     async preview({ code, network }, ctx): Promise<Preview> {
       const withheld = await processes.withheld(ctx.signal);
       const exposure = describeExposure(withheld, sightOf(true, network));
-      return {
+      const preview: Preview = {
         text: [describeConfinement(family, true, network), ...exposure, 'Run in Python:', code].join('\n'),
         fingerprint: `python${exposureMark(withheld, sightOf(true, network))}`,
         kind: 'python',
         sandboxed: processes.whyUnconfined === undefined,
       };
+      return withDraft(preview, network, ctx);
     },
     async run({ code, timeout, network }, ctx) {
       const answer = new Capture(maxReportBytes);
@@ -64,7 +71,10 @@ export function executePython(family: RunFamily): Tool {
       const argv = [(await processes.python()) ?? shell.python, '-u', '-B', '-X', 'utf8', '-c', RUNNER];
       const isApproved = ctx.approvedFingerprint !== undefined;
       const trust = { isApproved, ...sightOf(isApproved, network) };
-      const ran = await runFor(timeout, family, argv, { write: true, network, channel, ...trust }, ctx);
+      const label = `Python: ${code}`;
+      const ran = await changing(ctx, network, () =>
+        runFor(timeout, family, argv, { write: true, network, channel, label, ...trust }, ctx),
+      );
       if (answer.truncated) ctx.metadata.truncated = true;
       const unreported = answer.truncated
         ? `The result is over ${maxReportBytes} bytes of JSON. Write it to a file, or give back less.`
@@ -84,10 +94,6 @@ export function executePython(family: RunFamily): Tool {
       return [verdict, describeNotes(data), printed && `[printed]\n${printed}`].filter(Boolean).join('\n');
     },
   });
-}
-
-function sightOf(isApproved: boolean, network: boolean): Sight {
-  return { seesObjects: isApproved, seesCredentials: network ? 'all' : undefined };
 }
 
 function readReport(text: string): Report | undefined {

@@ -1,9 +1,10 @@
 import { constants } from 'node:os';
 import type { LimitSettings } from '../../contract/settings.ts';
 import { isShown } from '../../guards/process/credential-files.ts';
-import type { ProcessGuard, RunOptions, Withheld } from '../../guards/process/guard.ts';
+import type { Withheld } from '../../guards/process/covers.ts';
+import type { RunOptions } from '../../guards/process/guard.ts';
 import type { ShellSettings } from '../../guards/process/settings.ts';
-import type { WorkspaceGuard } from '../../guards/workspace/guard.ts';
+import type { Site } from '../../guards/sites.ts';
 import type { FileSettings } from '../../guards/workspace/settings.ts';
 import { quote } from '../../base/text/cut.ts';
 import type { Spawned, ToolContext } from '../../sdk/context.ts';
@@ -11,9 +12,7 @@ import type { RiskRating } from '../../sdk/define-tool.ts';
 import { ToolError, Type } from '../../sdk/index.ts';
 
 /** What the tools that run programs share. */
-export interface RunFamily {
-  workspace: WorkspaceGuard;
-  processes: ProcessGuard;
+export interface RunFamily extends Site {
   shell: ShellSettings;
   files: FileSettings;
   limits: LimitSettings;
@@ -44,12 +43,12 @@ export const Network = Type.Boolean({
 export const WITH_NETWORK: RiskRating = { risk: 'dangerous', reason: 'It asks for the network.' };
 
 /** For an approver. */
-export function describeConfinement({ processes }: RunFamily, write: boolean, network: boolean): string {
+export function describeConfinement({ workspace, processes }: RunFamily, write: boolean, network: boolean): string {
   if (processes.whyUnconfined !== undefined) {
     return `Sandbox: OFF (${processes.whyUnconfined}). It can do whatever the server's user can.`;
   }
   const reach = network ? "It has this machine's NETWORK, private addresses included." : 'It has no network.';
-  return `Sandbox: on. It can ${write ? 'change' : 'only read'} the workspace. ${reach}`;
+  return `Sandbox: on. It can ${write ? 'change' : 'only read'} ${workspace.isDraft ? 'the draft, and not the real workspace' : 'the workspace'}. ${reach}`;
 }
 
 export const BEYOND_EXTENSIONS = 'could read files that files.extensions leaves out';
@@ -105,7 +104,7 @@ export async function runFor(
   const timer = setTimeout(() => timeUp.abort(), seconds * 1000);
   const signal = AbortSignal.any([ctx.signal, timeUp.signal]);
   const result = await family.processes
-    .run(argv, options, signal)
+    .run(argv, { ...options, surroundings: family.surroundings }, signal)
     .catch((error: unknown) => (signal.aborted ? undefined : Promise.reject(error)))
     .finally(() => clearTimeout(timer));
   if (result?.truncated) ctx.metadata.truncated = true;
@@ -132,10 +131,11 @@ export function describeNotes({ notes = [] }: Pick<Spawned, 'notes'>): string {
 }
 
 /** Names the limit that an exit code points to. */
-export function describeExit(code: number, { shell }: RunFamily): string {
+export function describeExit(code: number, { shell, workspace }: RunFamily): string {
   const causes = {
     [128 + constants.signals.SIGXCPU]: `: it used up its ${shell.cpu_seconds} seconds of CPU time (shell.cpu_seconds)`,
-    [128 + constants.signals.SIGXFSZ]: `: a file would have grown past ${shell.write_mb} MB (shell.write_mb)`,
+    [128 + constants.signals.SIGXFSZ]:
+      `: a file would have grown past ${shell.write_mb} MB (shell.write_mb)${workspace.isDraft ? ', or past the room in the draft (drafts.size_mb)' : ''}`,
   };
   return `Exit code ${code}${causes[code] ?? ''}`;
 }

@@ -1,13 +1,18 @@
 import { dirname, relative } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import { isRiskier } from '../../contract/risk.ts';
-import type { Withheld } from '../../guards/process/guard.ts';
+import { CallContext } from '../../calls/run/context.ts';
+import type { Withheld } from '../../guards/process/covers.ts';
 import { isWithin } from '../../guards/workspace/paths.ts';
+import { outOfView } from '../../guards/workspace/view.ts';
 import { quote } from '../../base/text/cut.ts';
+import type { Spawned } from '../../sdk/context.ts';
 import type { RiskRating } from '../../sdk/define-tool.ts';
 import { defineTool, type Preview, type Tool, ToolError, Type } from '../../sdk/index.ts';
+import { changing, withDraft } from '../drafts/online.ts';
 import { shownPath } from '../files/diff.ts';
 import { describeConcern, type Located, rate, type CommandRating } from './rating.ts';
+import { hintsFor } from './hints.ts';
 import { compileLists } from './lists.ts';
 import {
   BEYOND_EXTENSIONS,
@@ -31,50 +36,8 @@ const MAX_COMMAND_BYTES = 131_071;
 const MAX_CONCERNS = 50;
 const NOTHING_WITHHELD: Withheld = { repositories: [], credentials: [] };
 
-/** What the sandbox makes programs say, and what to do about it. */
-const HINTS: readonly [RegExp, string][] = [
-  [
-    /unsupported file type|can only add regular files/,
-    "[That file is hidden from commands. Leave it out, as in: git diff -- . ':!FILE']",
-  ],
-  [
-    /hash mismatch/,
-    '[That version is withheld, because the file may hold secrets or is outside the workspace. git then says that its hash is wrong.]',
-  ],
-  [
-    /bad object HEAD|\.git\/.*Read-only file system/,
-    '[Where a repository may hold a secret or is outside the workspace, a command sees only part of it and cannot change it. To ask for all of ' +
-      'it, call git itself, with cwd in that repository.]',
-  ],
-  [
-    /could not (?:write|commit) config file.*busy/,
-    '[That configuration is read-only here. If it holds a credential, a git command that a person approves can ' +
-      'change it. If it is outside the workspace, only the user can.]',
-  ],
-  [
-    /not a git repository/,
-    '[A repository outside the workspace is shown only if the workspace is its linked work tree (git worktree repair ' +
-      'mends a moved one), its submodule, or a folder that it does not ignore.]',
-  ],
-  [
-    /Author identity unknown/,
-    "[The user's own git settings are not visible here. Use git -c user.name=NAME -c user.email=ADDRESS commit]",
-  ],
-  [
-    /Could not resolve host|Temporary failure in name resolution|EAI_AGAIN/,
-    '[A command has no network unless the call sets network to true.]',
-  ],
-];
-
-/** Signs that git was asked about the rest of the work tree, or would have changed it. */
-const [LOOKS_OUT, STOPPED_OUTSIDE] = [
-  /\.\.\/|\s\.\.(?:[\s;]|$)|:\/(?!\/)|:\(top|--\w*stat\b|--follow|\s-[SG]/,
-  /would be overwritten|not uptodate|Permission denied|Read-only file system/,
-];
-const ONLY_A_FOLDER =
-  '[The workspace is one folder of this repository. The content of files outside it is withheld, so git cannot ' +
-  'search it or count its lines, and does not show their unstaged changes. Only the user can run a checkout, merge ' +
-  'or reset that would change them.]';
+type Finished = Pick<Spawned, 'stdout' | 'stderr' | 'notes'> & { success: boolean; return_code: number };
+type Started = { success: true; process_id: string };
 
 function usesGit(findings: readonly Located[]): boolean {
   return findings.some(({ trait }) => trait === 'reads-git' || trait === 'changes-git');
@@ -83,9 +46,16 @@ function usesGit(findings: readonly Located[]): boolean {
 /** The rating decides only whether to ask. What a command was not given here is kept from it by its mounts. */
 function sightOf(
   findings: readonly Located[],
-  { write, network, opensGit, isApproved }: Record<'write' | 'network' | 'opensGit' | 'isApproved', boolean>,
-): Sight {
+  {
+    write,
+    network,
+    opensGit,
+    isApproved,
+    isDraft,
+  }: Record<'write' | 'network' | 'opensGit' | 'isApproved' | 'isDraft', boolean>,
+): Sight & { changesGit?: boolean } {
   const changesGit = findings.some(({ trait }) => trait === 'changes-git');
+  if (isDraft) return { changesGit, seesCredentials: network ? 'all' : undefined };
   return {
     seesObjects: opensGit || (write && isApproved),
     opensOuter: opensGit ? (changesGit ? 'change' : 'read') : undefined,
@@ -95,11 +65,11 @@ function sightOf(
 
 export function executeShell(family: RunFamily): Tool {
   const { workspace, processes, shell, files } = family;
-  const lists = compileLists(shell);
+  const [lists, { isDraft }] = [compileLists(shell), workspace];
   const [bash, isSandboxed] = [processes.find('bash'), processes.whyUnconfined === undefined];
-  const always = { isSandboxed, whyNoReading: files.extensions && BEYOND_EXTENSIONS };
+  const always = { isSandboxed, root: outOfView(workspace.root), whyNoReading: files.extensions && BEYOND_EXTENSIONS };
   /** The calls whose rating says that they see all that git holds. A secret that appears later stays out of the others. */
-  const ratedForGit = new LRUCache<string, true>({ max: 10_000 });
+  const ratedForGit = new LRUCache<string, true>({ maxSize: 10_000, sizeCalculation: () => 1 });
 
   async function findingsOf(command: string): Promise<Located[]> {
     if (command.includes('\0') || Buffer.byteLength(command) > MAX_COMMAND_BYTES) {
@@ -111,6 +81,11 @@ export function executeShell(family: RunFamily): Tool {
   }
 
   async function rateIn(cwd: string | undefined, findings: Located[], withheld: Withheld): Promise<CommandRating> {
+    if (isDraft) {
+      // Nothing that it does reaches the real workspace, so only what the operator has forbidden still counts.
+      const counts = ({ risk, trait }: Located): boolean => risk === 'blocked' || trait === 'maybe-blocked';
+      return { ...rate(files.extensions ? findings : findings.filter(counts), always), write: true };
+    }
     const { repositories, credentials } = withheld;
     // git cannot add to the masked copy of a reflog, so it could not move that branch.
     const reflog = credentials.find(({ part }) => part === 'log')?.path;
@@ -130,8 +105,8 @@ export function executeShell(family: RunFamily): Tool {
     name: 'execute_shell',
     aliases: ['bash_execute'],
     description:
-      'Run a bash command in the workspace. Each call is a fresh shell with no input, and its processes and its ' +
-      '/tmp end with it. Commands that only read, such as ls, cat, grep and git status, usually need no approval.',
+      'Run a bash command in the workspace. Each call is a fresh shell with no input, and its processes end with it, as ' +
+      'does its /tmp outside a draft. Commands that only read, such as ls, cat, grep and git status, usually need no approval.',
     ...inRunFamily(family),
     available: bash !== undefined || 'bash is not installed on the server',
     tags: ['shell', 'bash', 'command'],
@@ -147,70 +122,86 @@ export function executeShell(family: RunFamily): Tool {
         }),
       ),
       network: Network,
+      background: Type.Optional(
+        Type.Boolean({
+          description:
+            'Keeps it running, with no timeout, and gives a process_id for read_process and stop_process. Your later commands can reach its ports on localhost.',
+        }),
+      ),
     }),
-    async risk({ command, timeout, cwd, network }, ctx): Promise<RiskRating> {
+    async risk({ command, timeout, cwd, network, background }, ctx): Promise<RiskRating> {
       const findings = await findingsOf(command);
-      const withheld = usesGit(findings) ? await processes.withheld(ctx.signal) : NOTHING_WITHHELD;
+      const withheld = usesGit(findings) && !isDraft ? await processes.withheld(ctx.signal) : NOTHING_WITHHELD;
       const { risk, concerns, opensGit } = await rateIn(cwd, findings, withheld);
       if (opensGit) ratedForGit.set(ctx.callId, true);
       else ratedForGit.delete(ctx.callId);
       if (network && isRiskier('dangerous', risk)) return WITH_NETWORK;
+      if (risk === 'safe' && isDraft) return { risk };
+      if (risk === 'safe' && background) return { risk: 'caution', reason: 'It goes on running in the background.' };
       if (risk === 'safe' && timeout > shell.safe_seconds) {
         return { risk: 'caution', reason: `Its timeout is over ${shell.safe_seconds} seconds (shell.safe_seconds).` };
       }
       return { risk, reason: concerns[0] && describeConcern(concerns[0]) };
     },
-    async preview({ command, cwd, network }, ctx): Promise<Preview> {
-      const folder = relative(workspace.root, await processes.folder(cwd)) || '.';
+    async preview({ command, cwd, network, background }, ctx): Promise<Preview> {
+      const folder = relative(always.root, await processes.folder(cwd, family.surroundings)) || '.';
       const [findings, withheld] = [await findingsOf(command), await processes.withheld(ctx.signal)];
       const { concerns, write, opensGit } = await rateIn(cwd, findings, withheld);
-      const sight = sightOf(findings, { write, network, opensGit, isApproved: true });
+      const sight = sightOf(findings, { write, network, opensGit, isApproved: true, isDraft });
       const reasons = [...new Set(concerns.map((concern) => `${concern.risk}: ${describeConcern(concern)}`))];
       if (reasons.length > MAX_CONCERNS)
         reasons.splice(MAX_CONCERNS, reasons.length, `and ${reasons.length - MAX_CONCERNS} more, none worse`);
       // The command goes last, so that nothing in it can pass for one of the server's own lines.
       const lines = [
         describeConfinement(family, write, network),
+        ...(background ? [`It goes on running in the background, for up to ${shell.background_seconds} seconds.`] : []),
         ...describeExposure(withheld, sight),
         ...reasons,
         `In ${folder === '.' ? 'the workspace' : shownPath(folder)}, run:`,
         command,
       ];
       const risky = [...new Set(concerns.filter(({ risk }) => risk === concerns[0]?.risk).map(({ part }) => part))];
-      return {
+      const preview: Preview = {
         text: lines.join('\n'),
         fingerprint: `${write}${exposureMark(withheld, sight)} ${folder}`,
         kind: 'shell',
         risky,
         sandboxed: isSandboxed,
       };
+      return withDraft(preview, network, ctx);
     },
-    async run({ command, timeout, cwd, network }, ctx) {
+    async run({ command, timeout, cwd, network, background }, ctx): Promise<Finished | Started> {
       const findings = await findingsOf(command);
-      const { write } = rate(findings, always);
+      const write = isDraft || rate(findings, always).write;
       const [isApproved, opensGit] = [ctx.approvedFingerprint !== undefined, ratedForGit.delete(ctx.callId)];
-      const sight = sightOf(findings, { write, network, opensGit, isApproved });
-      const options = { cwd, network, write, isApproved, mayUseGit: usesGit(findings), ...sight };
+      const sight = sightOf(findings, { write, network, opensGit, isApproved, isDraft });
+      const options = { cwd, network, write, isApproved, mayUseGit: usesGit(findings), label: command, ...sight };
       // With `--norc`, because bash reads ~/.bashrc if it takes its caller for a remote shell.
       const argv = [bash ?? 'bash', '--norc', '-c', '--', command];
-      const { stdout, stderr, code, notes } = await runFor(timeout, family, argv, options, ctx);
+      if (background) {
+        const { home } = CallContext.callOf(ctx).where;
+        if (home === undefined)
+          throw new ToolError('Nothing ran: the session has just moved to another replica. Try again.');
+        const started = await changing(ctx, network, async (until) => {
+          const running = await home.background.start(argv, { ...options, surroundings: family.surroundings });
+          until(running.ended);
+          return running;
+        });
+        // Nobody would learn its id.
+        if (ctx.signal.aborted) await started.stop().then(() => ctx.signal.throwIfAborted());
+        return { success: true, process_id: started.id };
+      }
+      const { stdout, stderr, code, notes } = await changing(ctx, network, () =>
+        runFor(timeout, family, argv, options, ctx),
+      );
       return { success: code === 0, stdout, stderr, return_code: code, ...(notes && { notes }) };
     },
     present(data, { command }): string {
-      const meetsEdge = /\bgit\b/.test(command) && (LOOKS_OUT.test(command) || STOPPED_OUTSIDE.test(data.stderr));
-      const scope = processes.isFolderOfCheckout && meetsEdge && ONLY_A_FOLDER;
+      if ('process_id' in data)
+        return `It is running in the background as ${data.process_id}. read_process gives its output, and stop_process ends it.`;
       const status = data.success ? '' : `[${describeExit(data.return_code, family)}]`;
-      return (
-        [
-          describeOutput(data),
-          status,
-          describeNotes(data),
-          isSandboxed && HINTS.find(([sign]) => sign.test(data.stderr))?.[1],
-          scope,
-        ]
-          .filter(Boolean)
-          .join('\n') || '[It succeeded, and printed nothing.]'
-      );
+      const parts = [describeOutput(data), status, describeNotes(data), ...hintsFor(family, command, data.stderr)];
+      return parts.filter(Boolean).join('\n') || '[It succeeded, and printed nothing.]';
     },
   });
 }

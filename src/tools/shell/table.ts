@@ -27,14 +27,14 @@ const INTERPRETERS = 'python*, node, perl, ruby, php, deno, bun';
 const SAFE: Omit<RiskRow, 'risk' | 'why'>[] = [
   {
     commands:
-      ':, basename, cat, cd, cksum, cmp, comm, cut, df, dirname, du, echo, egrep, expand, expr, false, fgrep, fmt, fold, ' +
+      ':, basename, cat, cd, cksum, cmp, comm, cut, df, dirname, du, echo, egrep, exit, expand, expr, false, fgrep, fmt, fold, ' +
       'grep, head, id, join, ls, md5sum, nl, nproc, od, paste, printenv, pwd, readlink, realpath, rev, seq, sha1sum, ' +
       'sha256sum, sha512sum, sleep, stat, tac, tail, tr, true, type, uname, wc, which, whoami, yes',
     trait: 'plain',
   },
   {
     commands:
-      '[, awk, base64, break, column, continue, date, diff, exit, export, file, find, gawk, hexdump, jq, mawk, popd, ' +
+      '[, awk, base64, break, column, continue, date, diff, export, file, find, gawk, hexdump, jq, mawk, popd, ' +
       'printf, ps, pushd, read, rg, sed, set, sort, strings, test, tree, uniq, wait, xxd',
   },
   { commands: `${INTERPRETERS}, cargo, gcc, git, go, java, make, npm, pip*, rustc`, ifAll: /^(?:--version|-V)$/ },

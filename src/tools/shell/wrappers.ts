@@ -91,7 +91,8 @@ function afterPrefix(
     at += valued?.test(word) ? 2 : 1;
     if (word === '--') break;
   }
-  const findings = [own];
+  // The options of `env` remove variables or change the folder. With none, it does only what its assignments do.
+  const findings = [name === 'env' && at === 0 ? PLAIN : own];
   const assigned = (): RegExpExecArray | null => /^(\w+)=(.*)/s.exec(args[at]?.value ?? '');
   for (let set = assigned(); name === 'env' && set !== null; at++, set = assigned())
     findings.push(assigning(set[1] ?? '', set[2] ?? ''));

@@ -303,7 +303,7 @@ test('an upload is a file of the workspace, and no other', async () => {
   expect(await shop.refused('album', { pages: ['./hr/pay.txt'] })).toMatch(/plain path/);
   expect((await shop.bot.call('shop_raw', { body: 'x/../hr/pay.txt' })).status).toBe('denied');
   expect(shop.app.replica.runtimes.current.catalog.all.find('shop_album')).toMatchObject({
-    place: expect.stringMatching(/^workspace:/),
+    reach: 'files',
     definition: { paths: ['cover'] },
   });
 });

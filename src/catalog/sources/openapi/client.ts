@@ -22,7 +22,8 @@ export interface Callable extends Usage {
 }
 
 export interface ClientParts {
-  workspace: WorkspaceGuard;
+  /** The workspace or the draft that a call's files come from. */
+  workspaceOf: (ctx: ToolContext) => WorkspaceGuard;
   /** The largest answer. */
   maxBytes: number;
 }
@@ -62,7 +63,7 @@ export class ServiceClient {
   }
 
   async preview(operation: Callable, args: JsonObject, ctx: ToolContext): Promise<Preview> {
-    const { head, payload, fingerprint } = await this.#prepare(operation, args);
+    const { head, payload, fingerprint } = await this.#prepare(operation, args, ctx);
     const { method, server } = operation.plan;
     const query = [...head.query, ...this.#configured.query.map((name) => `${name}=${OWN}`)].join('&');
     const own = [
@@ -83,7 +84,7 @@ export class ServiceClient {
   /** Sends a call once. Whatever leaves the outcome of a write in doubt makes it unknown. */
   async call(operation: Callable, args: JsonObject, ctx: RunContext): Promise<Answer> {
     const { plan, expected, isWrite } = operation;
-    const { head, payload, fingerprint } = await this.#prepare(operation, args);
+    const { head, payload, fingerprint } = await this.#prepare(operation, args, ctx);
     if ((ctx.approvedFingerprint ?? fingerprint) !== fingerprint)
       throw new ToolError('A file has changed since the call was approved, so nothing was sent.', { outcome: 'stale' });
     const { type, body } = await written(payload);
@@ -129,10 +130,10 @@ export class ServiceClient {
     return reply;
   }
 
-  async #prepare({ plan, routes }: Callable, args: JsonObject): Promise<Prepared> {
+  async #prepare({ plan, routes }: Callable, args: JsonObject, ctx: ToolContext): Promise<Prepared> {
     const head = headOf(plan, args, this.#configured);
     routes.requireOwn(plan, head);
-    const payload = await payloadOf(plan, args, this.#parts.workspace);
+    const payload = await payloadOf(plan, args, this.#parts.workspaceOf(ctx));
     // The order of a document's parameters changes nothing.
     const parts = [head.query, head.cookies, head.headers.map(String)].map((each) => each.toSorted());
     return {

@@ -20,8 +20,6 @@ import { operationEntry } from './tool.ts';
 
 export interface ServiceParts extends ClientParts {
   log: Logger;
-  /** The place of the workspace. */
-  place: string;
   /** Is told each list that differs from the last one that it took. It throws if it cannot take this one yet. */
   onListed: (source: Source, tools: readonly Listed[]) => Promise<void>;
 }
@@ -108,8 +106,8 @@ export class Service implements DescribedService {
 
   toolsFor(settings: UpstreamSettings): Pick<Listing, 'tools' | 'faults'> {
     const operations = this.#reading?.operations ?? [];
-    const [routes, { place }] = [new Routes(operations), this.#parts];
-    const shared = { upstream: this.name, settings, client: this.#client, routes, place };
+    const routes = new Routes(operations);
+    const shared = { upstream: this.name, settings, client: this.#client, routes };
     return {
       tools: operations.map((operation) => operationEntry(operation, shared)),
       faults: [

@@ -22,15 +22,10 @@ export interface Shared {
   settings: UpstreamSettings;
   client: ServiceClient;
   routes: Routes;
-  /** The place of the workspace, for the tools that send files. */
-  place: string;
 }
 
 /** An operation that cannot be served is a tool that is unavailable, so that its reason is listed and rules may still name it. */
-export function operationEntry(
-  operation: Operation,
-  { upstream, settings, client, routes, place }: Shared,
-): CatalogTool {
+export function operationEntry(operation: Operation, { upstream, settings, client, routes }: Shared): CatalogTool {
   const { name, description, tags, method, usage } = operation;
   const risk = riskOf(operation, settings);
   const common = { name, category: upstream, description, tags, risk, timeoutSeconds: settings.timeout_seconds };
@@ -61,7 +56,7 @@ export function operationEntry(
     present: (_data, _args, ctx) => shown.get(ctx) ?? [],
   };
   const fingerprinted = (): JsonObject => withoutNotes(usage.schema);
-  return upstreamEntry(tool, inputSchema, origin, { fingerprinted, place: paths && place });
+  return upstreamEntry(tool, inputSchema, origin, { fingerprinted, reach: paths && 'files' });
 }
 
 /** Neither the order of a document's lists nor its read-only properties change what a call does. */

@@ -24,6 +24,8 @@ export interface AccessParts {
   dataDir: string | undefined;
   run: RunGitJob;
   newFolder: () => string;
+  /** For a draft, which has an index of its own: where the server finds that of a repository. */
+  seen?: (gitFolder: string) => string;
 }
 
 const RECHECK_MS = 60_000;
@@ -133,7 +135,8 @@ export class GitAccess {
 
   #sparingOf(checkout: Checkout): Sparing {
     const key = `${checkout.workTree}\0${checkout.gitFolder}`;
-    const sparing = this.#sparings.get(key) ?? new Sparing(checkout, this.#parts.workspace.root);
+    const gitFolder = this.#parts.seen?.(checkout.gitFolder) ?? checkout.gitFolder;
+    const sparing = this.#sparings.get(key) ?? new Sparing({ ...checkout, gitFolder }, this.#parts.workspace.root);
     this.#sparings.set(key, sparing);
     return sparing;
   }

@@ -21,6 +21,14 @@ export interface Screened extends Screening {
 
 /** How many repositories are checked at once. */
 const LANES = 4;
+const VIEWS = 'git-views';
+
+/** At start: removes the views that a server which was killed has left behind. */
+export function removeOldViews(dataDir: string): void {
+  const home = join(dataDir, VIEWS);
+  for (const name of statOf(home) ? readdirSync(home) : [])
+    if (!isAnotherLiveProcess(Number(name.split('-')[1]))) rmSync(join(home, name), { recursive: true, force: true });
+}
 
 /** Keeps what tools may not read from reaching a command through the workspace's repositories. */
 export class GitScreen {
@@ -33,12 +41,7 @@ export class GitScreen {
 
   constructor(workspace: WorkspaceGuard, dataDir: string | undefined, run: RunGitJob) {
     this.#parts = { workspace, run, newFolder: (): string => this.newFolder() };
-    this.#home = dataDir && join(dataDir, 'git-views');
-    for (const name of this.#home && statOf(this.#home) ? readdirSync(this.#home) : []) {
-      // A server that was killed leaves its views behind.
-      const isLeft = !isAnotherLiveProcess(Number(name.split('-')[1]));
-      if (isLeft) rmSync(join(this.#home ?? '', name), { recursive: true, force: true });
-    }
+    this.#home = dataDir && join(dataDir, VIEWS);
   }
 
   /**

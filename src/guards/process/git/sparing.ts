@@ -8,6 +8,7 @@ import { counted } from '../../../base/text/counted.ts';
 import { quote } from '../../../base/text/cut.ts';
 import { readExactly } from '../../workspace/anchor.ts';
 import { isWithin, statOf } from '../../workspace/paths.ts';
+import { outOfView } from '../../workspace/view.ts';
 import { journal } from '../planted.ts';
 import { bytesOf, type Mask, type RawPath, toRaw } from '../scan.ts';
 import { type Checkout, idLengthOf } from './checkouts.ts';
@@ -125,7 +126,7 @@ export class Sparing {
         closeSync(descriptor);
       }
     }
-    return { path: toRaw(index), isFolder: false, source: copy.path };
+    return { path: toRaw(outOfView(index)), isFolder: false, source: copy.path };
   }
 
   /**

@@ -1,7 +1,7 @@
 import { join, resolve } from 'node:path';
 import { LRUCache } from 'lru-cache';
-import { readExactly } from '../../guards/workspace/anchor.ts';
-import { routeOf, settledBefore, statOf } from '../../guards/workspace/paths.ts';
+import { readExactly } from './anchor.ts';
+import { routeOf, settledBefore, statOf } from './paths.ts';
 
 /** A git work tree. Its files are read directly, because running git in it would run what its settings name. */
 export interface WorkTree {

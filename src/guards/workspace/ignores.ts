@@ -1,8 +1,9 @@
 import { homedir } from 'node:os';
 import { basename, dirname, join, relative, sep } from 'node:path';
 import ignore, { type Ignore } from 'ignore';
-import { isWithin, lineage, routeOf } from '../../guards/workspace/paths.ts';
+import { isWithin, lineage, routeOf } from './paths.ts';
 import { type WorkTree, repositoryAt, textAt, trackedIn } from './repository.ts';
+import { outOfView } from './view.ts';
 
 /** One ignore file's rules. */
 interface Layer {
@@ -71,7 +72,7 @@ export function rankAgainst({ layers, isSealed }: Ignores, name: string): number
 }
 
 /** The rules inside one of a folder's folders. */
-export function inside(outer: Ignores, name: string): Ignores {
+export function inside(outer: Ignores, name: string, folder = join(outer.folder, name)): Ignores {
   const step = `${name}/`;
   const layers = outer.layers.map((layer) => {
     const prefix = layer.prefix + step;
@@ -81,7 +82,7 @@ export function inside(outer: Ignores, name: string): Ignores {
     return { ...layer, prefix, rules: ignore({ ignorecase: false }).add(layer.rules).add(reopened) };
   });
   return withOwn({
-    folder: join(outer.folder, name),
+    folder,
     layers,
     repository: outer.repository && { ...outer.repository, prefix: outer.repository.prefix + step },
     isSealed: rankAgainst(outer, step) !== undefined,
@@ -101,18 +102,30 @@ export async function standingOf(
   return (await trackedIn(repository, giveWay)).get(repository.prefix)?.has(name) ? 'tracked' : 'ignored';
 }
 
+/** Whether git itself ignores an entry, whatever the files that only searches read may say. A folder's name ends in `/`. */
+export async function isIgnoredByGit(ignores: Ignores, name: string, giveWay: () => Promise<void>): Promise<boolean> {
+  const layers = ignores.layers.filter(({ rank }) => rank >= GIT_RANK);
+  return (await standingOf({ ...ignores, layers }, name, giveWay)) === 'ignored';
+}
+
 /** The rules for a folder of the workspace. There are none in a folder that is ignored whole, since a call has named it. */
 export function ignoresAt(root: string, folder: string): TopIgnores | undefined {
-  const [top = root, ...below] = lineage(root);
+  // The folders above a draft are those above the real workspace.
+  const [top = root, ...below] = lineage(outOfView(root));
   const none: Ignores = { folder: top, layers: [], repository: undefined, isSealed: false };
-  let ignores = below.map((step) => basename(step)).reduce(inside, withOwn(none));
+  let ignores = below.reduce(
+    (outer, step) => inside(outer, basename(step), step === below.at(-1) ? root : step),
+    withOwn(none),
+  );
   const userFile = userIgnoreFile();
   const layers = [...ignores.layers, ...layerAt(userFile, USER_RANK)];
   const outer = layers.filter(({ prefix, rank }) => prefix !== '' || rank === USER_RANK);
   const isCutOff = rankAgainst({ ...ignores, layers: outer }, ANY_NAME) !== undefined;
   ignores = { ...ignores, isSealed: false, layers: layers.filter((layer) => !isCutOff || !outer.includes(layer)) };
   if (folder !== root) {
-    ignores = relative(root, folder).split(sep).reduce(inside, ignores);
+    ignores = relative(root, folder)
+      .split(sep)
+      .reduce((outer, name) => inside(outer, name), ignores);
     if ([ANY_NAME, `${ANY_NAME}/`].every((name) => rankAgainst(ignores, name) !== undefined)) return undefined;
   }
   return {
