@@ -6,10 +6,13 @@ import { RequestError } from '../../contract/errors.ts';
 import { hasRole, type Identity } from '../../contract/principal.ts';
 import { counts } from '../../policy/tally.ts';
 import type { Keyboard } from '../terminal/keyboard.ts';
+import { field } from '../terminal/layout.ts';
 import type { Output } from '../terminal/output.ts';
-import { bold, dim, fitted, styled } from '../terminal/text.ts';
-import { coloured } from '../terminal/words.ts';
-import { cardOf, fateOf } from './card.ts';
+import { page } from '../terminal/pager.ts';
+import { bold, dim, fitted, type StyledLine, styled } from '../terminal/text.ts';
+import { coloured, counted, figure } from '../terminal/words.ts';
+import { cardOf, fateOf, isCut, previewSections } from './card.ts';
+import { argumentsWithout, askWhichToLeaveOut, filesToApply } from './leave-out.ts';
 
 export const POLL_MS = 500;
 
@@ -59,27 +62,72 @@ export async function ask(desk: Desk, approval: Approval): Promise<PromptOutcome
   return 'passed';
 }
 
-/** Returns undefined if `signal` aborts before the person has answered. */
-async function vote(
-  { client, me, keyboard }: Desk,
+function questionOf(approval: Approval, mayApprove: boolean, leftOut: number): StyledLine {
+  const files = filesToApply(approval)?.length ?? 0;
+  // It names the tool again, since a long preview may have pushed the heading off the screen.
+  const subject = leftOut > 0 ? `${figure(files - leftOut)} of ${counted(files, 'file')}` : approval.tool_name;
+  return [
+    bold(mayApprove ? 'Approve ' : 'Your vote can only deny '),
+    fitted(bold(subject), 24),
+    ' (',
+    coloured(approval.risk),
+    `)${mayApprove ? '? [y]es' : ':'} [n]o [r]eason [s]kip [q]uit`,
+  ];
+}
+
+/** Pages through the preview with nothing cut, and says whether the end was reached. A refusal still lets the person deny. */
+async function readWhole({ client, keyboard, out }: Desk, id: string, signal: AbortSignal): Promise<boolean> {
+  try {
+    const whole = await out.during(
+      () => 'Fetching the whole preview',
+      () => client.wholePreview(id, { signal }),
+    );
+    return await page(out.stdout, keyboard, previewSections(whole, out.columns), signal);
+  } catch (error) {
+    if (signal.aborted) return false;
+    if (!(error instanceof RequestError)) throw error;
+    out.print([[styled('red', 'Refused: '), error.message]]);
+    return false;
+  }
+}
+
+/** Asks until the key is an answer. Before that, the person may read the whole preview and choose files to leave out. */
+async function deliberate(
+  desk: Desk,
   approval: Approval,
   signal: AbortSignal,
-): Promise<PromptOutcome | undefined> {
-  const { id, revision, risk } = approval;
+): Promise<{ key: string; leftOut: string[] } | undefined> {
+  const { me, keyboard, out } = desk;
   // An admin is in no group, but may deny.
   const mayApprove = approval.requirements.some((each) => counts(me, each));
-  // It names the tool again, since a long preview may have pushed the heading off the screen.
-  const subject = [
-    bold(mayApprove ? 'Approve ' : 'Your vote can only deny '),
-    fitted(bold(approval.tool_name), 24),
-    ' (',
-    coloured(risk),
-    ')',
-  ];
-  const keys = `${mayApprove ? '? [y]es' : ':'} [n]o [r]eason [s]kip [q]uit`;
-  const key = await keyboard.choose([...subject, keys], mayApprove ? 'ynrsq' : 'nrsq', signal);
-  if (key === undefined) return undefined;
-  if (key === 'y') return client.approve(id, { revision, wait: 0 });
+  const files = filesToApply(approval) ?? [];
+  const [hasMore, mayLeaveOut] = [isCut(approval), mayApprove && files.length > 1];
+  const keys = `nrsq${mayApprove ? 'y' : ''}${hasMore ? 'w' : ''}${mayLeaveOut ? 'l' : ''}`;
+  let [leftOut, isRead]: [string[], boolean] = [[], false];
+  while (!signal.aborted) {
+    out.print([
+      ...leftOut.flatMap((path) => field('Left out', [styled('yellow', path)], out.columns)),
+      ...(hasMore && !isRead
+        ? [[styled('yellow', 'Part of this preview is not shown. Press w to read it whole.')]]
+        : []),
+      ...(mayLeaveOut ? [[dim('Press l to choose files to leave out.')]] : []),
+    ]);
+    const key = await keyboard.choose(questionOf(approval, mayApprove, leftOut.length), keys, signal);
+    if (key === 'w') isRead = (await readWhole(desk, approval.id, signal)) || isRead;
+    else if (key === 'l') leftOut = (await askWhichToLeaveOut(desk, files, signal)) ?? leftOut;
+    else if (key !== undefined) return { key, leftOut };
+  }
+  return undefined;
+}
+
+/** Returns undefined if `signal` aborts before the person has answered. */
+async function vote(desk: Desk, approval: Approval, signal: AbortSignal): Promise<PromptOutcome | undefined> {
+  const [{ client, keyboard }, { id, revision }] = [desk, approval];
+  const answer = await deliberate(desk, approval, signal);
+  if (answer === undefined) return undefined;
+  const { key, leftOut } = answer;
+  const edit = leftOut.length > 0 ? argumentsWithout(approval, leftOut) : undefined;
+  if (key === 'y') return client.approve(id, { revision, arguments: edit, wait: 0 });
   if (key === 'n') return client.deny(id, { revision });
   if (key !== 'r') return key === 'q' ? 'quit' : 'passed';
   const reason = await keyboard.line([bold('Deny, because: ')], signal);

@@ -2,10 +2,9 @@ import type { Approval } from '../../contract/approval.ts';
 import type { ShownPreview } from '../../contract/preview.ts';
 import { describeRequirement } from '../../policy/tally.ts';
 import { field, linesOf, quoted, untabbed } from '../terminal/layout.ts';
-import { bold, dim, type StyledLine, type StyledSpan, type Style, styled } from '../terminal/text.ts';
+import { bold, dim, type StyledLine, type StyledSpan, styled } from '../terminal/text.ts';
 import { coloured, duration } from '../terminal/words.ts';
-
-const DIFF: Record<string, Style> = { '+': 'green', '-': 'red', '@': 'cyan' };
+import { DIFF_STYLES, reviewSections } from './review.ts';
 
 function previewLines({ text, kind, marks = [] }: ShownPreview): StyledLine[] {
   let offset = 0;
@@ -13,7 +12,7 @@ function previewLines({ text, kind, marks = [] }: ShownPreview): StyledLine[] {
     .replace(/\n$/, '')
     .split('\n')
     .map((line) => {
-      const [base, style] = [offset, kind === 'diff' ? DIFF[line[0] ?? ''] : undefined];
+      const [base, style] = [offset, kind === 'diff' ? DIFF_STYLES[line[0] ?? ''] : undefined];
       offset += line.length + 1;
       const spans: StyledSpan[] = [];
       let at = 0;
@@ -29,15 +28,46 @@ function previewLines({ text, kind, marks = [] }: ShownPreview): StyledLine[] {
     });
 }
 
-/** Everything that a decision rests on, with nothing cut. The preview comes last, next to the question. */
+function* textSection(preview: ShownPreview, columns: number): Generator<StyledLine> {
+  yield [dim('  Preview')];
+  for (const line of previewLines(preview)) yield* quoted([line], columns);
+}
+
+/** A draft's changes, and then the preview's text. The text of a call that applies a draft only repeats the changes. */
+export function previewSections(preview: ShownPreview, columns: number): Iterable<StyledLine>[] {
+  const { draft } = preview;
+  return [
+    ...(draft ? reviewSections(draft, columns) : []),
+    ...(draft?.message === undefined ? [textSection(preview, columns)] : []),
+  ];
+}
+
+/** Whether anything is missing from what is shown. A review stands in for the text of a call that applies a draft. */
+export function isCut({ preview }: Approval): boolean {
+  if (preview?.draft?.message === undefined) return preview?.truncated ?? false;
+  return preview.draft.files.some(({ diff }) => diff === null);
+}
+
+/** Says how to read the rest of a preview that was cut, where there is no key to press. */
+export function cutNotice(approval: Approval): StyledLine[] {
+  if (!isCut(approval) || approval.status !== 'pending') return [];
+  return [
+    [styled('yellow', 'Part of this preview is not shown. To read it whole:')],
+    [`  toolbooth approvals show ${approval.id} --whole`],
+  ];
+}
+
+/** Everything that a decision rests on, with nothing cut but what the server cut. The preview comes last, next to the question. */
 export function cardOf(approval: Approval, columns: number): StyledLine[] {
   const { preview, revision, status } = approval;
   const row = (name: string, ...value: StyledLine): StyledLine[] => field(name, value, columns);
   const left = Date.parse(approval.expires_at) - Date.now();
   const risky = new Set(preview?.marks?.map(({ start, end }) => preview.text.slice(start, end)));
   const needs = approval.requirements.filter(({ quorum, approvers }) => quorum > 1 || approvers.length > 0);
+  const hasMessage = preview?.draft?.message !== undefined;
+  const given = Object.entries(approval.arguments).filter(([name]) => !hasMessage || name !== 'message');
   // The arguments are shown as JSON, so that a value cannot pass for a further argument.
-  const args = Object.entries(approval.arguments).map(([name, value]) => [
+  const args = given.map(([name, value]) => [
     styled('cyan', /^[\w-]+$/.test(name) ? name : JSON.stringify(name)),
     `: ${JSON.stringify(value)}`,
   ]);
@@ -61,10 +91,12 @@ export function cardOf(approval: Approval, columns: number): StyledLine[] {
       .flatMap(({ principal, decision, reason }) =>
         row('Vote', `${principal} ${decision === 'approve' ? 'approved' : 'denied'}`, reason ? `: ${reason}` : ''),
       ),
-    [dim('  Arguments')],
-    ...quoted(args.length > 0 ? args : [[dim('none')]], columns),
-    [dim(preview ? '  Preview' : '  The tool')],
-    ...quoted(preview ? previewLines(preview) : linesOf(approval.description), columns),
+    ...(hasMessage && args.length === 0
+      ? []
+      : [[dim('  Arguments')], ...quoted(args.length > 0 ? args : [[dim('none')]], columns)]),
+    ...(preview
+      ? previewSections(preview, columns).flatMap((section) => [...section])
+      : [[dim('  The tool')], ...quoted(linesOf(approval.description), columns)]),
   ];
 }
 

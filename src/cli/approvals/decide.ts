@@ -2,6 +2,7 @@ import type { Client } from '../../client/client.ts';
 import { APPROVAL_STATUSES, type Approval } from '../../contract/approval.ts';
 import type { Envelope } from '../../contract/call.ts';
 import { RequestError } from '../../contract/errors.ts';
+import type { JsonObject } from '../../contract/fields.ts';
 import { choice } from '../choice.ts';
 import { type ConnectFlags, connect } from '../connect.ts';
 import { exitAs } from '../exit.ts';
@@ -12,13 +13,18 @@ import { dim, fitted, type StyledLine } from '../terminal/text.ts';
 import { coloured, roughly } from '../terminal/words.ts';
 import { objectFrom } from '../tools/arguments.ts';
 import { outcomeLines } from '../tools/outcome.ts';
-import { cardOf, fateOf } from './card.ts';
+import { cardOf, cutNotice, fateOf } from './card.ts';
+import { argumentsWithout, pathsNamed } from './leave-out.ts';
 
 export interface ApprovalListFlags extends ConnectFlags {
   status?: string;
   attribute?: Record<string, string>;
   limit: number;
   after?: string;
+}
+
+export interface ShowFlags extends ConnectFlags {
+  whole?: boolean;
 }
 
 export interface DenyFlags extends ConnectFlags {
@@ -28,6 +34,7 @@ export interface DenyFlags extends ConnectFlags {
 
 export interface ApproveFlags extends DenyFlags {
   args?: string;
+  except?: string[];
   remember?: 'tool' | 'arguments';
   for: number;
   wait: number;
@@ -78,10 +85,12 @@ export async function listApprovals(flags: ApprovalListFlags): Promise<void> {
   if (next !== null) out.tell([dim(`There are more. Add --after ${next}`)]);
 }
 
-export async function showApproval(id: string, flags: ConnectFlags): Promise<void> {
+export async function showApproval(id: string, flags: ShowFlags): Promise<void> {
   const [out, { client }] = [new Output(flags), await connect(flags, 'admin')];
-  const approval = await client.getApproval(id);
-  out.show(approval, () => cardOf(approval, out.columns));
+  const stored = await client.getApproval(id);
+  const approval =
+    flags.whole && stored.preview?.truncated ? { ...stored, preview: await client.wholePreview(id) } : stored;
+  out.show(approval, () => [...cardOf(approval, out.columns), ...cutNotice(approval)]);
 }
 
 /** Says who got there first, if someone did. */
@@ -99,11 +108,17 @@ async function cast(client: Client, id: string, voting: Promise<Envelope>): Prom
   }
 }
 
+async function editLeavingOut(client: Client, id: string, names: readonly string[]): Promise<JsonObject> {
+  const approval = await client.getApproval(id);
+  return argumentsWithout(approval, pathsNamed(approval, names));
+}
+
 export async function approve(id: string, flags: ApproveFlags): Promise<void> {
   const { reason, revision } = flags;
-  const edit = flags.args === undefined ? undefined : await objectFrom('--args', flags.args);
+  const given = flags.args === undefined ? undefined : await objectFrom('--args', flags.args);
   const remember = flags.remember && { scope: flags.remember, expires_seconds: flags.for };
   const [out, { client }] = [new Output(flags), await connect(flags, 'admin')];
+  const edit = flags.except ? await editLeavingOut(client, id, flags.except) : given;
   const voted = await cast(client, id, client.approve(id, { reason, revision, remember, arguments: edit, wait: 0 }));
   const isRunning = !voted.done && voted.status !== 'pending';
   const call = isRunning

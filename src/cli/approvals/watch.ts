@@ -7,7 +7,7 @@ import { Output } from '../terminal/output.ts';
 import { dim } from '../terminal/text.ts';
 import { briefOutcome } from '../tools/outcome.ts';
 import { ask, type Desk, POLL_MS } from './ask.ts';
-import { cardOf } from './card.ts';
+import { cardOf, cutNotice } from './card.ts';
 
 /** Long enough to see most outcomes, and short enough not to hold up the next request. */
 const OUTCOME_SECONDS = 2;
@@ -40,7 +40,7 @@ export async function watchApprovals(flags: ConnectFlags): Promise<void> {
   const [me] = await Promise.all([client.me(), client.inbox()]);
   if (!out.canAsk) {
     for await (const approval of arrivals(patient, () => sleep(POLL_MS, true)))
-      out.show(approval, () => [...cardOf(approval, out.columns), []]);
+      out.show(approval, () => [...cardOf(approval, out.columns), ...cutNotice(approval), []]);
     return;
   }
   const keyboard = new Keyboard(out.stdout);
@@ -70,7 +70,8 @@ async function decideEach(desk: Desk): Promise<void> {
     const answer = await ask(desk, approval);
     if (answer === 'quit') return;
     if (answer === 'passed') continue;
-    if (answer.status === 'pending') out.print([['Your vote is counted. It needs more.']]);
+    if (answer.metadata.needs_review) out.print([[answer.output]]);
+    else if (answer.status === 'pending') out.print([['Your vote is counted. It needs more.']]);
     else if (answer.done) out.print(briefOutcome(answer, out.columns));
     else out.print(briefOutcome(await client.getCall(answer.id, { wait: OUTCOME_SECONDS }), out.columns));
   }

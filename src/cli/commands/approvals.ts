@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
-import type { ApproveFlags, DenyFlags, ApprovalListFlags } from '../approvals/decide.ts';
+import type { ApproveFlags, DenyFlags, ApprovalListFlags, ShowFlags } from '../approvals/decide.ts';
 import type { ConnectFlags } from '../connect.ts';
-import { byAttributes, command, connected, group, seconds, wholeNumber } from './shape.ts';
+import { byAttributes, command, connected, each, group, seconds, wholeNumber } from './shape.ts';
 
 function voting(target: Command): Command {
   return connected(target)
@@ -21,9 +21,17 @@ export function addApprovalCommands(program: Command): void {
     .option('--after <id>', 'go on from this one')
     .action(async (flags: ApprovalListFlags) => (await load()).listApprovals(flags));
 
-  connected(command(approvals, 'show <id>', 'show one request in full', 'approvals show ID')).action(
-    async (id: string, flags: ConnectFlags) => (await load()).showApproval(id, flags),
-  );
+  connected(
+    command(
+      approvals,
+      'show <id>',
+      'show one request in full',
+      'approvals show ID',
+      'approvals show ID --whole | less',
+    ),
+  )
+    .option('--whole', 'fetch all of a preview that was cut')
+    .action(async (id: string, flags: ShowFlags) => (await load()).showApproval(id, flags));
 
   connected(
     command(approvals, 'watch', 'show each request as it comes, and ask', 'approvals watch', 'approvals watch --json'),
@@ -36,9 +44,15 @@ export function addApprovalCommands(program: Command): void {
       'approve a call, and show its outcome',
       'approvals approve ID',
       'approvals approve ID --remember tool --for 15m',
+      'approvals approve ID --except notes.txt',
     ),
   )
     .option('--args <json>', 'run it with these arguments instead: JSON, @FILE or -')
+    .addOption(
+      new Option('--except <path>', 'leave this file or folder of a draft out; repeat it for more')
+        .argParser(each)
+        .conflicts(['args', 'remember']),
+    )
     .addOption(new Option('--remember <scope>', 'allow later calls like it').choices(['tool', 'arguments']))
     .option('--for <time>', 'how long to remember', seconds, 3600)
     .option('--wait <time>', 'how long to wait while it runs', seconds, 60)

@@ -24,6 +24,10 @@ export class Screen {
     return this.isTerminal ? this.#stream.columns || 80 : Number.POSITIVE_INFINITY;
   }
 
+  get rows(): number {
+    return this.isTerminal ? this.#stream.rows || 24 : Number.POSITIVE_INFINITY;
+  }
+
   render(line: StyledLine): string {
     const painted = line.map((span) => {
       const [text, style] = [textOf(span), styleOf(span)];

@@ -6,6 +6,7 @@ import { Empty } from '../ui/states.tsx';
 import { Text } from '../ui/text.tsx';
 import { RequestRow } from './request-row.tsx';
 import { RequestView, RunOutcome } from './request-view.tsx';
+import { useLeftOut } from './review/use-left-out.ts';
 import { SeveralDialog } from './several-dialog.tsx';
 import { ShortcutsDialog, useShortcuts } from './shortcuts.tsx';
 import { isPending } from './standing.ts';
@@ -28,6 +29,7 @@ export function Desk({ queue, items, pending, heading, problem }: Props): ReactN
   const [several, setSeveral] = useState<Approval[]>();
   const [isHelping, setHelping] = useState(false);
   const [last, setLast] = useState<{ id: string; text: string; isRun: boolean }>();
+  const leftOut = useLeftOut();
   const vote = useVote(queue.update);
   const voteAndGoOn: CastVote = async (seen, choice, ballot) => {
     const text = await vote(seen, choice, ballot);
@@ -119,7 +121,7 @@ export function Desk({ queue, items, pending, heading, problem }: Props): ReactN
             </footer>
           </section>
           {shown ? (
-            <RequestView key={shown.id} approval={shown} vote={voteAndGoOn} />
+            <RequestView key={shown.id} approval={shown} leftOut={leftOut} vote={voteAndGoOn} />
           ) : (
             <Empty icon="inbox" title="Choose a request">
               Click one in the list, or press <kbd>J</kbd>.
@@ -130,6 +132,7 @@ export function Desk({ queue, items, pending, heading, problem }: Props): ReactN
       {several && (
         <SeveralDialog
           seen={several}
+          leftOut={leftOut}
           vote={vote}
           onClose={(hasVoted) => {
             setSeveral(undefined);

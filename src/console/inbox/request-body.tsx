@@ -7,7 +7,7 @@ import { Icon } from '../ui/icon.tsx';
 import { Part } from '../ui/page.tsx';
 import { Text, Time } from '../ui/text.tsx';
 import { Facts, Values } from '../ui/values.tsx';
-import { Preview } from './preview.tsx';
+import { otherArguments, Proposal, type ProposalProps } from './proposal.tsx';
 import { isPending, needOf, takesAnyOne } from './standing.ts';
 
 interface Props {
@@ -60,8 +60,9 @@ function Votes({ approval: { votes, revision } }: Props): ReactNode {
   );
 }
 
-export function RequestBody({ approval }: Props): ReactNode {
+export function RequestBody({ approval, leftOut, whole }: ProposalProps): ReactNode {
   const { id, preview, attributes, parent_id: parent } = approval;
+  const given = otherArguments(approval);
   return (
     <>
       <header>
@@ -73,10 +74,12 @@ export function RequestBody({ approval }: Props): ReactNode {
           <b>Why it was held</b> <Text>{approval.reason}</Text>
         </p>
       </header>
-      {preview && <Preview preview={preview} />}
-      <Part title="Arguments">
-        <Values key={approval.revision} of={approval.arguments} />
-      </Part>
+      <Proposal approval={approval} leftOut={leftOut} whole={whole} />
+      {(!preview?.draft || Object.keys(given).length > 0) && (
+        <Part title="Arguments">
+          <Values key={approval.revision} of={given} />
+        </Part>
+      )}
       {Object.keys(attributes).length > 0 && (
         <Part title="Attributes">
           <Values of={attributes} />

@@ -21,7 +21,7 @@ const TELLING = ['command', 'path', 'sql', 'url', 'subject', 'code'];
 /** Only to tell rows apart. Nothing is decided from it. */
 function gistOf({ arguments: given, preview }: Approval): string {
   const telling = TELLING.map((name) => given[name]).find((value) => typeof value === 'string');
-  return (telling ?? preview?.text ?? JSON.stringify(given)).slice(0, 200);
+  return (telling ?? preview?.draft?.message ?? preview?.text ?? JSON.stringify(given)).slice(0, 200);
 }
 
 /** Its height is fixed, so that no change to one row moves another. */

@@ -3,15 +3,18 @@ import type { Approval } from '../../contract/approval.ts';
 import { linkTo } from '../address.ts';
 import { useSession } from '../session/session.ts';
 import { LOOKS } from '../ui/badge.tsx';
+import { count, plural } from '../ui/format.ts';
 import { Notice, Problem } from '../ui/states.tsx';
 import { Text } from '../ui/text.tsx';
 import { useAction } from '../ui/use-action.ts';
 import { useLoad } from '../ui/use-load.ts';
 import { DenyDialog, EditDialog, RememberDialog } from './ballots.tsx';
 import { RequestBody } from './request-body.tsx';
+import { argumentsWithout, type LeftOut, pathsLeftOut } from './review/use-left-out.ts';
 import { type Bars, barsOf, isPending, presentVotes } from './standing.ts';
 import { useShortcuts } from './shortcuts.tsx';
 import type { CastVote } from './use-vote.ts';
+import { useWhole, type Whole } from './use-whole.ts';
 
 type Deed = keyof Bars;
 
@@ -23,18 +26,27 @@ const BUTTONS = [
   { deed: 'remember', title: 'Remember', key: 'r' },
 ] as const;
 
+interface Props {
+  approval: Approval;
+  leftOut: LeftOut;
+  vote: CastVote;
+}
+
 /**
  * Shows one approval request. Pass the request's id as the React `key`, so that no state carries over to the next
  * request.
  */
-export function RequestView({ approval, vote }: { approval: Approval; vote: CastVote }): ReactNode {
+export function RequestView({ approval, leftOut, vote }: Props): ReactNode {
   const { me } = useSession();
   const [read, setRead] = useState(approval.revision);
   const [asking, setAsking] = useState<{ deed: keyof typeof DIALOGS; seen: Approval }>();
   const [tried, setTried] = useState<Deed>('approve');
-  const approving = useAction(() => vote(approval, 'approve'));
+  const whole = useWhole(approval);
+  const unticked = leftOut.of(approval.id);
+  const edit = argumentsWithout(approval, unticked);
+  const approving = useAction(() => vote(approval, 'approve', { arguments: edit }));
   const { isArmed, delay } = useArmed(`${approval.revision} ${read}`);
-  const bars = barsOf(approval, me);
+  const bars = barsOf(approval, me, unticked);
   const editor = presentVotes(approval)[0]?.principal;
   const isUnread = isPending(approval) && approval.revision !== read && editor !== me.name;
   const isReady = isArmed && !isUnread && !approving.isBusy;
@@ -44,21 +56,27 @@ export function RequestView({ approval, vote }: { approval: Approval; vote: Cast
     if (isRepeat || !isArmed) delay();
     if (isRepeat || !isReady || bars[deed] !== undefined) return;
     if (deed === 'approve') approving.run();
-    else setAsking({ deed, seen: approval });
+    // The editor starts from the files that are ticked, so that an edit does not bring the others back.
+    else setAsking({ deed, seen: { ...approval, arguments: edit ?? approval.arguments } });
   }
   const acknowledge = (): void => setRead(approval.revision);
   useShortcuts({
     ...Object.fromEntries(BUTTONS.map(({ deed, key }) => [key, (event: KeyboardEvent) => act(deed, event.repeat)])),
     v: (event) => event.repeat || acknowledge(),
+    w: whole.load,
   });
 
   const bar = bars[tried] ?? bars.approve;
+  const files = approval.preview?.draft?.files.length;
+  const buttons = BUTTONS.filter(({ deed }) => deed !== 'remember' || files === undefined);
+  const omitted = isPending(approval) ? pathsLeftOut(approval, unticked).length : 0;
+  const share = files !== undefined && omitted > 0 ? ` ${count(files - omitted)} of ${plural(files, 'file')}` : '';
   const Asking = asking && DIALOGS[asking.deed];
   const [tone, icon] = isPending(approval) ? (['info', 'info'] as const) : LOOKS[approval.status];
   return (
     <article className="request" aria-label="Request">
       <div className="scroller stack" tabIndex={0}>
-        <RequestBody approval={approval} />
+        <RequestBody approval={approval} leftOut={leftOut} whole={whole} />
       </div>
       <footer>
         {isUnread && (
@@ -79,6 +97,7 @@ export function RequestView({ approval, vote }: { approval: Approval; vote: Cast
             Read it again before you decide.
           </Notice>
         )}
+        <CutNotice whole={whole} />
         <Problem text={approving.problem} />
         {bar !== undefined && (
           <Notice tone={tone} icon={icon}>
@@ -86,7 +105,7 @@ export function RequestView({ approval, vote }: { approval: Approval; vote: Cast
           </Notice>
         )}
         <div className="decide">
-          {BUTTONS.map(({ deed, title, key }) => (
+          {buttons.map(({ deed, title, key }) => (
             <button
               key={deed}
               className={deed === 'approve' ? 'primary' : undefined}
@@ -96,13 +115,31 @@ export function RequestView({ approval, vote }: { approval: Approval; vote: Cast
               onClick={(event) => act(deed, event.detail > 1)}
               onKeyDown={(event) => event.repeat && event.key === 'Enter' && event.preventDefault()}
             >
-              {title} <kbd aria-hidden>{key.toUpperCase()}</kbd>
+              {deed === 'approve' ? title + share : title} <kbd aria-hidden>{key.toUpperCase()}</kbd>
             </button>
           ))}
         </div>
       </footer>
       {Asking && <Asking seen={asking.seen} vote={vote} onClose={() => setAsking(undefined)} />}
     </article>
+  );
+}
+
+/** This stands beside the buttons, since the place where the preview was cut may be far out of sight. */
+function CutNotice({ whole: { load, isBusy, problem } }: { whole: Whole }): ReactNode {
+  if (load === undefined) return null;
+  return (
+    <Notice
+      tone={problem === undefined ? 'warn' : 'bad'}
+      icon="warning"
+      action={
+        <button onClick={load} aria-disabled={isBusy} aria-keyshortcuts="w">
+          {isBusy ? 'Loading…' : 'Read it whole'} <kbd aria-hidden>W</kbd>
+        </button>
+      }
+    >
+      <Text>{problem ?? 'Part of this preview is not shown.'}</Text>
+    </Notice>
   );
 }
 

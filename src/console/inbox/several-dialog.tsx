@@ -1,5 +1,6 @@
 import { type ReactNode, useState } from 'react';
 import type { Approval } from '../../contract/approval.ts';
+import type { Identity } from '../../contract/principal.ts';
 import { useSession } from '../session/session.ts';
 import { Dialog } from '../ui/dialog.tsx';
 import { explain, plural } from '../ui/format.ts';
@@ -8,14 +9,18 @@ import { Notice } from '../ui/states.tsx';
 import { Text } from '../ui/text.tsx';
 import { useAction } from '../ui/use-action.ts';
 import { Values } from '../ui/values.tsx';
-import { Preview } from './preview.tsx';
+import { otherArguments, Proposal } from './proposal.tsx';
 import { Badges } from './request-body.tsx';
-import { barsOf, type Choice } from './standing.ts';
+import { foldsOf } from './review/folding.ts';
+import { argumentsWithout, type LeftOut } from './review/use-left-out.ts';
+import { type Bars, barsOf, type Choice } from './standing.ts';
 import type { CastVote } from './use-vote.ts';
+import { isCut } from './use-whole.ts';
 
 interface Props {
   /** The requests as they were when the dialog opened. */
   seen: readonly Approval[];
+  leftOut: LeftOut;
   vote: CastVote;
   onClose: (hasVoted: boolean) => void;
 }
@@ -25,8 +30,26 @@ interface Outcome {
   text: string;
 }
 
-function Item({ approval, outcome }: { approval: Approval; outcome: Outcome | undefined }): ReactNode {
-  const bar = barsOf(approval, useSession().me).approve;
+function isShownInFull(approval: Approval): boolean {
+  return !isCut(approval) && !foldsOf(approval.preview?.draft?.files ?? []).includes(true);
+}
+
+/** A request that this dialog does not show in full can be denied here, but not approved. */
+function barsHere(approval: Approval, me: Identity, leftOut: LeftOut): Bars {
+  const bars = barsOf(approval, me, leftOut.of(approval.id));
+  if (bars.approve !== undefined || isShownInFull(approval)) return bars;
+  return { ...bars, approve: 'It is too long to show in full here. Open it by itself to approve it.' };
+}
+
+interface ItemProps {
+  approval: Approval;
+  leftOut: LeftOut;
+  isBusy: boolean | undefined;
+  outcome: Outcome | undefined;
+}
+
+function Item({ approval, leftOut, isBusy, outcome }: ItemProps): ReactNode {
+  const bar = barsHere(approval, useSession().me, leftOut).approve;
   return (
     <li className="stack">
       <h3>
@@ -49,10 +72,13 @@ function Item({ approval, outcome }: { approval: Approval; outcome: Outcome | un
           )}
           {approval.preview ? (
             <>
-              <Preview preview={approval.preview} />
+              {/* Once the votes are on their way, unticking a file could no longer leave it out. */}
+              <fieldset className="stack" disabled={isBusy}>
+                <Proposal approval={approval} leftOut={leftOut} />
+              </fieldset>
               <details>
                 <summary>Arguments</summary>
-                <Values of={approval.arguments} />
+                <Values of={otherArguments(approval)} />
               </details>
             </>
           ) : (
@@ -65,23 +91,25 @@ function Item({ approval, outcome }: { approval: Approval; outcome: Outcome | un
 }
 
 /** A row can be ticked without being opened, so this shows each request in full, above the buttons. */
-export function SeveralDialog({ seen, vote, onClose }: Props): ReactNode {
+export function SeveralDialog({ seen, leftOut, vote, onClose }: Props): ReactNode {
   const { me } = useSession();
   const [outcomes, setOutcomes] = useState<Outcome[]>([]);
   const { run, isBusy } = useAction(async (form: Filled) => {
     const choice = form.text('choice') === 'approve' ? 'approve' : 'deny';
     for (const approval of seen) {
-      const bar = barsOf(approval, me)[choice];
+      const bar = barsHere(approval, me, leftOut)[choice];
+      const edit = choice === 'approve' ? argumentsWithout(approval, leftOut.of(approval.id)) : undefined;
       const outcome = bar
         ? { isCounted: false, text: `Skipped. ${bar}` }
-        : await vote(approval, choice, { reason: form.text('reason') || null }).then(
+        : await vote(approval, choice, { reason: form.text('reason') || null, arguments: edit }).then(
             (text) => ({ isCounted: true, text }),
             (error: unknown) => ({ isCounted: false, text: explain(error) }),
           );
       setOutcomes((last) => [...last, outcome]);
     }
   });
-  const open = (choice: Choice): number => seen.filter((each) => barsOf(each, me)[choice] === undefined).length;
+  const open = (choice: Choice): number =>
+    seen.filter((each) => barsHere(each, me, leftOut)[choice] === undefined).length;
   const isDone = outcomes.length === seen.length;
   const counted = outcomes.filter(({ isCounted }) => isCounted).length;
   const close = (): void => onClose(outcomes.length > 0);
@@ -97,7 +125,7 @@ export function SeveralDialog({ seen, vote, onClose }: Props): ReactNode {
       <div className="body stack several" tabIndex={0}>
         <ul className="stack">
           {seen.map((approval, at) => (
-            <Item key={approval.id} approval={approval} outcome={outcomes[at]} />
+            <Item key={approval.id} approval={approval} leftOut={leftOut} isBusy={isBusy} outcome={outcomes[at]} />
           ))}
         </ul>
         {isDone ? (

@@ -31,6 +31,7 @@ const SHORTCUTS = {
   D: 'Deny, with a reason',
   E: 'Edit the arguments',
   R: 'Approve and remember',
+  W: 'Read the whole of a preview that was cut',
   V: 'Confirm that you have read an edit by someone else',
   X: 'Tick this request',
   B: 'Decide the ticked requests together',

@@ -2,6 +2,7 @@ import type { Approval } from '../../contract/approval.ts';
 import type { Requirement } from '../../contract/policy.ts';
 import { hasRole, type Identity } from '../../contract/principal.ts';
 import { capital, plural } from '../ui/format.ts';
+import { pathsLeftOut } from './review/use-left-out.ts';
 
 export type Choice = 'approve' | 'deny';
 
@@ -34,8 +35,16 @@ export function endingOf(approval: Approval, me: Identity): string {
   return `${capital(approval.status)}${names.length > 0 ? ` by ${names.join(' and ')}` : ''}`;
 }
 
-/** The server has the last word. This only lets the page explain beforehand what it would refuse. */
-export function barsOf(approval: Approval, me: Identity): Bars {
+function whyNotRemembered(approval: Approval): string | undefined {
+  if (approval.preview?.draft) return 'A request that shows a draft cannot be remembered.';
+  return takesAnyOne(approval) ? undefined : 'A call that needs a quorum or a group cannot be remembered.';
+}
+
+/**
+ * The server has the last word. This only lets the page explain beforehand what it would refuse. `unticked` has the files of
+ * a draft that this person is leaving out.
+ */
+export function barsOf(approval: Approval, me: Identity, unticked?: ReadonlySet<string>): Bars {
   const all = (why: string): Bars => ({ approve: why, deny: why, edit: why, remember: why });
   const { principal, requirements } = approval;
   if (!isPending(approval)) return all(`${endingOf(approval, me)}.`);
@@ -47,7 +56,11 @@ export function barsOf(approval: Approval, me: Identity): Bars {
     const why = `It needs ${requirements.map(needOf).join(', and ')}. You are in no such group`;
     return hasRole(me, 'admin') ? { ...all(`${why}, but an admin may deny it.`), deny: undefined } : all(`${why}.`);
   }
-  const remember = takesAnyOne(approval) ? undefined : 'A call that needs a quorum or a group cannot be remembered.';
-  const hasVoted = presentVotes(approval).some((vote) => vote.principal === me.name);
+  const remember = whyNotRemembered(approval);
+  const leftOut = unticked ? pathsLeftOut(approval, unticked).length : 0;
+  if (leftOut > 0 && leftOut === approval.preview?.draft?.files.length)
+    return { remember, approve: 'Every file is left out. To apply nothing, deny the request.' };
+  // Leaving files out is an edit, which someone who has already approved may still make.
+  const hasVoted = leftOut === 0 && presentVotes(approval).some((vote) => vote.principal === me.name);
   return { remember, approve: hasVoted ? 'You have approved it. It is waiting for someone else.' : undefined };
 }

@@ -1,0 +1,47 @@
+import { useCallback, useState } from 'react';
+import type { Approval } from '../../../contract/approval.ts';
+import type { JsonObject } from '../../../contract/fields.ts';
+
+export const NO_PATHS: ReadonlySet<string> = new Set();
+
+/** An odd name is in quotes, which are no part of the folders that lead to it. */
+const isInside = (path: string, folder: string): boolean =>
+  path.replace(/^"/, '').startsWith(`${folder.replace(/^"|"$/g, '')}/`);
+
+export interface LeftOut {
+  /** The paths that this person has unticked in a request. */
+  of: (id: string) => ReadonlySet<string>;
+  /** Leaving out a folder leaves out what is in it, so its files are unticked with it, and ticking one puts it back. */
+  toggle: (approval: Approval, path: string) => void;
+}
+
+/** The choice belongs to the inbox, so that it lasts while another request is open and holds when several are decided together. */
+export function useLeftOut(): LeftOut {
+  const [byRequest, setByRequest] = useState<ReadonlyMap<string, ReadonlySet<string>>>(new Map());
+  const toggle = useCallback(({ id, preview }: Approval, path: string) => {
+    const all = (preview?.draft?.files ?? []).map((file) => file.path);
+    const family = [path, ...all.filter((each) => isInside(each, path))];
+    setByRequest((last) => {
+      const paths = new Set(last.get(id));
+      if (paths.has(path))
+        for (const each of [...family, ...all.filter((other) => isInside(path, other))]) paths.delete(each);
+      else for (const each of family) paths.add(each);
+      return new Map(last).set(id, paths);
+    });
+  }, []);
+  return { of: (id) => byRequest.get(id) ?? NO_PATHS, toggle };
+}
+
+/** The unticked paths that the request still has. Someone else's edit may have taken some out already. */
+export function pathsLeftOut({ preview }: Approval, unticked: ReadonlySet<string>): string[] {
+  return (preview?.draft?.files ?? []).map(({ path }) => path).filter((path) => unticked.has(path));
+}
+
+/** The arguments that leave the unticked files out, or undefined if there are none. */
+export function argumentsWithout(approval: Approval, unticked: ReadonlySet<string>): JsonObject | undefined {
+  const paths = pathsLeftOut(approval, unticked);
+  if (paths.length === 0) return undefined;
+  const { except } = approval.arguments;
+  const earlier: unknown[] = Array.isArray(except) ? except : [];
+  return { ...approval.arguments, except: [...earlier, ...paths] };
+}
