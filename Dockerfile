@@ -10,7 +10,7 @@ COPY src src
 RUN npm run build && npm prune --omit=dev --ignore-scripts && rm -r node_modules/@napi-rs/canvas*
 
 FROM node:24-bookworm-slim
-RUN apt-get update && apt-get install -y --no-install-recommends bubblewrap ca-certificates git python3 \
+RUN apt-get update && apt-get install -y --no-install-recommends bubblewrap ca-certificates git mount python3 util-linux \
   && rm -rf /var/lib/apt/lists/*
 # The code belongs to root, so that no tool can change it.
 WORKDIR /app
