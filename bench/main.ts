@@ -28,6 +28,7 @@ const BENCHMARKS: Record<string, Benchmark> = {
   large: () => import('./large.ts'),
   pdf: () => import('./pdf.ts'),
   workspace: () => import('./workspace.ts'),
+  drafts: () => import('./drafts.ts'),
 };
 
 const asked = process.argv.slice(2);
