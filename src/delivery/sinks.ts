@@ -2,6 +2,7 @@ import type { LogReader } from './follower.ts';
 import type { AuditEvent } from '../contract/audit.ts';
 import { refuseToStart } from '../contract/errors.ts';
 import { webhookTo } from './webhook.ts';
+import { Queue } from '../base/timing/queue.ts';
 import { withTimeout } from '../base/timing/within.ts';
 import { appendLines, prepareFileSink } from './file-sink.ts';
 import type { SinkSettings } from './sink-settings.ts';
@@ -52,13 +53,11 @@ function sinkOf(settings: SinkSettings, where: string, faults: string[]): AuditS
   if (type === 'file' && path !== undefined) {
     prepareFileSink(path);
     // Even after a timeout, two writes never overlap.
-    let last: Promise<unknown> = Promise.resolve();
+    const writes = new Queue();
     return {
       name,
       write: (events) =>
-        (last = last
-          .catch(() => {})
-          .then(() => appendLines({ ...settings, path }, jsonLines(events), events[0]?.position ?? 0))),
+        writes.add(() => appendLines({ ...settings, path }, jsonLines(events), events[0]?.position ?? 0)),
     };
   }
   if (type === 'webhook' && url !== undefined && secret !== undefined) {

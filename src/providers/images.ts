@@ -1,4 +1,5 @@
 import type { Sharp } from 'sharp';
+import { Queue } from '../base/timing/queue.ts';
 import type { Call } from '../contract/call.ts';
 import type { ContentBlock } from '../contract/content.ts';
 
@@ -36,15 +37,13 @@ export interface Fitted {
 }
 
 /** One image at a time, since each may take hundreds of megabytes to decode. */
-let queue: Promise<unknown> = Promise.resolve();
+const queue = new Queue();
 
 /** The image as it is if the provider takes it. Otherwise it is converted, made smaller, split or left out. */
 export function fitImage(bytes: Buffer, limits: ImageLimits): Promise<Fitted> {
-  const fitted = queue
-    .then(() => fit(bytes, limits))
+  return queue
+    .add(() => fit(bytes, limits))
     .catch((): Fitted => ({ images: [], change: 'is left out, because it is damaged or too large to decode' }));
-  queue = fitted;
-  return fitted;
 }
 
 async function fit(bytes: Buffer, limits: ImageLimits): Promise<Fitted> {

@@ -4,7 +4,7 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import type { Logger } from 'pino';
 import { Loop } from '../../base/timing/loop.ts';
-import { Queue } from '../../base/timing/queue.ts';
+import { Queue, Queues } from '../../base/timing/queue.ts';
 import type { Database } from '../../db/database.ts';
 import { type CatchUp, Draft } from '../../guards/draft/draft.ts';
 import { DraftFolder, type DraftOwner } from '../../guards/draft/folder.ts';
@@ -65,7 +65,7 @@ export class Homes {
   readonly #parts: HomesParts;
   readonly #all = new Map<string, Home>();
   /** What is being opened or removed, by the home's id. */
-  readonly #changing = new Map<string, Promise<unknown>>();
+  readonly #changing = new Queues<string>();
   readonly #writes = new Queue();
   readonly #census: Census = new Set();
   readonly #closing = new AbortController();
@@ -97,7 +97,7 @@ export class Homes {
     const own = this.#all.get(id);
     if (own && this.#parts.places.has(homePlace(id))) return own;
     if (!seeker.makes && !this.#parts.db.shared) return undefined;
-    return this.#inTurn(id, () => this.#find(id, owner, seeker));
+    return this.#changing.add(id, () => this.#find(id, owner, seeker));
   }
 
   /** Runs one of a call's functions at its home. */
@@ -125,15 +125,6 @@ export class Homes {
   get #me(): Holder {
     const { lease_seconds: seconds } = this.#parts.settings.calls;
     return { holder: this.#holder, store: this.#storeId ?? '', host: hostname(), lease_seconds: seconds };
-  }
-
-  #inTurn<Value>(id: string, work: () => Promise<Value>): Promise<Value> {
-    const done = (this.#changing.get(id) ?? Promise.resolve()).then(work);
-    const over: Promise<unknown> = done
-      .catch(() => {})
-      .then(() => this.#changing.get(id) === over && this.#changing.delete(id));
-    this.#changing.set(id, over);
-    return done;
   }
 
   async #find(id: string, owner: DraftOwner, seeker: Seeker): Promise<Found> {
@@ -231,7 +222,7 @@ export class Homes {
       const owner = DraftFolder.ownerOf(join(store, id));
       const site = owner && sites.withRoot(owner.workspace);
       if (!owner || !site || !places.has(workspacePlace(owner.workspace))) continue;
-      await this.#inTurn(id, async () => {
+      await this.#changing.add(id, async () => {
         if (!this.#all.has(id) && statOf(join(store, id))) await this.#open(id, owner, site, true, false);
       });
     }
@@ -270,7 +261,7 @@ export class Homes {
         const idleMs = (): number => (home.isBusy ? 0 : Date.now() - home.usedAt);
         if (idleMs() > RESTING_MS) await draft?.rest();
         const isOver = (): boolean => idleMs() > (draft ? 1000 * settings.drafts.idle_seconds : RESTING_MS);
-        if (isOver()) await this.#inTurn(id, async () => isOver() && this.#remove(home));
+        if (isOver()) await this.#changing.add(id, async () => isOver() && this.#remove(home));
       } catch (err) {
         if (!home.isClosed && !this.#closing.signal.aborted)
           log.debug({ err, draft_id: id }, 'A draft could not be tended');
@@ -289,7 +280,7 @@ export class Homes {
         if (drafts().length < max) return;
         // A draft that cannot be counted is not empty, and must not keep others from opening.
         if (!home.isBusy) await home.draft?.takeStock().catch(() => {});
-        await this.#inTurn(home.id, async () => !home.isBusy && mayGo(home) && this.#remove(home));
+        await this.#changing.add(home.id, async () => !home.isBusy && mayGo(home) && this.#remove(home));
       }
     }
     if (drafts().length < max) return;

@@ -1,7 +1,7 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { lchownSync, linkSync, mkdirSync, readdirSync, renameSync, symlinkSync } from 'node:fs';
 import { open } from 'node:fs/promises';
-import { Queue } from '../../base/timing/queue.ts';
+import { Queues } from '../../base/timing/queue.ts';
 import { codeOf, messageOf } from '../../contract/errors.ts';
 import { isToolError, ToolError } from '../../sdk/tool-error.ts';
 import type { RawPath } from '../process/scan.ts';
@@ -32,7 +32,7 @@ export class Overtaken extends Error {
 const COPIES_AT_ONCE = 8;
 
 /** The applies to one workspace take turns, so that none undoes a file on which another has built. */
-const turns = new Map<string, Queue>();
+const turns = new Queues<string>();
 
 /**
  * Makes all the changes in the real workspace, or none. The new files are written first, in a folder at its top. Each old one
@@ -44,10 +44,7 @@ export function applyChanges(
   journals: string,
   signal: AbortSignal,
 ): Promise<void> {
-  const { root } = layers.real;
-  const queue = turns.get(root) ?? new Queue();
-  turns.set(root, queue);
-  return queue.add(() => apply(layers, changes, journals, signal));
+  return turns.add(layers.real.root, () => apply(layers, changes, journals, signal));
 }
 
 async function apply(

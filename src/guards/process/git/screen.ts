@@ -1,6 +1,7 @@
 import { mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { Queues } from '../../../base/timing/queue.ts';
 import { unlessAborted, within } from '../../../base/timing/within.ts';
 import { COPIES } from '../../workspace/git-folder.ts';
 import type { WorkspaceGuard } from '../../workspace/guard.ts';
@@ -34,7 +35,7 @@ export function removeOldViews(dataDir: string): void {
 export class GitScreen {
   readonly #parts: RepositoryParts;
   readonly #home: string | undefined;
-  readonly #lanes: Promise<unknown>[] = [];
+  readonly #lanes = new Queues<number>();
   readonly #known = new Map<string, { repository: GuardedRepository; lane: number }>();
   #own: string | undefined;
   #count = 0;
@@ -58,7 +59,7 @@ export class GitScreen {
     for (const [folder, { repository, lane }] of this.#known) {
       if (statOf(join(folder, 'objects'))) continue;
       this.#known.delete(folder);
-      void this.#inLane(lane, async () => repository.discard()).catch(() => {});
+      void this.#lanes.add(lane, async () => repository.discard()).catch(() => {});
     }
     const all = [...new Set([...outer.map(({ common }) => common), ...stores])].map(
       async (gitFolder): Promise<Screened[]> => {
@@ -69,7 +70,7 @@ export class GitScreen {
         };
         this.#known.set(gitFolder, known);
         const { repository, lane } = known;
-        const refresh = (): Promise<Screening> => this.#inLane(lane, () => repository.refresh());
+        const refresh = (): Promise<Screening> => this.#lanes.add(lane, () => repository.refresh());
         const { why, ...rest } = repository.current() ??
           (await within(seconds, refresh())) ?? { why: `${repository.name} is still being checked for secrets` };
         return why === undefined ? [] : [{ ...rest, gitFolder, why, isOuter: checkout !== undefined }];
@@ -80,14 +81,8 @@ export class GitScreen {
 
   /** Waits for the checks, which the caller has told to stop, and removes the views. */
   async close(): Promise<void> {
-    await Promise.all(this.#lanes);
+    await this.#lanes.idle();
     if (this.#own !== undefined) rmSync(this.#own, { recursive: true, force: true });
-  }
-
-  #inLane<Value>(lane: number, work: () => Promise<Value>): Promise<Value> {
-    const done = (this.#lanes[lane] ?? Promise.resolve()).then(work);
-    this.#lanes[lane] = done.catch(() => {});
-    return done;
   }
 
   /** Makes a folder that no tool can reach, and that goes when the server stops. */
