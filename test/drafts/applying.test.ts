@@ -207,6 +207,7 @@ describe('a stale apply', () => {
     const theirs = contents(root);
     const answer = held ? await server.lead.approve(held.id) : await call('apply_draft', { message: 'x' });
     expect(answer).toMatchObject({ ...STALE, output: expect.stringContaining('first did: a.txt.') });
+    expect(answer.output.match(/Look at the present state/g)).toHaveLength(1);
     expect(contents(root)).toEqual(theirs);
 
     await ok('discard_draft', { paths: ['a.txt'] });

@@ -249,7 +249,7 @@ function whyNotApproved(held: HeldRow, risk: Risk, verdict: Verdict, needsVotes:
 function hookFailed(ending: Ending, held: HeldRow | undefined): Stopped {
   // This is the answer to an errand that no replica took.
   if (ending.code === 'tool_unavailable') return { stop: 'absent', ending };
-  if (held === undefined) return { stop: 'refused', ending };
+  if (held === undefined || ending.code === 'stale_approval') return { stop: 'refused', ending };
   // The hook worked when the call was held, so something has changed.
   const why = `The call no longer passes its checks: ${ending.outcome.output}`;
   return { stop: 'refused', ending: failure('stale_approval', why) };
