@@ -21,17 +21,21 @@ const FileChangeSchema = Type.Object({
 });
 export type FileChange = Static<typeof FileChangeSchema>;
 
+const RanCommandSchema = Type.Object({
+  command: Type.String(),
+  exit_code: nullable(Type.Integer(), { description: 'Null if it is still running, or its end was not seen.' }),
+  stopped: Type.Boolean({ description: 'It did not end by itself, but by a request or a timeout.' }),
+  may_hide_failure: Type.Boolean({
+    description: 'Its exit code can be 0 although a part of it failed, as in `npm test | tail`.',
+  }),
+});
+export type RanCommand = Static<typeof RanCommandSchema>;
+
 export const ReviewSchema = Type.Object(
   {
     message: Type.Optional(Type.String({ description: "The agent's summary. Present if the call applies the draft." })),
     files: Type.Array(FileChangeSchema),
-    commands: Type.Array(
-      Type.Object({
-        command: Type.String(),
-        exit_code: nullable(Type.Integer(), { description: 'Null if it is still running, or its end was not seen.' }),
-      }),
-      { description: 'What ran in the draft, oldest first.' },
-    ),
+    commands: Type.Array(RanCommandSchema, { description: 'What ran in the draft, oldest first.' }),
     notes: Type.Array(Type.String(), { description: 'What is left out, and why.' }),
   },
   { description: "A draft's changes, for a call that applies them or that gives them the network." },

@@ -41,8 +41,8 @@ test('show has the message once, then the files, the diffs and the commands', as
       │ @@ -1,1 +0,0 @@
       │ -unused
       2 commands ran in the draft
-        exit 3    │ cd job; exit 3
-        exit 0    │ cd job; rm old.txt
+        exit 3             │ cd job; exit 3
+        last part: exit 0  │ cd job; rm old.txt
     "
   `);
   expect(stdout.split('Tidy the app')).toHaveLength(2);

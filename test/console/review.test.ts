@@ -34,7 +34,7 @@ test('a draft is shown with its message, files, commands and diffs, and one key 
   ]);
   expect(await entriesOf(request, 'Commands')).toEqual([
     `cd ${draft.folder}; exit 3 Exit 3`,
-    `cd ${draft.folder}; rm old.txt Exit 0`,
+    `cd ${draft.folder}; rm old.txt Last part: exit 0`,
   ]);
   expect(await request.locator('.added').allInnerTexts()).toEqual(['+after', '+one', '+two']);
   expect(await request.locator('.removed').allInnerTexts()).toEqual(['-before', '-unused']);

@@ -42,6 +42,22 @@ describe('the preview', () => {
     expect(preview.text).toContain('--- a/a.txt\n+++ b/a.txt\n@@');
   });
 
+  test('tells a command that succeeded from one that hides a failure, and from one that was stopped', async () => {
+    const { ok, sh, propose } = await withDrafts(FILES);
+    await sh('cd dir && touch new');
+    await sh('false | tail');
+    await ok('execute_shell', { command: 'true | false' });
+    const { data } = await ok('execute_shell', { command: 'echo up && sleep 600', background: true });
+    await ok('read_process', { process_id: data.process_id, wait: 10 });
+    await ok('stop_process', { process_id: data.process_id });
+    expect((await propose()).preview.text.match(/^ {2}\[.*/gm)).toEqual([
+      '  [exit 0] cd dir && touch new',
+      '  [last part: exit 0] false | tail',
+      '  [exit 1] true | false',
+      '  [stopped, exit 137] echo up && sleep 600',
+    ]);
+  });
+
   test('shows a moved file by how it differs, in a patch that git can apply', async () => {
     const lines = (word: string) => Array.from({ length: 20 }, (_, at) => `${word} ${at}\n`).join('');
     const files = {

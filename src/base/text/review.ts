@@ -1,3 +1,4 @@
+import { exitOf } from '../../contract/command-exit.ts';
 import type { FileChange, Review } from '../../contract/preview.ts';
 import { counted } from './counted.ts';
 
@@ -28,9 +29,7 @@ export function patchOf(files: readonly FileChange[]): string {
 /** A review for those who get only text. What the agent wrote is indented, so that none of it can pass for a line of the server's. */
 export function reviewAsText({ message, files, commands, notes }: Review): string {
   const indented = (text: string): string => `  ${text.replaceAll('\n', '\n    ')}`;
-  const ran = commands.map(({ command, exit_code: code }) =>
-    indented(`[${code === null ? 'not ended' : `exit ${code}`}] ${command}`),
-  );
+  const ran = commands.map((each) => indented(`[${exitOf(each).words}] ${each.command}`));
   return [
     [
       `${message === undefined ? 'The draft changes' : 'Apply'} ${totalsOf(files)}:`,

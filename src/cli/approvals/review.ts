@@ -1,3 +1,4 @@
+import { exitOf } from '../../contract/command-exit.ts';
 import type { FileChange, Review } from '../../contract/preview.ts';
 import { hanging, linesOf, quoted, untabbed } from '../terminal/layout.ts';
 import { bold, dim, type Style, type StyledLine, type StyledSpan, styled } from '../terminal/text.ts';
@@ -10,6 +11,8 @@ const CHANGE_STYLES: Readonly<Record<FileChange['change'], Style | undefined>> =
   deleted: 'red',
   mode: 'yellow',
 };
+
+const EXIT_STYLES = { good: 'green', bad: 'red', plain: 'yellow' } as const;
 
 function countsOf({ added, removed }: Pick<FileChange, 'added' | 'removed'>): StyledSpan[] {
   if (added + removed === 0) return [];
@@ -42,11 +45,13 @@ function* diffLines(file: FileChange, number: number, columns: number): Generato
 
 function commandLines({ commands }: Review, columns: number): StyledLine[] {
   if (commands.length === 0) return [[dim('  No commands ran in the draft.')]];
+  const width = Math.max(8, ...commands.map((ran) => exitOf(ran).words.length));
   // The exit code comes before the bar, where a command's own text cannot be.
-  const rows = commands.flatMap(({ command, exit_code: code }) => {
-    const ending = `    ${code === null ? 'no code' : `exit ${code}`}`.padEnd(12);
-    const lead = styled(code === null ? 'yellow' : code === 0 ? 'green' : 'red', ending);
-    return quoted(linesOf(command), columns - ending.length).map((row, at) => [
+  const rows = commands.flatMap((ran) => {
+    const { words, tone } = exitOf(ran);
+    const ending = `    ${words.padEnd(width)}`;
+    const lead = styled(EXIT_STYLES[tone], ending);
+    return quoted(linesOf(ran.command), columns - ending.length).map((row, at) => [
       at === 0 ? lead : ' '.repeat(ending.length),
       ...row,
     ]);

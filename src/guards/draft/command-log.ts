@@ -1,12 +1,12 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { cut } from '../../base/text/cut.ts';
-import type { Review } from '../../contract/preview.ts';
+import type { RanCommand } from '../../contract/preview.ts';
 
 const [MAX_COMMANDS, MAX_CHARACTERS] = [200, 2000];
 
 /** The latest commands that ran in a draft, for its review. The audit log has every one, whole. */
 export class CommandLog {
-  commands: Review['commands'] = [];
+  commands: RanCommand[] = [];
   /** How many came before those. */
   earlier = 0;
   readonly #file: string;
@@ -21,17 +21,17 @@ export class CommandLog {
   }
 
   /** Gives a way to record its exit code. */
-  begin(command: string): (code: number | undefined, wasStopped: boolean) => void {
-    const entry: Review['commands'][number] = {
+  begin(command: string, mayHideFailure: boolean): (code: number | undefined, wasStopped: boolean) => void {
+    const entry: RanCommand = {
       command: cut(command, MAX_CHARACTERS, "a review's limit for a command"),
       exit_code: null,
+      stopped: false,
+      may_hide_failure: mayHideFailure,
     };
     if (this.commands.push(entry) > MAX_COMMANDS) this.earlier += this.commands.splice(0, 1).length;
     this.#save();
     return (code, wasStopped) => {
-      // Its exit code alone would read as a crash.
-      if (wasStopped) entry.command += '  # stopped';
-      entry.exit_code = code ?? null;
+      [entry.exit_code, entry.stopped] = [code ?? null, wasStopped];
       this.#save();
     };
   }

@@ -237,7 +237,7 @@ export class Draft {
       {
         catchUp: (scan) => this.#catchUpAround(scan),
         room: () => this.room,
-        noteCommand: (label) => this.#noteCommand(label),
+        noteCommand: (label, mayHideFailure) => this.#noteCommand(label, mayHideFailure),
       },
     );
     const layers = { real: new Layer(workspace.root), upper: new Layer(upper), view: new Layer(guard.root) };
@@ -296,9 +296,9 @@ export class Draft {
     return (await Promise.all(stopping)).length > 0;
   }
 
-  #noteCommand(label: string): (code: number | undefined, wasStopped: boolean) => string {
+  #noteCommand(label: string, mayHideFailure: boolean): (code: number | undefined, wasStopped: boolean) => string {
     const head = (): number | undefined => statOf(this.folder.part('upper/.git/logs/HEAD'))?.ctimeMs;
-    const [end, before] = [this.log.begin(label), head()];
+    const [end, before] = [this.log.begin(label, mayHideFailure), head()];
     return (code, wasStopped) => {
       end(code, wasStopped);
       this.count = undefined;

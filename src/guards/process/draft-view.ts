@@ -16,7 +16,7 @@ export interface DraftHooks {
   /** How many more bytes it may store. */
   room: () => number;
   /** Records a command. What it gives records the end, and gives notes for the command's result. */
-  noteCommand: (label: string) => (code: number | undefined, wasStopped: boolean) => string;
+  noteCommand: (label: string, mayHideFailure: boolean) => (code: number | undefined, wasStopped: boolean) => string;
 }
 
 /** A mounted draft, as the sandbox needs it. The paths of its masks are those of the real workspace. */

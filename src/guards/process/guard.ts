@@ -41,6 +41,8 @@ export interface RunOptions extends SpawnOptions, Rights {
   surroundings?: Surroundings | undefined;
   /** How a draft's review names it. Its words if absent. */
   label?: string;
+  /** Tells that review that an exit code of 0 does not speak for all its parts. */
+  mayHideFailure?: boolean;
   /** Gets a way to list its processes. */
   onStart?: (group: () => Group) => void;
 }
@@ -220,7 +222,7 @@ export class ProcessGuard {
     let ending: ProcessExit | undefined;
     let excess: string | undefined;
     let undone: string;
-    const noteEnd = draft?.noteCommand(options.label ?? argv.join(' '));
+    const noteEnd = draft?.noteCommand(options.label ?? argv.join(' '), options.mayHideFailure ?? false);
     try {
       if (!draft && (options.write || !this.#sandbox)) {
         while (this.#protector.closed) await this.#protector.closed;

@@ -175,7 +175,9 @@ export function executeShell(family: RunFamily): Tool {
       const write = isDraft || rate(findings, always).write;
       const [isApproved, opensGit] = [ctx.approvedFingerprint !== undefined, ratedForGit.delete(ctx.callId)];
       const sight = sightOf(findings, { write, network, opensGit, isApproved, isDraft });
-      const options = { cwd, network, write, isApproved, mayUseGit: usesGit(findings), label: command, ...sight };
+      const mayHideFailure = isDraft && (await import('./exit-code.ts')).mayHideFailure(command);
+      const forReview = { label: command, mayHideFailure };
+      const options = { cwd, network, write, isApproved, mayUseGit: usesGit(findings), ...forReview, ...sight };
       // With `--norc`, because bash reads ~/.bashrc if it takes its caller for a remote shell.
       const argv = [bash ?? 'bash', '--norc', '-c', '--', command];
       if (background) {

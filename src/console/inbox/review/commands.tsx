@@ -1,7 +1,8 @@
 import { memo, type ReactNode, useState } from 'react';
+import { exitOf } from '../../../contract/command-exit.ts';
 import type { Review } from '../../../contract/preview.ts';
 import { Badge } from '../../ui/badge.tsx';
-import { plural } from '../../ui/format.ts';
+import { capital, plural } from '../../ui/format.ts';
 import { LongText } from '../../ui/text.tsx';
 
 /** The latest commands say most about the result. The earlier ones would push the diffs out of sight. */
@@ -40,13 +41,11 @@ export const Commands = memo(function Commands({ commands }: Pick<Review, 'comma
         )}
       </figcaption>
       <ol className="entries" aria-label="Commands">
-        {commands.slice(first).map(({ command, exit_code: code }, at) => (
+        {commands.slice(first).map((ran, at) => (
           <li key={first + at}>
-            <Command text={command} />
+            <Command text={ran.command} />
             <div className="about">
-              <Badge tone={code === null ? 'plain' : code === 0 ? 'good' : 'bad'}>
-                {code === null ? 'No exit code' : `Exit ${code}`}
-              </Badge>
+              <Badge tone={exitOf(ran).tone}>{capital(exitOf(ran).words)}</Badge>
             </div>
           </li>
         ))}
