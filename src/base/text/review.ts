@@ -1,10 +1,10 @@
-import { exitOf } from '../../contract/command-exit.ts';
 import type { FileChange, Review } from '../../contract/preview.ts';
+import { exitOf, totalLines } from '../../contract/review.ts';
 import { counted } from './counted.ts';
 
 export function totalsOf(files: readonly Pick<FileChange, 'added' | 'removed'>[]): string {
-  const sum = (side: 'added' | 'removed'): number => files.reduce((total, file) => total + file[side], 0);
-  return `${counted(files.length, 'file')}, +${sum('added')} -${sum('removed')}`;
+  const { added, removed } = totalLines(files);
+  return `${counted(files.length, 'file')}, +${added} -${removed}`;
 }
 
 export function listingOf(files: readonly Omit<FileChange, 'diff' | 'digest'>[]): string[] {

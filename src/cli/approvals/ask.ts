@@ -4,6 +4,7 @@ import type { Approval } from '../../contract/approval.ts';
 import type { Envelope } from '../../contract/call.ts';
 import { RequestError } from '../../contract/errors.ts';
 import { hasRole, type Identity } from '../../contract/principal.ts';
+import { argumentsWithout, isCut } from '../../contract/review.ts';
 import { counts } from '../../policy/tally.ts';
 import type { Keyboard } from '../terminal/keyboard.ts';
 import { field } from '../terminal/layout.ts';
@@ -11,8 +12,8 @@ import type { Output } from '../terminal/output.ts';
 import { page } from '../terminal/pager.ts';
 import { bold, dim, fitted, type StyledLine, styled } from '../terminal/text.ts';
 import { coloured, counted, figure } from '../terminal/words.ts';
-import { cardOf, fateOf, isCut, previewSections } from './card.ts';
-import { argumentsWithout, askWhichToLeaveOut, filesToApply } from './leave-out.ts';
+import { cardOf, fateOf, previewSections } from './card.ts';
+import { askWhichToLeaveOut, filesToApply } from './leave-out.ts';
 
 export const POLL_MS = 500;
 

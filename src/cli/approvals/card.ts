@@ -1,5 +1,6 @@
 import type { Approval } from '../../contract/approval.ts';
 import type { ShownPreview } from '../../contract/preview.ts';
+import { isCut, otherArguments } from '../../contract/review.ts';
 import { describeRequirement } from '../../policy/tally.ts';
 import { field, linesOf, quoted, untabbed } from '../terminal/layout.ts';
 import { bold, dim, type StyledLine, type StyledSpan, styled } from '../terminal/text.ts';
@@ -42,12 +43,6 @@ export function previewSections(preview: ShownPreview, columns: number): Iterabl
   ];
 }
 
-/** Whether anything is missing from what is shown. A review stands in for the text of a call that applies a draft. */
-export function isCut({ preview }: Approval): boolean {
-  if (preview?.draft?.message === undefined) return preview?.truncated ?? false;
-  return preview.draft.files.some(({ diff }) => diff === null);
-}
-
 /** Says how to read the rest of a preview that was cut, where there is no key to press. */
 export function cutNotice(approval: Approval): StyledLine[] {
   if (!isCut(approval) || approval.status !== 'pending') return [];
@@ -65,9 +60,8 @@ export function cardOf(approval: Approval, columns: number): StyledLine[] {
   const risky = new Set(preview?.marks?.map(({ start, end }) => preview.text.slice(start, end)));
   const needs = approval.requirements.filter(({ quorum, approvers }) => quorum > 1 || approvers.length > 0);
   const hasMessage = preview?.draft?.message !== undefined;
-  const given = Object.entries(approval.arguments).filter(([name]) => !hasMessage || name !== 'message');
   // The arguments are shown as JSON, so that a value cannot pass for a further argument.
-  const args = given.map(([name, value]) => [
+  const args = Object.entries(otherArguments(approval)).map(([name, value]) => [
     styled('cyan', /^[\w-]+$/.test(name) ? name : JSON.stringify(name)),
     `: ${JSON.stringify(value)}`,
   ]);

@@ -3,6 +3,7 @@ import { APPROVAL_STATUSES, type Approval } from '../../contract/approval.ts';
 import type { Envelope } from '../../contract/call.ts';
 import { RequestError } from '../../contract/errors.ts';
 import type { JsonObject } from '../../contract/fields.ts';
+import { argumentsWithout } from '../../contract/review.ts';
 import { choice } from '../choice.ts';
 import { type ConnectFlags, connect } from '../connect.ts';
 import { exitAs } from '../exit.ts';
@@ -14,7 +15,7 @@ import { coloured, roughly } from '../terminal/words.ts';
 import { objectFrom } from '../tools/arguments.ts';
 import { outcomeLines } from '../tools/outcome.ts';
 import { cardOf, cutNotice, fateOf } from './card.ts';
-import { argumentsWithout, pathsNamed } from './leave-out.ts';
+import { pathsNamed } from './leave-out.ts';
 
 export interface ApprovalListFlags extends ConnectFlags {
   status?: string;

@@ -1,7 +1,7 @@
 import { suggest } from '../../base/text/suggest.ts';
 import type { Approval } from '../../contract/approval.ts';
-import type { JsonObject } from '../../contract/fields.ts';
 import type { FileChange } from '../../contract/preview.ts';
+import { isInside } from '../../contract/review.ts';
 import { CommandError } from '../exit.ts';
 import type { Keyboard } from '../terminal/keyboard.ts';
 import type { Output } from '../terminal/output.ts';
@@ -10,10 +10,6 @@ import { fileList } from './review.ts';
 
 const NOTHING_LEFT = 'That leaves out every file. To apply nothing, deny the request.';
 
-/** An odd name is in quotes, which are no part of the folders that lead to it. */
-const isInside = (path: string, folder: string): boolean =>
-  path.replace(/^"/, '').startsWith(`${folder.replace(/^"|"$/g, '')}/`);
-
 /** The paths that leaving out `name` leaves out: its own, and those inside it if it is a folder. */
 const coveredBy = (name: string, paths: readonly string[]): string[] =>
   paths.filter((path) => path === name || isInside(path, name));
@@ -21,12 +17,6 @@ const coveredBy = (name: string, paths: readonly string[]): string[] =>
 /** The files that a request would apply, or undefined if it does not apply a draft. */
 export function filesToApply({ preview }: Approval): FileChange[] | undefined {
   return preview?.draft?.message === undefined ? undefined : preview.draft.files;
-}
-
-/** The request's arguments, edited so that these paths are left out. */
-export function argumentsWithout({ arguments: given }: Approval, paths: readonly string[]): JsonObject {
-  const earlier: unknown[] = Array.isArray(given.except) ? given.except : [];
-  return { ...given, except: [...earlier, ...paths] };
 }
 
 /** The paths of the files that `--except` names. A mistyped one is refused, or else the file that was meant would be applied. */

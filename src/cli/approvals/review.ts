@@ -1,5 +1,5 @@
-import { exitOf } from '../../contract/command-exit.ts';
 import type { FileChange, Review } from '../../contract/preview.ts';
+import { exitOf, totalLines } from '../../contract/review.ts';
 import { hanging, linesOf, quoted, untabbed } from '../terminal/layout.ts';
 import { bold, dim, type Style, type StyledLine, type StyledSpan, styled } from '../terminal/text.ts';
 import { counted, figure } from '../terminal/words.ts';
@@ -65,15 +65,11 @@ function commandLines({ commands }: Review, columns: number): StyledLine[] {
  */
 export function reviewSections(review: Review, columns: number): Iterable<StyledLine>[] {
   const { message, files, notes } = review;
-  const total = (side: 'added' | 'removed'): number => files.reduce((sum, file) => sum + file[side], 0);
   const opening = [
     ...(message === undefined
       ? [[dim('  This runs in a draft. Approving it does not apply these changes.')]]
       : [[dim('  Message')], ...quoted(linesOf(message), columns)]),
-    [
-      dim(`  ${counted(files.length, 'file')} changed`),
-      ...countsOf({ added: total('added'), removed: total('removed') }),
-    ],
+    [dim(`  ${counted(files.length, 'file')} changed`), ...countsOf(totalLines(files))],
     ...fileList(files, columns),
     ...notes.flatMap((note) => hanging(dim('  Note  '), ' '.repeat(8), [note], columns)),
   ];

@@ -1,6 +1,5 @@
 import { type ReactNode, useCallback } from 'react';
 import type { Approval } from '../../contract/approval.ts';
-import type { JsonObject } from '../../contract/fields.ts';
 import { useSession } from '../session/session.ts';
 import { Preview } from './preview.tsx';
 import { DraftReview } from './review/review.tsx';
@@ -41,10 +40,4 @@ export function Proposal({ approval, leftOut, whole }: ProposalProps): ReactNode
       )}
     </>
   );
-}
-
-/** The arguments, without a message that the review already shows. */
-export function otherArguments({ arguments: given, preview }: Approval): JsonObject {
-  if (preview?.draft?.message === undefined) return given;
-  return Object.fromEntries(Object.entries(given).filter(([name]) => name !== 'message'));
 }

@@ -1,5 +1,6 @@
 import type { ReactNode } from 'react';
 import type { Approval } from '../../contract/approval.ts';
+import { otherArguments } from '../../contract/review.ts';
 import { linkTo } from '../address.ts';
 import { Badge, Mark } from '../ui/badge.tsx';
 import { timeLeft } from '../ui/format.ts';
@@ -7,7 +8,7 @@ import { Icon } from '../ui/icon.tsx';
 import { Part } from '../ui/page.tsx';
 import { Text, Time } from '../ui/text.tsx';
 import { Facts, Values } from '../ui/values.tsx';
-import { otherArguments, Proposal, type ProposalProps } from './proposal.tsx';
+import { Proposal, type ProposalProps } from './proposal.tsx';
 import { isPending, needOf, takesAnyOne } from './standing.ts';
 
 interface Props {

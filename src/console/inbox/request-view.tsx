@@ -10,7 +10,7 @@ import { useAction } from '../ui/use-action.ts';
 import { useLoad } from '../ui/use-load.ts';
 import { DenyDialog, EditDialog, RememberDialog } from './ballots.tsx';
 import { RequestBody } from './request-body.tsx';
-import { argumentsWithout, type LeftOut, pathsLeftOut } from './review/use-left-out.ts';
+import { editFor, type LeftOut, pathsLeftOut } from './review/use-left-out.ts';
 import { type Bars, barsOf, isPending, presentVotes } from './standing.ts';
 import { useShortcuts } from './shortcuts.tsx';
 import type { CastVote } from './use-vote.ts';
@@ -43,7 +43,7 @@ export function RequestView({ approval, leftOut, vote }: Props): ReactNode {
   const [tried, setTried] = useState<Deed>('approve');
   const whole = useWhole(approval);
   const unticked = leftOut.of(approval.id);
-  const edit = argumentsWithout(approval, unticked);
+  const edit = editFor(approval, unticked);
   const approving = useAction(() => vote(approval, 'approve', { arguments: edit }));
   const { isArmed, delay } = useArmed(`${approval.revision} ${read}`);
   const bars = barsOf(approval, me, unticked);

@@ -1,6 +1,7 @@
 import { type ReactNode, useState } from 'react';
 import type { Approval } from '../../contract/approval.ts';
 import type { Identity } from '../../contract/principal.ts';
+import { isCut, otherArguments } from '../../contract/review.ts';
 import { useSession } from '../session/session.ts';
 import { Dialog } from '../ui/dialog.tsx';
 import { explain, plural } from '../ui/format.ts';
@@ -9,13 +10,12 @@ import { Notice } from '../ui/states.tsx';
 import { Text } from '../ui/text.tsx';
 import { useAction } from '../ui/use-action.ts';
 import { Values } from '../ui/values.tsx';
-import { otherArguments, Proposal } from './proposal.tsx';
+import { Proposal } from './proposal.tsx';
 import { Badges } from './request-body.tsx';
 import { foldsOf } from './review/folding.ts';
-import { argumentsWithout, type LeftOut } from './review/use-left-out.ts';
+import { editFor, type LeftOut } from './review/use-left-out.ts';
 import { type Bars, barsOf, type Choice } from './standing.ts';
 import type { CastVote } from './use-vote.ts';
-import { isCut } from './use-whole.ts';
 
 interface Props {
   /** The requests as they were when the dialog opened. */
@@ -98,7 +98,7 @@ export function SeveralDialog({ seen, leftOut, vote, onClose }: Props): ReactNod
     const choice = form.text('choice') === 'approve' ? 'approve' : 'deny';
     for (const approval of seen) {
       const bar = barsHere(approval, me, leftOut)[choice];
-      const edit = choice === 'approve' ? argumentsWithout(approval, leftOut.of(approval.id)) : undefined;
+      const edit = choice === 'approve' ? editFor(approval, leftOut.of(approval.id)) : undefined;
       const outcome = bar
         ? { isCounted: false, text: `Skipped. ${bar}` }
         : await vote(approval, choice, { reason: form.text('reason') || null, arguments: edit }).then(

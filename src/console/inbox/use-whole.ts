@@ -1,6 +1,7 @@
 import { useCallback, useRef, useState } from 'react';
 import type { Approval } from '../../contract/approval.ts';
 import type { ShownPreview } from '../../contract/preview.ts';
+import { isCut } from '../../contract/review.ts';
 import { useSession } from '../session/session.ts';
 import { explain } from '../ui/format.ts';
 import { isPending } from './standing.ts';
@@ -12,12 +13,6 @@ export interface Whole {
   problem?: string;
   /** This is undefined if nothing is left to fetch, or if the call has been decided, after which the server cannot give it. */
   load: (() => void) | undefined;
-}
-
-/** Whether anything is missing from what is shown. A review stands in for the text of a call that applies a draft. */
-export function isCut({ preview }: Approval): boolean {
-  if (preview?.draft?.message === undefined) return preview?.truncated ?? false;
-  return preview.draft.files.some(({ diff }) => diff === null);
 }
 
 /** Fetches a preview that was cut, on demand. What was fetched for one revision is never shown for another. */

@@ -1,6 +1,6 @@
 import { memo, type ReactNode, useState } from 'react';
-import { exitOf } from '../../../contract/command-exit.ts';
 import type { Review } from '../../../contract/preview.ts';
+import { exitOf } from '../../../contract/review.ts';
 import { Badge } from '../../ui/badge.tsx';
 import { capital, plural } from '../../ui/format.ts';
 import { LongText } from '../../ui/text.tsx';

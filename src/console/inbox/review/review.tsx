@@ -1,5 +1,6 @@
 import { memo, type ReactNode, useId, useMemo } from 'react';
 import type { Review } from '../../../contract/preview.ts';
+import { totalLines } from '../../../contract/review.ts';
 import { plural } from '../../ui/format.ts';
 import { Notice } from '../../ui/states.tsx';
 import { LongText, Text } from '../../ui/text.tsx';
@@ -30,7 +31,6 @@ export const DraftReview = memo(function DraftReview(props: Props): ReactNode {
     [files, firstFetched],
   );
   const folded = folds.filter(Boolean).length;
-  const total = (side: 'added' | 'removed'): number => files.reduce((sum, file) => sum + file[side], 0);
   const entries = files.map((file, at) => ({
     file,
     anchor: `${id}-${at}`,
@@ -59,7 +59,7 @@ export const DraftReview = memo(function DraftReview(props: Props): ReactNode {
           <b>{plural(files.length, 'file')} changed</b>
           {onToggle && <span>Untick a file to leave it out</span>}
           {folded > 0 && <span className="warn">{plural(folded, 'diff')} folded for length</span>}
-          <Counts added={total('added')} removed={total('removed')} />
+          <Counts {...totalLines(files)} />
         </figcaption>
         <ul className="entries" aria-label="Files" hidden={files.length === 0}>
           {entries.map((entry, at) => (

@@ -1,12 +1,9 @@
 import { useCallback, useState } from 'react';
 import type { Approval } from '../../../contract/approval.ts';
 import type { JsonObject } from '../../../contract/fields.ts';
+import { argumentsWithout, isInside } from '../../../contract/review.ts';
 
 export const NO_PATHS: ReadonlySet<string> = new Set();
-
-/** An odd name is in quotes, which are no part of the folders that lead to it. */
-const isInside = (path: string, folder: string): boolean =>
-  path.replace(/^"/, '').startsWith(`${folder.replace(/^"|"$/g, '')}/`);
 
 export interface LeftOut {
   /** The paths that this person has unticked in a request. */
@@ -38,10 +35,7 @@ export function pathsLeftOut({ preview }: Approval, unticked: ReadonlySet<string
 }
 
 /** The arguments that leave the unticked files out, or undefined if there are none. */
-export function argumentsWithout(approval: Approval, unticked: ReadonlySet<string>): JsonObject | undefined {
+export function editFor(approval: Approval, unticked: ReadonlySet<string>): JsonObject | undefined {
   const paths = pathsLeftOut(approval, unticked);
-  if (paths.length === 0) return undefined;
-  const { except } = approval.arguments;
-  const earlier: unknown[] = Array.isArray(except) ? except : [];
-  return { ...approval.arguments, except: [...earlier, ...paths] };
+  return paths.length > 0 ? argumentsWithout(approval, paths) : undefined;
 }
