@@ -10,7 +10,7 @@ import { type Site, Sites } from '../guards/sites.ts';
 /** The folder of the drafts. */
 export const storeOf = ({ data_dir: dataDir }: Config): string => join(dataDir, 'drafts');
 
-const ownWorkspaces = ({ auth }: Config): string[] => auth.keys.flatMap(({ workspace }) => workspace ?? []);
+export const ownWorkspaces = ({ auth }: Config): string[] => auth.keys.flatMap(({ workspace }) => workspace ?? []);
 
 /** Opens the server's own workspace, once what a server that died left in it has been settled. */
 export function openSites(config: Config, log: Logger): Promise<Sites> {

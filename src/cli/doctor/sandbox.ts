@@ -5,12 +5,12 @@ import type { Config } from '../../config/schema.ts';
 import { whyNoDrafts } from '../../guards/draft/trial.ts';
 import { type Site, Sites } from '../../guards/sites.ts';
 import { lineage } from '../../guards/workspace/paths.ts';
-import { draftedSites } from '../../runtime/sites.ts';
+import { draftedSites, ownWorkspaces } from '../../runtime/sites.ts';
 import { examine, type Finding, fault, fine, warning } from './finding.ts';
 
 /** Runs a command in the sandbox, and in a draft of each workspace that has them. */
 export async function checkSandbox(config: Config): Promise<Finding[]> {
-  const { workspace: root, files, shell, auth } = config;
+  const { workspace: root, files, shell } = config;
   const drafts: Finding[] = [];
   const sandbox = await examine(
     'Sandbox',
@@ -23,10 +23,10 @@ export async function checkSandbox(config: Config): Promise<Finding[]> {
           dataDir: undefined,
           log: pino({ level: 'silent' }),
         },
-        auth.keys.flatMap(({ workspace }) => workspace ?? []),
+        ownWorkspaces(config),
       );
       try {
-        for (const { workspace } of auth.keys) if (workspace) await sites.add(workspace);
+        for (const path of ownWorkspaces(config)) await sites.add(path);
         for (const site of draftedSites(sites, config)) drafts.push(await checkDrafts(site, config));
       } finally {
         await sites.close();

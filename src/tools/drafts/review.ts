@@ -17,7 +17,7 @@ import { hasBadBytes, parseText, type TextFile } from '../files/text-file.ts';
 import { CHUNK_BYTES, whyBinary } from '../files/text-stream.ts';
 import { type Reviewed, showMoves } from './moves.ts';
 import { nameOf, someOf } from './names.ts';
-import { digestOf, ifMoving, listed, MOVING, type Plan } from './plan.ts';
+import { digestOf, ifMoving, listed, MOVING, pathsOf, type Plan } from './plan.ts';
 
 interface Sight {
   /** Leaves out the text beyond `drafts.review_mb`, which is otherwise refused. */
@@ -153,7 +153,7 @@ const MAX_BARRED = 20;
 
 /** What the draft has changed and the plan leaves out. */
 export function omissionsOf({ others, ignored, repositories, barred }: Plan): string[] {
-  const left = listed(others).map(({ path }) => path);
+  const left = pathsOf(others);
   return [
     left.length > 0 && `Left in the draft, ${counted(left.length, 'other change')}: ${someOf(left)}.`,
     ignored.length > 0 && `Never applied, ${counted(ignored.length, 'path')} that git ignores: ${someOf(ignored)}.`,
