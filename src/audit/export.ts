@@ -17,10 +17,10 @@ export function linesIn(db: Queryable, filter: EventFilter, span: Span, batch = 
   return eventsIn<Line>(db, filter, span, `position, ${EVENT_LINE} AS line`, batch);
 }
 
-/** Batches of JSONL lines. With no filter but times and `after`, they are whole seals, which can be verified. */
-export async function* exportLines(db: Queryable, filter: EventFilter): AsyncGenerator<string[]> {
+/** Batches of JSONL lines. With no filter but times and `after`, they are whole seals, which can be verified, unless `exact` is set. */
+export async function* exportLines(db: Queryable, filter: EventFilter & { exact?: boolean }): AsyncGenerator<string[]> {
   const span = await spanOf(db, filter);
-  if (isSelective(filter)) {
+  if (filter.exact || isSelective(filter)) {
     yield [JSON.stringify({ export: { format: FORMAT, sealed: false } })];
     for await (const lines of linesIn(db, filter, span)) yield lines.map(({ line }) => line);
     return;

@@ -1,7 +1,7 @@
-import type { AuditEvent, AuditFilter, AuditPage } from '../contract/audit.ts';
+import type { AuditEvent, AuditFilter, AuditPage, EventCount, EventFilter } from '../contract/audit.ts';
 import type { Queryable } from '../db/database.ts';
 import { placeCommittedEvents } from './placing.ts';
-import { eventsIn, spanOf } from './search.ts';
+import { eventsIn, isSelective, spanOf } from './search.ts';
 
 type EventRow = Omit<AuditEvent, 'timestamp'> & { timestamp: Date };
 
@@ -42,7 +42,17 @@ export async function readEvents(db: Queryable, filter: AuditFilter): Promise<Au
   await placeCommittedEvents(db);
   const events: AuditEvent[] = [];
   let bytes = 0;
-  for await (const batch of eventsIn<EventRow>(db, filter, await spanOf(db, filter), COLUMNS, filter.limit + 1)) {
+  const isBackward = filter.order === 'newest';
+  const span = await spanOf(db, isBackward ? { ...filter, after: 0 } : filter);
+  if (isBackward && filter.after !== undefined) span.last = Math.min(span.last, filter.after - 1);
+  for await (const batch of eventsIn<EventRow>(
+    db,
+    filter,
+    span,
+    COLUMNS,
+    filter.limit + 1,
+    isBackward ? 'DESC' : 'ASC',
+  )) {
     const before = bytes;
     for (const { filled, ...row } of batch) {
       bytes = before + filled;
@@ -52,4 +62,19 @@ export async function readEvents(db: Queryable, filter: AuditFilter): Promise<Au
     }
   }
   return { events, next: null };
+}
+
+const MOST_COUNTED = 10_000;
+
+export async function countEvents(db: Queryable, filter: EventFilter): Promise<EventCount> {
+  await placeCommittedEvents(db);
+  const span = await spanOf(db, filter);
+  if (!isSelective(filter) && (filter.since ?? filter.until) === undefined)
+    return { count: Math.max(0, span.last - span.after), more: false };
+  let count = 0;
+  for await (const batch of eventsIn(db, filter, span, 'position', 2000)) {
+    if (count >= MOST_COUNTED) return { count, more: true };
+    count += batch.length;
+  }
+  return { count, more: false };
 }

@@ -8,6 +8,7 @@ import {
   label,
   nullable,
   oneOf,
+  Order,
   PageLimit,
   Timestamp,
 } from './fields.ts';
@@ -49,7 +50,7 @@ export type AuditEvent = Static<typeof AuditEventSchema>;
 
 export const AuditPageSchema = Type.Object(
   { events: Type.Array(AuditEventSchema), next: nullable(Position) },
-  { description: 'Oldest first.' },
+  { description: 'Oldest first, unless `order` says otherwise.' },
 );
 export type AuditPage = Static<typeof AuditPageSchema>;
 
@@ -61,11 +62,27 @@ export const EventFilterSchema = closed({
   actor: Type.Optional(label()),
   session_id: Type.Optional(label()),
   attributes: Type.Optional(AttributeFilterSchema),
+  decisions: Type.Optional(
+    Type.Boolean({
+      description:
+        'Only what people approved, denied, edited or resolved. Each event then has the `arguments` that it was about.',
+    }),
+  ),
   since: Type.Optional(Timestamp),
   until: Type.Optional(Timestamp),
   after: Type.Optional(Position),
 });
 export type EventFilter = Static<typeof EventFilterSchema>;
 
-export const AuditFilterSchema = closed({ ...EventFilterSchema.properties, limit: PageLimit });
+export const AuditFilterSchema = closed({
+  ...EventFilterSchema.properties,
+  order: Type.Optional(Order('oldest')),
+  limit: PageLimit,
+});
 export type AuditFilter = Static<typeof AuditFilterSchema>;
+
+export const EventCountSchema = Type.Object({
+  count: Type.Integer(),
+  more: Type.Boolean({ description: 'A search stops counting at about 10,000. This says that it did.' }),
+});
+export type EventCount = Static<typeof EventCountSchema>;

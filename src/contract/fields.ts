@@ -45,6 +45,10 @@ export const Timestamp = Type.String({ format: 'date-time' });
 export const CallId = Type.String({ format: 'uuid', maxLength: 36 });
 export const DEFAULT_PAGE_LIMIT = 100;
 export const PageLimit = Type.Integer({ minimum: 1, maximum: 1000, default: DEFAULT_PAGE_LIMIT });
+export const Order = (usual: string): TUnsafe<'oldest' | 'newest'> =>
+  oneOf(['oldest', 'newest'], {
+    description: `Which come first: \`${usual}\` if absent. \`after\` goes on in that order.`,
+  });
 export const Reason = Type.String({ maxLength: 4000 });
 
 /** In a query, each attribute of a filter is a parameter of its own, whose name starts with this. */

@@ -47,3 +47,14 @@ export const VerificationSchema = Type.Object(
   { title: 'Verification' },
 );
 export type Verification = Static<typeof VerificationSchema>;
+
+export const PublicKeysSchema = Type.Object({
+  keys: Type.Array(
+    Type.Object({
+      key_id: Type.String(),
+      public_key: Type.String({ description: 'Ed25519, as PEM.' }),
+      signs: Type.Boolean({ description: 'Whether this replica signs new seals with it.' }),
+    }),
+  ),
+});
+export type PublicKeys = Static<typeof PublicKeysSchema>;

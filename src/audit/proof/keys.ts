@@ -11,6 +11,7 @@ import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { legacyHookDecode } from '@exodus/bytes/encoding.js';
 import { codeOf, messageOf, StartupError } from '../../contract/errors.ts';
+import type { PublicKeys } from '../../contract/proof.ts';
 
 export interface Signed {
   key_id: string | null;
@@ -68,6 +69,15 @@ export class SealKeys {
 
   get signingKeyId(): string | undefined {
     return this.#signing?.id;
+  }
+
+  get published(): PublicKeys {
+    const keys = [...this.#trusted].map(([id, key]) => ({
+      key_id: id,
+      public_key: key.export({ type: 'spki', format: 'pem' }).toString(),
+      signs: id === this.#signing?.id,
+    }));
+    return { keys };
   }
 
   sign(statement: string): Signed {

@@ -2,15 +2,15 @@ import type { Readable } from 'node:stream';
 import type { FastifyReply } from 'fastify';
 import { Type } from 'typebox';
 import { exportCsv, exportLines } from '../../audit/export.ts';
-import { readEvents } from '../../audit/read.ts';
+import { countEvents, readEvents } from '../../audit/read.ts';
 import { BATCH_BYTES } from '../../audit/search.ts';
 import { eventStream } from '../../audit/stream.ts';
 import { verifyLog } from '../../audit/verify.ts';
-import { AuditFilterSchema, AuditPageSchema, EventFilterSchema } from '../../contract/audit.ts';
+import { AuditFilterSchema, AuditPageSchema, EventCountSchema, EventFilterSchema } from '../../contract/audit.ts';
 import { hasRole } from '../../contract/principal.ts';
 import { RequestError } from '../../contract/errors.ts';
 import { closed, oneOf } from '../../contract/fields.ts';
-import { CheckpointSchema, VerificationSchema, VerifyQuerySchema } from '../../contract/proof.ts';
+import { CheckpointSchema, PublicKeysSchema, VerificationSchema, VerifyQuerySchema } from '../../contract/proof.ts';
 import { callerOf, onlyFor } from '../callers.ts';
 import { endOfStream } from '../closing.ts';
 import type { Door, Routes } from '../door.ts';
@@ -53,6 +53,28 @@ export function auditRoutes(routes: Routes, { replica, pipeline, sealer }: Door)
       },
     },
     (request) => readEvents(db, request.query),
+  );
+
+  routes.get(
+    '/audit/count',
+    {
+      onRequest,
+      schema: {
+        ...about('countEvents', 'Count the events that fit a filter'),
+        querystring: EventFilterSchema,
+        response: { 200: EventCountSchema },
+      },
+    },
+    (request) => countEvents(db, request.query),
+  );
+
+  routes.get(
+    '/audit/public-keys',
+    {
+      onRequest,
+      schema: { ...about('getPublicKeys', 'The keys whose seals count'), response: { 200: PublicKeysSchema } },
+    },
+    () => sealer.keys.published,
   );
 
   routes.get(
@@ -101,7 +123,13 @@ export function auditRoutes(routes: Routes, { replica, pipeline, sealer }: Door)
           'Export the audit log',
           'JSONL with no filter but times has its seals, and can be verified offline.',
         ),
-        querystring: closed({ format: oneOf(['jsonl', 'csv'], { default: 'jsonl' }), ...EventFilterSchema.properties }),
+        querystring: closed({
+          format: oneOf(['jsonl', 'csv'], { default: 'jsonl' }),
+          exact: Type.Optional(
+            Type.Boolean({ description: 'Only the events that fit, with no seals. A seal may cover others too.' }),
+          ),
+          ...EventFilterSchema.properties,
+        }),
         response: textIn('application/x-ndjson', 'text/csv'),
       },
     },
