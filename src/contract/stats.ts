@@ -5,6 +5,11 @@ import { anyObject, CallId, closed, nullable, oneOf, Timestamp } from './fields.
 export const StatsFilterSchema = closed({
   since: Type.Optional(Type.String({ format: 'date-time', description: 'A day ago if absent.' })),
   until: Type.Optional(Timestamp),
+  hourly: Type.Optional(
+    Type.Boolean({
+      description: "Steps of an hour, from which any zone's days can be added up. They go back 35 days.",
+    }),
+  ),
 });
 export type StatsFilter = Static<typeof StatsFilterSchema>;
 
@@ -37,7 +42,7 @@ export const StatsSchema = Type.Object(
     tools: Type.Array(Type.Object({ tool_name: Type.String(), ...FiguresSchema.properties }), {
       description: 'Busiest first. Calls to unknown tools are only in the totals.',
     }),
-    series: Type.Array(Type.Object({ at: Timestamp, statuses, decision_ms: Milliseconds }), {
+    series: Type.Array(Type.Object({ at: Timestamp, statuses, decisions: Type.Integer(), decision_ms: Milliseconds }), {
       description: 'The calls made in each step that had any, oldest first, and their mean time to a decision.',
     }),
     audit: Type.Object({

@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import { WAIT_TOOL } from '../catalog/catalog.ts';
 import { type Queryable, theRow } from '../db/database.ts';
 import { sharedRuns } from '../db/group-commit.ts';
 import { Loop } from '../base/timing/loop.ts';
@@ -25,6 +26,7 @@ const EVERY_SECONDS = 5;
 const BATCH = 10_000;
 
 // Each call has exactly one event of these types. The positions say which are new, whatever order they committed in.
+// A call that only waits for another has no run time.
 const COUNT = `
   WITH head AS (
     SELECT position AS first, least(position + ${BATCH}, (SELECT position FROM audit_head)) AS last
@@ -37,7 +39,7 @@ const COUNT = `
       WHERE event_type = ANY ('{result,error,denial,blocked,expired,cancelled,resolved}')
     ))
   ), measured AS (
-    SELECT created_at, tool_name, status AS measure, duration_ms AS ms FROM ended
+    SELECT created_at, tool_name, status AS measure, CASE WHEN tool_name <> '${WAIT_TOOL}' THEN duration_ms END AS ms FROM ended
     UNION ALL
     SELECT created_at, tool_name, 'decided', 1000 * extract(epoch FROM decided_at - created_at)::float8
     FROM ended, LATERAL (SELECT max(created_at) AS decided_at FROM votes WHERE call_id = ended.id) latest

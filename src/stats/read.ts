@@ -1,6 +1,7 @@
 import type { Figures, Stats, StatsFilter, Times } from '../contract/stats.ts';
 import { type Queryable, theRow } from '../db/database.ts';
 import { CALL_STATUSES } from '../contract/call.ts';
+import { RequestError } from '../contract/errors.ts';
 import { epoch } from '../db/page.ts';
 import { DID_NOT_RUN, SPANS } from './counter.ts';
 
@@ -32,9 +33,15 @@ const TALLIES = `
 export async function readFigures(db: Queryable, filter: StatsFilter): Promise<Omit<Stats, 'audit' | 'sinks'>> {
   const now = Date.now() / 1000;
   const [asked, until] = [Math.max(0, epoch(filter.since) ?? now - 86_400), Math.min(epoch(filter.until) ?? now, now)];
-  const { seconds: step } =
-    SPANS.find(({ seconds, keptSeconds }) => until - asked <= MAX_POINTS * seconds && now - asked <= keptSeconds) ??
-    SPANS[2];
+  if (filter.hourly && now - asked > SPANS[1].keptSeconds)
+    throw new RequestError(
+      'invalid_request',
+      'Hourly figures go back 35 days. Give a later `since`, or leave `hourly` out.',
+    );
+  const { seconds: step } = filter.hourly
+    ? SPANS[1]
+    : (SPANS.find(({ seconds, keptSeconds }) => until - asked <= MAX_POINTS * seconds && now - asked <= keptSeconds) ??
+      SPANS[2]);
   const [first, end] = [Math.floor(asked / step) * step, Math.ceil(until / step) * step];
   // With no `until`, a database whose clock is ahead must not hide the newest calls.
   const tallies = await db.query<Tally>(TALLIES, [step, first, filter.until === undefined ? end + step : end]);
@@ -48,7 +55,12 @@ export async function readFigures(db: Queryable, filter: StatsFilter): Promise<O
       .sort((a, b) => b.calls - a.calls || (a.tool_name < b.tool_name ? -1 : 1)),
     series: [...groupBy(tallies, (tally) => tally.starts_at?.toISOString())].map(([at, own]) => {
       const decided = own.find(({ measure }) => measure === 'decided');
-      return { at, statuses: statusesOf(own), decision_ms: decided ? rounded(decided.total_ms / decided.calls) : null };
+      return {
+        at,
+        statuses: statusesOf(own),
+        decisions: decided?.calls ?? 0,
+        decision_ms: decided ? rounded(decided.total_ms / decided.calls) : null,
+      };
     }),
   };
 }

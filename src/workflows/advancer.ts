@@ -114,6 +114,9 @@ export class Advancer {
   async #end(row: WorkflowRow, steps: readonly StepRow[], ending: Ending): Promise<void> {
     const { db, runtimes, wakeups } = this.#replica;
     if (ending.code !== null && (await mayHaveActed(steps, this.#read))) ending.outcome.may_have_acted = true;
+    // The wait for a person is no run time. Steps that ran side by side may add up to more than the time that has passed.
+    const ranMs = steps.reduce((sum, step) => sum + (step.duration_ms ?? 0), 0);
+    ending.outcome.execution_time_ms = Math.round(1000 * Math.min(row.elapsed_ms, ranMs)) / 1000;
     const stored = storeEnding(this.#bounded(ending, row), runtimes.current.redactor);
     if (await endWorkflowIfOpen(db, row.id, steps.length, stored)) wakeups.everywhere('ended');
   }
@@ -122,7 +125,6 @@ export class Advancer {
   #bounded(ending: Ending, row: WorkflowRow): Ending {
     const runtime = this.#replica.runtimes.current;
     const [{ outcome }, call] = [ending, resumed(this.#replica, runtime, row)];
-    outcome.execution_time_ms = row.elapsed_ms;
     // If its definition has changed, it fails with the words of a step, which its mask must still cover.
     const tool = runtime.catalog.all.find(row.tool_name);
     const masking = call?.masking ?? tool?.mask?.begin();

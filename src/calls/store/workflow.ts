@@ -30,6 +30,7 @@ export interface StepRow extends Pick<EnvelopeRow, 'id' | 'status' | 'error_code
   step: number;
   risk: Risk | null;
   is_workflow: boolean;
+  duration_ms: number | null;
 }
 
 const START_IF_QUEUED = `
@@ -97,7 +98,7 @@ export async function readOpenWorkflow(db: Queryable, id: string): Promise<Workf
 
 export function readSteps(db: Queryable, id: string): Promise<StepRow[]> {
   return db.query(
-    'SELECT id, step, status, error_code, tool_name, risk, is_workflow FROM calls WHERE parent_id = $1 ORDER BY step',
+    'SELECT id, step, status, error_code, tool_name, risk, is_workflow, duration_ms FROM calls WHERE parent_id = $1 ORDER BY step',
     [id],
   );
 }
