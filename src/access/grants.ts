@@ -21,11 +21,14 @@ export interface GrantRow extends RecordRow {
   risk: Risk;
   arguments_digest: string | null;
   condition: string | null;
+  /** Those of its call, in a listing. */
+  covered?: JsonObject | null;
 }
 
 export const GRANTS: Kind<GrantRow, Grant> = {
   noun: 'grant',
   table: 'grants',
+  more: '(SELECT arguments FROM calls WHERE id = call_id AND arguments_digest IS NOT NULL) AS covered',
   active: 'revoked_at IS NULL AND expires_at > now()',
   revoked: 'grant_revoked',
   subject: 'tool_name, principal, session_id',
@@ -42,6 +45,8 @@ export const GRANTS: Kind<GrantRow, Grant> = {
       risk,
       scope,
       when,
+      arguments: row.covered ?? null,
+      attributes: row.attributes ?? {},
     };
   },
 };

@@ -151,6 +151,19 @@ export class Keyring {
     return found && this.#find(found.credential);
   }
 
+  /** The names of the keys that act for a person. */
+  agentsOf(person: string): string[] {
+    const keys = [...this.#configured.values(), ...this.#roster.keys.values()];
+    return keys.flatMap(({ principal }) => (principal.owner === person ? principal.name : []));
+  }
+
+  /** The names of the keys in force, of their owners, and of the people who have signed in. */
+  get names(): Set<string> {
+    const keys = [...this.#configured.values(), ...this.#roster.keys.values()];
+    const named = keys.flatMap(({ principal: { name, owner } }) => (owner === undefined ? name : [name, owner]));
+    return new Set([...named, ...this.#roster.people.keys(), ...(this.anonymous ? [ANONYMOUS.principal.name] : [])]);
+  }
+
   /** A principal that the host application states, or names from among those that have keys. */
   vouchedFor(stated: unknown): Caller {
     if (typeof stated !== 'string') {

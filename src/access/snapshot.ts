@@ -65,6 +65,7 @@ async function readRoster(db: Database): Promise<Roster> {
 export class AccessSnapshot {
   findGrant: FindGrant = () => undefined;
   findPause: FindPause = () => undefined;
+  hasPauses = false;
   readonly #db: Database;
   readonly #roster: Roster;
   readonly #wakeups: Wakeups;
@@ -114,6 +115,7 @@ export class AccessSnapshot {
       const grants = `SELECT *, extract(epoch FROM expires_at - now())::float8 AS seconds_left FROM grants WHERE ${GRANTS.active}`;
       this.findGrant = await indexGrants(await db.query(grants), readAt);
       this.findPause = indexPauses(pauses);
+      this.hasPauses = pauses.length > 0;
       Object.assign(this.#roster, roster, { hasHadAgent: this.#roster.hasHadAgent || roster.hasHadAgent });
       this.#nextExpiry = [...roster.keys.values()].reduce(
         (first, key) => Math.min(first, key.endsAt),

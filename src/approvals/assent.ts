@@ -40,7 +40,7 @@ export async function prepareAssent(
   const held = waiting?.hold ? waiting : undefined;
   // It has moved on since `row` was read.
   if ((given ?? remember) && held?.revision !== row.revision) return undefined;
-  const edit = held && given && (await prepareEdit(replica, runtime, held, row.arguments, given));
+  const edit = held && given && (await prepareEdit(replica, runtime, held, row.arguments, given, voter.name));
   if (!edit && row.tally.voters.some(({ name }) => personName(name) === personName(voter.name))) {
     const detail = `"${voter.name}" has already approved this call. It needs someone else too.`;
     throw new RequestError('already_voted', detail, { call: envelopeOf(row) });

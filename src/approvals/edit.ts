@@ -12,6 +12,7 @@ import type { Requirement } from '../contract/policy.ts';
 import { escalatedTo } from '../policy/escalation.ts';
 import { child, listOf, mapValues, objectOf } from '../base/values.ts';
 import { MASK } from '../base/text/scrubber.ts';
+import { changesBetween } from './changes.ts';
 
 export interface Edit {
   stored: StoredEdit;
@@ -43,6 +44,7 @@ export async function prepareEdit(
   row: HeldRow,
   shown: unknown,
   given: JsonObject,
+  editor: string,
 ): Promise<Edit | undefined> {
   const [{ limits }, { scrubber }] = [replica, runtime];
   const original = resumed(replica, runtime, row);
@@ -79,7 +81,9 @@ export async function prepareEdit(
     budget !== undefined && !row.tally.requirements.some((each) => each.budget?.name === budget.name);
   const isUnseen = showsMore(call, preview, row) || verdict.requirements.some(isNewlyPast);
   const reason = isUnseen ? `${UNSEEN} ${verdict.reason}` : verdict.reason;
-  const revision = revisionOf({ ...admission, verdict: { ...verdict, reason } });
+  const changed = changesBetween({ shown, exact: row.args }, { shown: JSON.parse(shownJson), exact: read.args });
+  const edits = [...(row.hold.edits ?? []), { revision: row.revision + 1, editor, ...changed }];
+  const revision = revisionOf({ ...admission, verdict: { ...verdict, reason } }, edits);
   const parking = call.parking(preview?.fingerprint);
   return {
     stored: {

@@ -26,7 +26,7 @@ export interface Outreach {
 
 /** Every way in which a held call reaches a person or a service. */
 export function createOutreach(
-  replica: Pick<Replica, 'db' | 'reads' | 'log' | 'runtimes'>,
+  replica: Pick<Replica, 'db' | 'reads' | 'log' | 'runtimes' | 'access'>,
   decisions: Decisions,
   settings: OutreachSettings,
   inCode: readonly ApprovalProvider[],

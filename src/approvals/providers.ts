@@ -48,7 +48,7 @@ export function httpProvider(
 }
 
 export function providerNotifier(
-  { db, runtimes }: Pick<Replica, 'db' | 'runtimes'>,
+  { db, runtimes, access }: Pick<Replica, 'db' | 'runtimes' | 'access'>,
   decisions: Decisions,
   provider: ApprovalProvider,
 ): Notifier {
@@ -64,7 +64,7 @@ export function providerNotifier(
     concurrency: 16,
     timeoutSeconds: provider.timeoutSeconds ?? 30,
     async notify(event, signal): Promise<void> {
-      const approval = await findAsked(db, event);
+      const approval = await findAsked({ db, runtimes, access }, event);
       if (!approval?.requirements.some((each) => counts(principal, each))) return;
       if (
         event.event_type === 'escalated' &&

@@ -1,4 +1,5 @@
 import { idBefore } from '../calls/store/id.ts';
+import { recordedRights } from '../calls/known-callers.ts';
 import type { Principal } from '../contract/principal.ts';
 import type { Runtime } from '../calls/replica.ts';
 import type { Queryable } from '../db/database.ts';
@@ -51,7 +52,7 @@ const PAST = `
 export async function replayPolicy(
   db: Queryable,
   runtime: Runtime,
-  request: ReplayRequest,
+  request: ReplayRequest & { policy: JsonObject },
   signal: AbortSignal,
 ): Promise<Replay> {
   const { catalog, keyring, sites } = runtime;
@@ -73,18 +74,19 @@ export async function replayPolicy(
   for (let after: string | null = idBefore(since); after !== null && !signal.aborted; ) {
     const where = new Conditions().and('id > ?', after).during('created_at', { since, until: request.until });
     const page: Past[] = await db.query(pageOf(`${PAST} AND ${where.sql}`, 'ASC', PAGE), where.parameters);
-    const decided = await decisionsOf(db, page);
+    const { decided, requests } = await eventsOf(db, page);
     for (const call of page) {
       const [tool, said] = [catalog.all.find(call.tool_name), decided.get(call.id)];
       if (tool === undefined || said === undefined) continue;
       const { id, tool_name, arguments: args, session_id: sessionId, attributes, risk, created_at: now } = call;
+      const keyed = keyring.byName(call.principal)?.principal;
       const principal: Principal =
-        keyring.byName(call.principal)?.principal ??
+        recordedRights(call.principal, requests.get(id)) ??
         call.hold?.principal ??
+        keyed ??
         keyring.asTokenHolder({ name: call.principal, roles: ['agent'], groups: [] });
       const { paths } = tool.definition;
-      const { workspace } =
-        principal.workspace && sites.has(principal.workspace) ? sites.of(principal.workspace) : sites.main;
+      const { workspace } = keyed?.workspace && sites.has(keyed.workspace) ? sites.of(keyed.workspace) : sites.main;
       const spellings = paths && (await spellingsOf(workspace, paths, objectOf(args)));
       const question = { tool, args, spellings, sessionId, attributes, principal, risk, riskReason: undefined, now };
       const verdict = withOwner(spend(ledger, withOwner(draft.decide(question), principal), call, said), principal);
@@ -126,21 +128,29 @@ function spend(ledger: Ledger, ruled: Verdict, call: Past, said: Decision['outco
   return verdict;
 }
 
-/** What policy said of each call's last arguments. It said nothing of one that a pause or its own preview stopped. */
-async function decisionsOf(db: Queryable, page: readonly Past[]): Promise<Map<string, Decision['outcome']>> {
-  const events = await db.query<{ call_id: string; decision: Decision; metadata: JsonObject | null }>(
-    `SELECT call_id, decision, metadata FROM audit_events
-     WHERE call_id = ANY ($1::uuid[]) AND decision IS NOT NULL AND (actor IS NULL OR event_type = 'edited') ORDER BY id`,
+/**
+ * Gives the metadata of each call's request, and what policy said of its last arguments. It said nothing of a call that a pause or
+ * its own preview stopped.
+ */
+async function eventsOf(
+  db: Queryable,
+  page: readonly Past[],
+): Promise<{ decided: Map<string, Decision['outcome']>; requests: Map<string, unknown> }> {
+  const events = await db.query<{ call_id: string; decision: Decision | null; metadata: JsonObject | null }>(
+    `SELECT call_id, decision, metadata FROM audit_events WHERE call_id = ANY ($1::uuid[])
+       AND (event_type = 'request' OR decision IS NOT NULL AND (actor IS NULL OR event_type = 'edited')) ORDER BY id`,
     [page.map(({ id }) => id)],
   );
+  const requests = new Map<string, unknown>();
   const held = new Set(page.filter(({ tally }) => tally !== null).map(({ id }) => id));
   const decided = new Map<string, Decision['outcome']>();
   for (const { call_id: id, decision, metadata } of events) {
+    if (decision === null) requests.set(id, metadata);
     // A denial just before the start is a later policy's word, and a grant answered an ask.
-    if (metadata?.error_code !== 'paused' && !(held.has(id) && decision.outcome === 'deny'))
+    else if (metadata?.error_code !== 'paused' && !(held.has(id) && decision.outcome === 'deny'))
       decided.set(id, decision.via === 'grant' ? 'ask' : decision.outcome);
   }
-  return decided;
+  return { decided, requests };
 }
 
 function isSame(outcome: Decision['outcome'], tally: Tally | null, verdict: Verdict): boolean {

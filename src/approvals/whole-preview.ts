@@ -9,8 +9,8 @@ import { readApprovalAs } from './read.ts';
 
 /** Only the start of a long preview is stored. This takes it again, and gives it if it still describes the same state. */
 export async function readWholePreview(replica: Replica, reader: Caller, id: string): Promise<ShownPreview> {
-  const { db, reads, runtimes } = replica;
-  const { status, preview } = await readApprovalAs(db, runtimes.current.catalog, reader, id);
+  const { reads, runtimes } = replica;
+  const { status, preview } = await readApprovalAs(replica, reader, id);
   if (preview === null) throw new RequestError('not_found', 'This call has no preview.');
   const held = status === 'pending' ? await reads.waiting(id) : undefined;
   if (!held?.hold)

@@ -6,10 +6,13 @@ import { WAIT_TOOL } from '../catalog/catalog.ts';
 import { type Call, type Envelope, isOpen, type PolicyCheck, type Resolution } from '../contract/call.ts';
 import { RequestError } from '../contract/errors.ts';
 import { assess, identify, policyCheckOf } from './admit/assess.ts';
-import { serveErrands } from './admit/errands.ts';
+import { answerHook, type HookErrand } from './admit/errands.ts';
 import { Recorder, type Replacement } from './admit/recorder.ts';
 import { Submitter } from './admit/submitter.ts';
 import { failure, inPersonsWords, type StoredEnding, storeEnding } from './ending.ts';
+import { serveErrands } from './errands.ts';
+import { carryOut, type Order } from './homes/oversight.ts';
+import { toldOfPause } from './paused.ts';
 import type { Replica, Runtime } from './replica.ts';
 import { Claimer } from './run/claimer.ts';
 import { describeStop } from './run/deadline.ts';
@@ -24,7 +27,8 @@ import {
   reapLeases,
   resolveCallIfUnknown,
 } from './store/end.ts';
-import { maySee, notFound } from './store/read.ts';
+import { notFound } from './store/read.ts';
+import { maySee } from './store/sight.ts';
 import { type CallRow, callOf, type EnvelopeRow, envelopeOf } from './store/row.ts';
 import { requestCancelIfRunning } from './store/running.ts';
 import { ITS_WORKFLOW, requestCancelIfWorkflow } from './store/workflow.ts';
@@ -70,7 +74,9 @@ export class Pipeline {
     this.#runner = runner;
     this.#submitter = new Submitter(replica, { pools, recorder, runner, waiters });
     this.#claimer = new Claimer(replica, { slots: pools.running, runner, closed });
-    this.#loops = [startSweeper(replica), serveErrands(replica)];
+    const answer = (errand: HookErrand | Order): Promise<object> =>
+      'hook' in errand ? answerHook(replica, errand) : carryOut(replica, errand);
+    this.#loops = [startSweeper(replica), serveErrands(replica, answer)];
   }
 
   get load(): Slots['load'] {
@@ -90,7 +96,7 @@ export class Pipeline {
     if (isHandedOver) return this.#follow(row, wait, replacement);
     // `wait_for_call` has been given the door's time limit, and keeps to it by itself.
     const keepsTime = finished && submission.longestWait !== undefined && row.tool_name === WAIT_TOOL;
-    return envelopeOf(
+    return this.#told(
       wait === undefined || keepsTime ? ((await finished) ?? row) : await this.#waiters.until(row, wait, finished),
     );
   }
@@ -123,11 +129,12 @@ export class Pipeline {
   }
 
   async get(caller: Caller, id: string, wait?: Wait): Promise<Call> {
-    return callOf(await this.#waiters.untilWhole(await this.read(caller, id), wait));
+    const row = await this.#waiters.untilWhole(await this.read(caller, id), wait);
+    return toldOfPause(this.#replica, row, callOf(row));
   }
 
   async settled(row: EnvelopeRow, wait: Wait | undefined): Promise<Envelope> {
-    return envelopeOf(await this.#waiters.until(row, wait));
+    return this.#told(await this.#waiters.until(row, wait));
   }
 
   /** Ends the grants and the waiting calls of keys that have just been revoked. */
@@ -173,6 +180,7 @@ export class Pipeline {
   async resolve(caller: Caller, id: string, { status, reason }: Resolution): Promise<Call> {
     requireRole(caller, 'admin');
     const { redactor, scrubber, catalog } = this.#replica.runtimes.current;
+    if (reason.trim() === '') throw new RequestError('invalid_request', 'Invalid body: reason: say how you know.');
     const row = await this.read(caller, id);
     const actor = caller.principal.name;
     const found = `${actor} checked, and found that the call ${status}: ${scrubber.text(reason)}`;
@@ -203,6 +211,10 @@ export class Pipeline {
     }
     this.#closing.abort(new Error('the server has shut down'));
     await Promise.all([this.#runner, ...this.#loops].map((each) => each.stop()));
+  }
+
+  #told(row: EnvelopeRow): Envelope {
+    return toldOfPause(this.#replica, row, envelopeOf(row));
   }
 
   /** False if the call was cancelled just as this request found it. A client that sends a broken request again causes both at once. */

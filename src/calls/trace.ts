@@ -1,6 +1,6 @@
 import type { Caller } from '../access/caller.ts';
 import type { Trace } from '../contract/stats.ts';
-import { maySee } from './store/read.ts';
+import { maySee } from './store/sight.ts';
 import type { CallRow } from './store/row.ts';
 import type { Replica } from './replica.ts';
 

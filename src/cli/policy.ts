@@ -1,7 +1,9 @@
+import { mapValues, objectOf } from '../base/values.ts';
 import { readConfigFile } from '../config/file.ts';
+import { nameIn } from '../config/overlay.ts';
 import { ERROR_STATUS } from '../contract/call.ts';
-import { isJsonObject, type JsonObject } from '../contract/fields.ts';
-import type { Replay } from '../contract/policy.ts';
+import type { JsonObject } from '../contract/fields.ts';
+import { PolicySchema, type Replay } from '../contract/policy.ts';
 import { describeRequirement } from '../policy/tally.ts';
 import { type ConnectFlags, connect } from './connect.ts';
 import { CommandError, exitAs } from './exit.ts';
@@ -61,20 +63,24 @@ export interface ReplayFlags extends ConnectFlags {
   limit: number;
 }
 
-/** A whole configuration, or only its `policy` section. */
-function readDraft(file: string): JsonObject {
-  const { policy, ...rest } = readConfigFile(file);
-  if (isJsonObject(policy)) return policy;
-  if (['preset', 'rules', 'budgets', 'rate_limits'].some((name) => name in rest)) return rest;
+/** Takes a whole configuration, or only its `policy` section. Its other settings may hold keys, so they are not sent. */
+function readDraft(file: string): string {
+  const settings = readConfigFile(file);
+  const policyOf = (each: unknown): JsonObject =>
+    Object.fromEntries(Object.entries(objectOf(each)).filter(([name]) => name.toLowerCase() === 'policy'));
+  const profiles = mapValues(objectOf(settings[nameIn(settings, 'profiles') ?? 'profiles']), policyOf);
+  if ([settings, ...Object.values(profiles)].some((each) => nameIn(objectOf(each), 'policy')))
+    return JSON.stringify({ ...policyOf(settings), profiles });
+  if (Object.keys(PolicySchema.properties).some((name) => nameIn(settings, name))) return JSON.stringify(settings);
   throw new CommandError('usage', `${file} holds no policy. Write one, such as "policy: { preset: paranoid }".`);
 }
 
 export async function replayDraft(file: string, flags: ReplayFlags): Promise<void> {
-  const [policy, { since, until, limit }] = [readDraft(file), flags];
+  const [text, { since, until, limit }] = [readDraft(file), flags];
   const [out, { client }] = [new Output(flags), await connect(flags, 'admin')];
   const replay = await out.during(
     () => 'Deciding past calls again',
-    () => client.replay({ policy, since, until, limit }),
+    () => client.replay({ text, since, until, limit }),
   );
   out.show(replay, () => describeReplay(replay, out.columns));
 }

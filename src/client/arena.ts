@@ -1,7 +1,9 @@
 import type { Envelope } from '../contract/call.ts';
-import { messageOf } from '../contract/errors.ts';
-import type { JsonObject } from '../contract/fields.ts';
+import type { ToolDetail } from '../contract/catalog.ts';
+import { codeOf, messageOf, NoAnswerError } from '../contract/errors.ts';
+import { isJsonObject, type JsonObject } from '../contract/fields.ts';
 import type { Client } from './client.ts';
+import type { Abortable } from './transport.ts';
 
 export interface Contestant {
   tool_name: string;
@@ -16,31 +18,50 @@ export interface Contestant {
   note: string | null;
 }
 
+export interface ArenaOptions extends Abortable {
+  /** Names this comparison. If an answer is lost it throws, and a repeat under the same name runs no call twice. */
+  attempt?: string;
+}
+
+function namesIn({ parameters, form_schema: schema }: ToolDetail): unknown[] {
+  const declared = isJsonObject(schema.properties) ? Object.values(schema.properties) : [];
+  return [
+    ...parameters.map(({ name }) => name),
+    ...declared.flatMap((each) => (isJsonObject(each) ? each.aliases : [])),
+  ];
+}
+
 /** Gives each tool the arguments that it takes, one tool after another. Only a call that is safe and allowed is repeated. */
 export async function runArena(
   client: Client,
   names: readonly string[],
   given: JsonObject,
   rounds: number,
-  signal?: AbortSignal,
+  { signal, attempt }: ArenaOptions = {},
 ): Promise<Contestant[]> {
   const tools = await Promise.all([...new Set(names)].map((name) => client.getTool(name, { signal })));
   const contestants: Contestant[] = [];
-  for (const { name, parameters, json_schema: schema } of tools) {
+  for (const [at, tool] of tools.entries()) {
+    const { name } = tool;
     const takes = (key: string): boolean =>
-      Boolean(schema.additionalProperties) || parameters.some((each) => each.name === key);
+      Boolean(tool.json_schema.additionalProperties) || namesIn(tool).includes(key);
     const request = { name, arguments: Object.fromEntries(Object.entries(given).filter(([key]) => takes(key))) };
     const calls: Envelope[] = [];
     let note: string | null = null;
     try {
       const { decision, risk } = await client.check(request, { signal });
       const isSafe = decision === 'allow' && risk === 'safe';
-      do calls.push(await client.execute(request, { signal }));
+      do
+        calls.push(
+          await client.execute(request, { signal, idempotencyKey: attempt && `${attempt}.${at}.${calls.length}` }),
+        );
       while (isSafe && calls.length < rounds && calls.at(-1)?.success);
       if (calls.length < rounds && risk !== null && risk !== 'safe')
         note = `It is rated ${risk}, so it was not repeated.`;
     } catch (error) {
       signal?.throwIfAborted();
+      const isInDoubt = error instanceof NoAnswerError || codeOf(error) === 'idempotency_key_reused';
+      if (attempt !== undefined && isInDoubt) throw error;
       note = messageOf(error);
     }
     const times = calls.flatMap((call) => call.execution_time_ms ?? []).sort((a, b) => a - b);

@@ -11,17 +11,18 @@ import type {
   Rotation,
   SignIn,
 } from '../contract/access.ts';
-import type { Approval, ApprovalFilter, ApprovalPage, Inbox } from '../contract/approval.ts';
-import type { AuditEvent, AuditFilter, AuditPage, EventFilter } from '../contract/audit.ts';
-import type { BudgetFilter, BudgetPage } from '../contract/budget.ts';
+import type { ActivityFilter, ActivityPage } from '../contract/activity.ts';
+import type { Approval, ApprovalFilter, ApprovalPage, Inbox, InboxFilter } from '../contract/approval.ts';
+import type { AuditEvent, AuditFilter, AuditPage, EventCount, EventFilter } from '../contract/audit.ts';
+import type { BudgetAccount, BudgetFilter, BudgetPage, BudgetReset } from '../contract/budget.ts';
 import type { Call, CallFilter, CallPage, CallRequest, PolicyCheck, Resolution } from '../contract/call.ts';
 import type { ToolDetail, ToolFilter, ToolList } from '../contract/catalog.ts';
 import type { ConfigReport } from '../contract/config.ts';
-import type { DraftFilter, DraftPage } from '../contract/draft.ts';
+import type { DraftDetail, DraftEntry, DraftFilter, DraftPage, ProcessEntry, ProcessPage } from '../contract/draft.ts';
 import type { Replay, ReplayRequest } from '../contract/policy.ts';
 import type { ShownPreview } from '../contract/preview.ts';
 import type { Identity } from '../contract/principal.ts';
-import type { Checkpoint, Verification } from '../contract/proof.ts';
+import type { Checkpoint, PublicKeys, Verification } from '../contract/proof.ts';
 import type { Stats, StatsFilter, Trace } from '../contract/stats.ts';
 import { followEvents } from './events.ts';
 import { type Abortable, at, type Transport } from './transport.ts';
@@ -33,11 +34,18 @@ export interface PlainVerbs {
   me(options?: Abortable): Promise<Identity>;
   tools(filter?: Listing<ToolFilter & { q: string }>): Promise<ToolList>;
   getTool(name: string, options?: Abortable): Promise<ToolDetail>;
-  /** What policy would do with the call. It runs nothing. */
-  check(call: CallRequest, options?: Abortable): Promise<PolicyCheck>;
+  /** What policy would do with the call. It runs nothing. An admin may ask `as` another caller. */
+  check(call: CallRequest, options?: Abortable & { as?: string }): Promise<PolicyCheck>;
   replay(request: ReplayRequest, options?: Abortable): Promise<Replay>;
   budgets(filter?: Listing<BudgetFilter>): Promise<BudgetPage>;
+  resetBudget(reset: BudgetReset & Abortable): Promise<BudgetAccount>;
   drafts(filter?: Listing<DraftFilter>): Promise<DraftPage>;
+  getDraft(id: string, options?: Abortable): Promise<DraftDetail>;
+  closeDraft(id: string, options?: Abortable): Promise<DraftEntry>;
+  processes(filter?: Listing<DraftFilter>): Promise<ProcessPage>;
+  stopProcess(id: string, options?: Abortable): Promise<ProcessEntry>;
+  /** Calls in brief, with who decided each. */
+  activity(filter?: Listing<ActivityFilter>): Promise<ActivityPage>;
   calls(filter?: Listing<CallFilter>): Promise<CallPage>;
   trace(id: string, options?: Abortable): Promise<Trace>;
   cancel(id: string, options?: Abortable): Promise<Call>;
@@ -46,12 +54,14 @@ export interface PlainVerbs {
   getApproval(id: string, options?: Abortable): Promise<Approval>;
   /** The preview of a pending call, with nothing cut. */
   wholePreview(id: string, options?: Abortable): Promise<ShownPreview>;
-  inbox(options?: Abortable): Promise<Inbox>;
+  inbox(filter?: Listing<InboxFilter>): Promise<Inbox>;
   events(filter?: Listing<AuditFilter>): Promise<AuditPage>;
+  countEvents(filter?: Listing<EventFilter>): Promise<EventCount>;
   /** From now, unless `after` or `since` is given. It reconnects where it left off, until `signal` aborts. */
   followEvents(filter?: Listing<EventFilter>): AsyncGenerator<AuditEvent, void>;
-  exportEvents(filter?: Listing<EventFilter & { format: 'jsonl' | 'csv' }>): Promise<Response>;
+  exportEvents(filter?: Listing<EventFilter & { format: 'jsonl' | 'csv'; exact: boolean }>): Promise<Response>;
   checkpoint(options?: Abortable): Promise<Checkpoint>;
+  publicKeys(options?: Abortable): Promise<PublicKeys>;
   verify(options?: Listing<{ checkpoint: Pick<Checkpoint, 'last' | 'hash'> }>): Promise<Verification>;
   stats(filter?: Listing<StatsFilter>): Promise<Stats>;
   keys(filter?: Listing<KeyFilter>): Promise<KeyPage>;
@@ -84,10 +94,16 @@ export function plainVerbs(transport: Transport): PlainVerbs {
     me: (options) => get('/me', options),
     tools: (filter) => get('/tools', filter),
     getTool: (name, options) => get(at('tools', name), options),
-    check: (call, options) => post('/policy/check', { ...call, ...options }),
+    check: (body, { signal, ...query } = {}) => send({ method: 'POST', path: '/policy/check', query, body, signal }),
     replay: (request, options) => post('/policy/replay', { ...request, ...options }),
     budgets: (filter) => get('/budgets', filter),
+    resetBudget: (reset) => post('/budgets/reset', reset),
     drafts: (filter) => get('/drafts', filter),
+    getDraft: (id, options) => get(at('drafts', id), options),
+    closeDraft: (id, options) => remove(at('drafts', id), options),
+    processes: (filter) => get('/processes', filter),
+    stopProcess: (id, options) => remove(at('processes', id), options),
+    activity: (filter) => get('/activity', filter),
     calls: (filter) => get('/calls', filter),
     trace: (id, options) => get(at('calls', id, '/trace'), options),
     cancel: (id, { signal } = {}) => send({ method: 'POST', path: at('calls', id, '/cancel'), signal }),
@@ -95,11 +111,13 @@ export function plainVerbs(transport: Transport): PlainVerbs {
     approvals: (filter) => get('/approvals', filter),
     getApproval: (id, options) => get(at('approvals', id), options),
     wholePreview: (id, options) => get(at('approvals', id, '/preview'), options),
-    inbox: (options) => get('/inbox', options),
+    inbox: (filter) => get('/inbox', filter),
     events: (filter) => get('/audit', filter),
+    countEvents: (filter) => get('/audit/count', filter),
     followEvents: (filter) => followEvents(transport, filter),
     exportEvents: ({ signal, ...query } = {}) => open({ method: 'GET', path: '/audit/export', query, signal }),
     checkpoint: (options) => get('/audit/checkpoint', options),
+    publicKeys: (options) => get('/audit/public-keys', options),
     verify: ({ checkpoint, signal } = {}) =>
       send({
         method: 'GET',

@@ -18,11 +18,13 @@ export function findDefaultFile(cwd: string): string | undefined {
   throw new StartupError(`Found ${lookalike}. Rename it to toolbooth.yaml, or name it with --config.`);
 }
 
-/** YAML, of which JSON is a part. An empty file is an empty configuration. */
-export function readConfigFile(file: string): JsonObject {
+export const readConfigFile = (file: string): JsonObject => parseConfig(readText(file), file);
+
+/** YAML, of which JSON is a part. An empty text is an empty configuration. `file` names it in a fault. */
+export function parseConfig(source: string, file: string): JsonObject {
   const lineCounter = new LineCounter();
+  const text = source.replace(/^\ufeff/, '').replace(/\r\n?/g, '\n');
   // The parser's own pretty errors quote the line, which may hold a key.
-  const text = readText(file).replace(/\r\n?/g, '\n');
   const document = parseDocument(text, { lineCounter, prettyErrors: false, merge: true, logLevel: 'error' });
   const faults = [...document.errors, ...document.warnings].map((fault) => {
     const { line, col } = lineCounter.linePos(fault.pos[0]);

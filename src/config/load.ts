@@ -13,6 +13,7 @@ import { emptyLimits } from './empty-limits.ts';
 import { defaultFiles, findDefaultFile, readConfigFile } from './file.ts';
 import { overlay } from './overlay.ts';
 import { asSettings, type Flags, findOverrides, type Override } from './overrides.ts';
+import { readPolicyDraft } from './policy-draft.ts';
 import { applyProfile } from './profiles.ts';
 import { type Config, SettingsSchema } from './schema.ts';
 import { fillVariables } from './variables.ts';
@@ -139,6 +140,7 @@ function readConfig(
     file,
     isEmpty: Object.keys(stated).length === 0,
     profile,
+    readPolicy: (text) => readPolicyDraft(text, { env, profile, stated }),
     candidates: [...defaultFiles(cwd), ...(file === undefined ? [] : [file])],
   };
 }

@@ -33,7 +33,7 @@ export function reread(running: Config): { config: Config; needsRestart: string[
   // An editor may empty a file before it writes it, and the defaults would drop every rule and key.
   if (again.isEmpty && !running.isEmpty)
     throw new StartupError(`${running.file} is empty. To run with no settings, restart the server.`);
-  const config = { ...running, trusted: again.trusted, isEmpty: again.isEmpty };
+  const config = { ...running, trusted: again.trusted, isEmpty: again.isEmpty, readPolicy: again.readPolicy };
   for (const name of RELOADED) Object.assign(config, { [name]: again[name] });
   return {
     config,

@@ -3,7 +3,7 @@ import { ApprovalSettingsSchema } from '../approvals/settings.ts';
 import { AuditSettingsSchema } from '../audit/settings.ts';
 import { AuthSettingsSchema } from '../access/settings.ts';
 import { CallSettingsSchema } from '../calls/settings.ts';
-import { anyObject, closed, label } from '../contract/fields.ts';
+import { anyObject, closed, type JsonObject, label } from '../contract/fields.ts';
 import { PolicySchema } from '../contract/policy.ts';
 import { LimitSettingsSchema } from '../contract/settings.ts';
 import { DatabaseSettingsSchema } from '../db/settings.ts';
@@ -82,6 +82,8 @@ export interface Config extends Settings {
   trusted: string[];
   /** The files of the signing key, the database's URL and sinks, and the data directories of other workspaces. */
   secret: string[];
+  /** Gives the `policy` section of a text as the server would read it from its file. */
+  readPolicy: (text: string) => JsonObject;
   /** Gives the configuration as the start read it, and as it reads now. */
   readAgain: () => Record<'first' | 'again', Omit<Config, 'readAgain'>>;
 }

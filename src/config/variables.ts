@@ -29,3 +29,9 @@ export function fillVariables(value: unknown, env: NodeJS.ProcessEnv, faults: Fa
     faults.push({ path: at, problem: `with its variables filled in, it ${problem}` });
   return filled;
 }
+
+/** The names of the variables that `fillVariables` would read. */
+export function variablesIn(value: unknown): string[] {
+  if (typeof value === 'string') return [...value.matchAll(REFERENCE)].flatMap(([, name]) => name ?? []);
+  return typeof value === 'object' && value !== null ? [...new Set(Object.values(value).flatMap(variablesIn))] : [];
+}

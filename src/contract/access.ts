@@ -1,5 +1,5 @@
 import { type Static, Type } from 'typebox';
-import { CallId, closed, label, nullable, oneOf, PageLimit, Reason, Timestamp } from './fields.ts';
+import { anyObject, CallId, closed, label, nullable, oneOf, PageLimit, Reason, Timestamp } from './fields.ts';
 import { type PrincipalInput, PrincipalSchema, ROLES } from './principal.ts';
 import { PRESETS, RISKS } from './risk.ts';
 import { YEAR } from './settings.ts';
@@ -138,6 +138,10 @@ export const GrantSchema = Type.Object(
     risk: oneOf(RISKS, { description: 'It covers no riskier call.' }),
     scope: oneOf(['arguments', 'tool']),
     when: nullable(Type.String()),
+    arguments: nullable(anyObject(), {
+      description: 'With the scope `arguments`, those that it covers, for as long as its call is kept.',
+    }),
+    attributes: anyObject({ description: 'A call must have just these.' }),
   },
   { title: 'Grant' },
 );
@@ -147,6 +151,9 @@ export const PauseRequestSchema = closed({
   tool_name: Type.Optional(nullable(label({ description: 'A name or a selector. Every tool if absent.' }))),
   principal: Type.Optional(nullable(label({ description: 'Every principal if absent.' }))),
   reason: Type.Optional(nullable(Reason)),
+  allow_unknown: Type.Optional(
+    Type.Boolean({ description: 'Takes a `principal` that no key, person or earlier call has.' }),
+  ),
 });
 export type PauseRequest = Static<typeof PauseRequestSchema>;
 

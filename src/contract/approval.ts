@@ -1,10 +1,12 @@
 import { type Static, Type } from 'typebox';
 import { RememberSchema } from './access.ts';
+import { CALL_STATUSES, ErrorCodeSchema } from './call.ts';
 import {
   anyObject,
   AttributeFilterSchema,
   CallId,
   closed,
+  LABEL_PATTERN,
   label,
   nullable,
   oneOf,
@@ -18,6 +20,32 @@ import { RISKS } from './risk.ts';
 
 export const APPROVAL_STATUSES = ['pending', 'approved', 'denied', 'expired', 'cancelled'] as const;
 export type ApprovalStatus = (typeof APPROVAL_STATUSES)[number];
+
+const ChangeSchema = Type.Object({
+  path: Type.String({ description: 'The argument, such as `items[0].price`.' }),
+  before: Type.Optional(Type.String({ description: 'As JSON, and cut if it is long. Absent if it was added.' })),
+  after: Type.Optional(Type.String({ description: 'Likewise. Absent if it was removed.' })),
+  diff: Type.Optional(
+    Type.String({ description: 'For a long text, the hunks of a unified diff in place of the two.' }),
+  ),
+});
+export type ArgumentChange = Static<typeof ChangeSchema>;
+
+const EditSchema = Type.Object({
+  revision: Type.Integer({ description: 'The revision that it made.' }),
+  editor: Type.String(),
+  changes: Type.Array(ChangeSchema),
+  omitted: Type.Integer({ description: 'How many further changes are not listed.' }),
+});
+export type ShownEdit = Static<typeof EditSchema>;
+
+export const VoteSchema = Type.Object({
+  principal: Type.String(),
+  decision: oneOf(['approve', 'deny']),
+  reason: nullable(Type.String()),
+  revision: Type.Integer(),
+  created_at: Timestamp,
+});
 
 export const ApprovalSchema = Type.Object(
   {
@@ -49,16 +77,11 @@ export const ApprovalSchema = Type.Object(
         missing: Type.Integer({ description: 'How many more must approve.' }),
       }),
     ),
-    votes: Type.Array(
-      Type.Object({
-        principal: Type.String(),
-        decision: oneOf(['approve', 'deny']),
-        reason: nullable(Type.String()),
-        revision: Type.Integer(),
-        created_at: Timestamp,
-      }),
-      { description: 'Of every revision. Only those of the present one count.' },
-    ),
+    votes: Type.Array(VoteSchema, { description: 'Of every revision. Only those of the present one count.' }),
+    edits: Type.Array(EditSchema, { description: 'What each edit changed, oldest first.' }),
+    call_status: oneOf(CALL_STATUSES, { description: 'An approved call may still wait, fail or go stale.' }),
+    error_code: nullable(ErrorCodeSchema),
+    paused: Type.Boolean({ description: 'A pause keeps the call from running, or would once it is approved.' }),
   },
   { title: 'Approval', description: "A held call as an approver sees it. It has its call's id." },
 );
@@ -73,6 +96,8 @@ export type ApprovalPage = Static<typeof ApprovalPageSchema>;
 export const InboxSchema = Type.Object(
   {
     pending: Type.Integer({ description: 'How many approvals are waiting.' }),
+    decidable: Type.Integer({ description: "How many of those the reader's approval would count for." }),
+    newest: nullable(CallId, { description: 'The latest of the decidable ones.' }),
     unknown: Type.Integer({ description: 'How many calls wait for an admin to resolve them.' }),
     version: Type.String({ description: 'It changes when one of either comes, goes or gets a vote.' }),
   },
@@ -80,12 +105,39 @@ export const InboxSchema = Type.Object(
 );
 export type Inbox = Static<typeof InboxSchema>;
 
+export const InboxFilterSchema = closed({
+  q: Type.Optional(
+    Type.String({
+      maxLength: 200,
+      pattern: LABEL_PATTERN,
+      description: 'Words that must all be in its tool, caller, session, arguments, attributes, reason or preview.',
+    }),
+  ),
+  tool_name: Type.Optional(label()),
+  principal: Type.Optional(label()),
+  session_id: Type.Optional(label()),
+  risk: Type.Optional(oneOf(RISKS)),
+  attributes: Type.Optional(AttributeFilterSchema),
+});
+export type InboxFilter = Static<typeof InboxFilterSchema>;
+
+/** The most ids that one filter may name. */
+export const MAX_IDS = 100;
+
 export const ApprovalFilterSchema = closed({
+  ...InboxFilterSchema.properties,
+  decidable: Type.Optional(Type.Boolean({ description: "Whether the reader's approval would count now." })),
+  ids: Type.Optional(
+    Type.String({
+      pattern: '^[\\da-f]{8}(?:-[\\da-f]{4}){3}-[\\da-f]{12}(?:,[\\da-f]{8}(?:-[\\da-f]{4}){3}-[\\da-f]{12})*$',
+      maxLength: 37 * MAX_IDS,
+      description: `Up to ${MAX_IDS}, with commas between.`,
+    }),
+  ),
   status: Type.Optional(
-    oneOf(APPROVAL_STATUSES, { description: '`pending` if absent, unless `decided_by` is given.' }),
+    oneOf(APPROVAL_STATUSES, { description: '`pending` if absent, unless `decided_by` or `ids` is given.' }),
   ),
   decided_by: Type.Optional(label()),
-  attributes: Type.Optional(AttributeFilterSchema),
   since: Type.Optional(Timestamp),
   until: Type.Optional(Timestamp),
   limit: PageLimit,

@@ -1,5 +1,5 @@
 import { type Static, Type } from 'typebox';
-import { closed, label, nullable, PageLimit } from './fields.ts';
+import { closed, label, nullable, oneOf, PageLimit, Reason } from './fields.ts';
 
 const amounts = {
   max: Type.Number(),
@@ -25,7 +25,19 @@ export const BudgetAccountSchema = Type.Object(
 export type BudgetAccount = Static<typeof BudgetAccountSchema>;
 
 export const BudgetPageSchema = Type.Object(
-  { budgets: Type.Array(BudgetAccountSchema), next: nullable(Type.String()) },
+  {
+    budgets: Type.Array(BudgetAccountSchema),
+    next: nullable(Type.String()),
+    in_force: Type.Array(
+      Type.Object({
+        name: Type.String(),
+        max: Type.Number(),
+        per_seconds: Type.Number(),
+        over: oneOf(['deny', 'ask']),
+      }),
+      { description: 'Every budget and rate limit, whether or not anything is spent of it.' },
+    ),
+  },
   { description: 'By budget, and then by `per`.' },
 );
 export type BudgetPage = Static<typeof BudgetPageSchema>;
@@ -39,3 +51,10 @@ export const BudgetFilterSchema = closed({
   after: Type.Optional(Type.String({ pattern: '^[\\w-]+$' })),
 });
 export type BudgetFilter = Static<typeof BudgetFilterSchema>;
+
+export const BudgetResetSchema = closed({
+  name: label(),
+  per: Type.String({ minLength: 1, description: 'Whose budget it is.' }),
+  reason: Type.Optional(nullable(Reason)),
+});
+export type BudgetReset = Static<typeof BudgetResetSchema>;

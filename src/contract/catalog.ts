@@ -37,6 +37,7 @@ export type ToolList = Static<typeof ToolListSchema>;
 export const ToolDetailSchema = Type.Object({
   ...ToolEntrySchema.properties,
   json_schema: anyObject(),
+  form_schema: anyObject({ description: 'The same, with `secret` and `aliases`, which models are not shown.' }),
   examples: Type.Array(Type.Object({ description: Type.Optional(Type.String()), arguments: anyObject() })),
 });
 export type ToolDetail = Static<typeof ToolDetailSchema>;

@@ -1,5 +1,5 @@
 import { type Static, Type } from 'typebox';
-import { closed, nullable, Timestamp } from './fields.ts';
+import { closed, nullable, oneOf, Timestamp } from './fields.ts';
 
 const status = {
   version: Type.String({
@@ -14,6 +14,16 @@ const status = {
 
 export type ConfigStatus = Static<Type.TObject<typeof status>>;
 
+const UpstreamStateSchema = Type.Object({
+  name: Type.String(),
+  kind: oneOf(['mcp', 'openapi']),
+  tools: Type.Integer({ description: 'How many it last listed.' }),
+  fault: nullable(Type.String(), {
+    description: 'Why its tools cannot be used. An OpenAPI service has one only while its document cannot be had.',
+  }),
+});
+export type UpstreamState = Static<typeof UpstreamStateSchema>;
+
 export const ConfigReportSchema = Type.Object(
   {
     id: Type.String({ description: 'The replica that answered. The next four fields are its own.' }),
@@ -27,6 +37,7 @@ export const ConfigReportSchema = Type.Object(
         seen_at: Timestamp,
         is_reloading: Type.Boolean({ description: 'It has been asked to reload, and has not answered yet.' }),
         ...status,
+        upstreams: Type.Array(UpstreamStateSchema, { description: 'As that replica finds them.' }),
       }),
       { description: 'Those that were heard from within `calls.lease_seconds`, oldest first.' },
     ),

@@ -14,10 +14,12 @@ export const PROBLEM_STATUS = {
   revision_conflict: 409,
   stale_approval: 409,
   not_unknown: 409,
+  draft_in_use: 409,
   body_too_large: 413,
   unsupported_media_type: 415,
   invalid_request: 422,
   invalid_config: 422,
+  unknown_principal: 422,
   json_too_deep: 422,
   idempotency_key_reused: 422,
   overloaded: 429,
@@ -25,6 +27,7 @@ export const PROBLEM_STATUS = {
   internal_error: 500,
   database_unavailable: 503,
   identity_unavailable: 503,
+  replica_unavailable: 504,
   shutting_down: 503,
 } as const;
 export type ProblemCode = keyof typeof PROBLEM_STATUS;

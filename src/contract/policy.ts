@@ -137,7 +137,14 @@ export const RequirementSchema = Type.Object(
 export type Requirement = Static<typeof RequirementSchema>;
 
 export const ReplayRequestSchema = closed({
-  policy: anyObject({ description: 'A draft of the `policy` section.' }),
+  policy: Type.Optional(anyObject({ description: 'A draft of the `policy` section. Give this or `text`.' })),
+  text: Type.Optional(
+    Type.String({
+      maxLength: 2 ** 20,
+      description:
+        'The YAML of a configuration or of its `policy` section, which the server reads as it reads its file.',
+    }),
+  ),
   since: Type.Optional(Timestamp),
   until: Type.Optional(Timestamp),
   limit: Type.Optional(PageLimit),

@@ -52,6 +52,12 @@ export const PreviewSchema = Type.Object({
   ),
   sandboxed: Type.Optional(Type.Boolean({ description: 'Present if the call runs a program.' })),
   draft: Type.Optional(ReviewSchema),
+  whole: Type.Optional(
+    Type.Object(
+      { lines: Type.Integer(), added: Type.Integer(), removed: Type.Integer() },
+      { description: 'If `text` was cut: how many lines all of it has and, for a diff, how many it adds and removes.' },
+    ),
+  ),
   truncated: Type.Optional(
     Type.Boolean({ description: 'Present if anything was cut. `GET /approvals/{id}/preview` gives it whole.' }),
   ),

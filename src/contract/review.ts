@@ -41,3 +41,13 @@ export function exitOf(ran: RanCommand): { words: string; tone: 'good' | 'bad' |
   if (code === 0 && ran.may_hide_failure) return { words: 'last part: exit 0', tone: 'plain' };
   return { words: `exit ${code}`, tone: code === 0 ? 'good' : 'bad' };
 }
+
+/** `first changed amount from 60 to 45, and content` for each edit. A long or secret value is only named. */
+export function editsInWords({ edits }: Pick<Approval, 'edits'>): string[] {
+  return edits.map(({ editor, changes, omitted }) => {
+    const named = changes.map(({ path, before = 'nothing', after = 'nothing' }) =>
+      before === after || before.length + after.length > 80 ? path : `${path} from ${before} to ${after}`,
+    );
+    return `${editor} changed ${[...named, ...(omitted > 0 ? [`${omitted} more`] : [])].join(', and ')}`;
+  });
+}

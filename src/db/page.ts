@@ -13,8 +13,13 @@ export class Conditions {
 
   /** `?` in the clause stands for the value. */
   and(clause: string, value: unknown): this {
-    if (value !== undefined) this.#clauses.push(clause.replace('?', () => `$${this.parameters.push(value)}`));
+    if (value !== undefined) this.#clauses.push(this.bind(clause, value));
     return this;
+  }
+
+  /** Gives the clause with its parameter in place, for use elsewhere in the query. */
+  bind(clause: string, value: unknown): string {
+    return clause.replace('?', () => `$${this.parameters.push(value)}`);
   }
 
   /** `since` is inclusive and `until` exclusive. */

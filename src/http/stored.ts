@@ -18,6 +18,7 @@ type Stored = 'call' | 'turn';
 /** What a route reads from the database before it answers, and what it answers with. */
 const ROUTES: Record<string, { reads?: Stored | 'page'; gives?: Stored }> = {
   '/calls': { reads: 'page' },
+  '/activity': { reads: 'page' },
   '/approvals': { reads: 'page' },
   '/audit': { reads: 'page' },
   '/audit/verify': { reads: 'page' },

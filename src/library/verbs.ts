@@ -32,7 +32,7 @@ const waits = validatorFor(WaitSchema);
 
 /** The library's door. Like the HTTP one, it only translates. */
 export function verbsOf({
-  replica: { db, runtimes, limits },
+  replica: { db, runtimes, access, limits },
   exporter,
   reloader,
   fleet,
@@ -65,7 +65,7 @@ export function verbsOf({
       requireKnownOptions(options, ['principal']);
       const caller = callerOf(options);
       requireRole(caller, 'approver', 'auditor');
-      return listApprovals(db, runtimes.current.catalog, caller, filterOf(approvalFilters, filter));
+      return listApprovals({ db, runtimes, access }, caller, filterOf(approvalFilters, filter));
     },
     async events(filter, given): Promise<AuditPage> {
       const options = { ...given };

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { Loop } from '../base/timing/loop.ts';
 import type { Replica } from '../calls/replica.ts';
-import type { ConfigReport, ConfigStatus } from '../contract/config.ts';
+import type { ConfigReport, ConfigStatus, UpstreamState } from '../contract/config.ts';
 import { theRow } from '../db/database.ts';
 import { sharedRuns } from '../db/group-commit.ts';
 import type { Reloader } from './reloader.ts';
@@ -34,7 +34,7 @@ interface ReplicaRow {
   name: string;
   started_at: Date;
   seen_at: Date;
-  status: ConfigStatus;
+  status: ConfigStatus & { upstreams?: UpstreamState[] };
   is_reloading: boolean;
 }
 
@@ -63,6 +63,7 @@ export class Fleet {
   async report(asked: readonly string[] = []): Promise<ConfigReport> {
     await this.#beat();
     const replicas = (await this.#replica.db.query<ReplicaRow>(LIST, [asked])).map(({ status, ...row }) => ({
+      upstreams: [],
       ...row,
       ...status,
       started_at: row.started_at.toISOString(),
@@ -104,7 +105,8 @@ export class Fleet {
 
   async #writeStatus(): Promise<void> {
     const { db, wakeups, settings } = this.#replica;
-    const [name, status] = [`${hostname()}:${process.pid}`, JSON.stringify(this.#reloader.status)];
+    const name = `${hostname()}:${process.pid}`;
+    const status = JSON.stringify({ ...this.#reloader.status, upstreams: this.#reloader.upstreams });
     const { reloads_asked: asked } = theRow(
       await db.query<{ reloads_asked: number }>(BEAT, [
         this.#id,

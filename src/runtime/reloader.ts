@@ -3,14 +3,16 @@ import type { SlackInteractions } from '../approvals/slack/interactions.ts';
 import { recordServerEvent } from '../audit/events.ts';
 import { VERSION } from '../base/package.ts';
 import { Loop } from '../base/timing/loop.ts';
+import { child } from '../base/values.ts';
 import type { Replica } from '../calls/replica.ts';
 import { loadedCode } from '../catalog/sources/loaded-code.ts';
 import type { Source } from '../catalog/sources/upstream/listing.ts';
 import { recordListing } from '../catalog/sources/upstream/record.ts';
 import { reread } from '../config/reload.ts';
 import type { Config } from '../config/schema.ts';
-import type { ConfigStatus } from '../contract/config.ts';
+import type { ConfigStatus, UpstreamState } from '../contract/config.ts';
 import { messageOf, RequestError, StartupError } from '../contract/errors.ts';
+import { storable } from '../contract/visible.ts';
 import type { Followers, LogReader } from '../delivery/follower.ts';
 import type { LoadedConfig } from './load.ts';
 import type { BuiltRuntime, RuntimeLoader } from './loader.ts';
@@ -75,6 +77,17 @@ export class Reloader {
     await followers.replace(this.deliveries.readers);
     loader.onListed((upstream) => this.#relist(upstream));
     for (const { value } of this.#built.load.upstreams.values()) await this.#relist(value);
+  }
+
+  get upstreams(): UpstreamState[] {
+    const { load, listings, runtime } = this.#built;
+    return listings.map(({ name, listed, absent }) => {
+      const source = load.upstreams.get(name)?.value;
+      const cause = source?.fault && child(source, 'cause');
+      const fault = typeof cause === 'string' ? `${source?.fault}: ${cause}` : (source?.fault ?? absent?.why());
+      const kind = source?.settings.openapi === undefined ? 'mcp' : 'openapi';
+      return { name, kind, tools: listed?.length ?? 0, fault: fault ? storable(runtime.scrubber.text(fault)) : null };
+    });
   }
 
   /** Reads the configuration and the modules again. If they have a fault, it throws that, and nothing changes. */

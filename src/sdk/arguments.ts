@@ -148,8 +148,13 @@ export class ArgumentSchema {
 
   /** The schema that models get: no hidden arguments, none of this server's keywords, and our own defaults made optional. */
   get exported(): JsonObject {
-    this.#exported ??= exportSchema(this.#schema, this.#withheld, this.bound.inside, this.#isForeign);
+    this.#exported ??= mapSchema(this.forForms, ({ secret: _secret, aliases: _aliases, ...node }) => node);
     return this.#exported;
+  }
+
+  /** The same with `secret` and `aliases`, which a form for a person needs. */
+  get forForms(): JsonObject {
+    return exportSchema(this.#schema, this.#withheld, this.bound.inside, this.#isForeign);
   }
 }
 
@@ -175,8 +180,8 @@ function exportSchema(
     const still = namesOf(required).filter((name) => !isFilledIn(child(node.properties, name)));
     return still.length > 0 ? { ...node, required: still } : node;
   });
-  const exported = mapSchema(optional, ({ secret, aliases: _aliases, ...node }) => {
-    if (secret === true) delete node.default;
+  const exported = mapSchema(optional, ({ ...node }) => {
+    if (node.secret === true) delete node.default;
     return node;
   });
   return { type: 'object', ...exported };

@@ -92,3 +92,50 @@ test('one principal cannot pile up approvals, and refusals are counted into a fe
     .poll(async () => [await counted('logins_failed', '127.0.0.1'), await counted('requests_throttled', 'bot')])
     .toEqual([50, 8]);
 });
+
+test('a pause takes only a name that someone has, and an agent is told of those that concern it', async () => {
+  const desk = await startDesk();
+  const pause = (scope: object) => desk.root.post('/pauses', scope);
+  const gone = (await desk.root.post('/keys', { name: 'gone' })).body;
+  await client(desk.url, gone.key).call('calculate', { expression: '1' });
+  await desk.root.delete(`/keys/${gone.id}`);
+  await desk.root.post('/keys', { name: 'helper', owner: 'dev@example.com' });
+  expect((await pause({ principal: 'Bot' })).body).toMatchObject({
+    code: 'unknown_principal',
+    detail: expect.stringContaining('did you mean "bot"?'),
+  });
+  const scopes = [{ principal: 'gone' }, { principal: 'Dev@Example.com' }, { principal: 'later', allow_unknown: true }];
+  const { id } = await desk.refund(100);
+  for (const scope of [...scopes, { principal: 'bot', reason: 'It loops' }, { tool_name: 'calculate' }])
+    expect((await pause(scope)).status).toBe(201);
+  const toldOf = async (who) => (await who.get('/pauses')).body.pauses.map((each) => each.principal ?? each.tool_name);
+  expect([await toldOf(desk.bot), await toldOf(desk.rival), (await toldOf(desk.lead)).length]).toEqual([
+    ['bot', 'calculate'],
+    ['calculate'],
+    5,
+  ]);
+
+  const told = { output: expect.stringContaining('An administrator has paused this call: It loops') };
+  expect(await vote(desk.lead, id)).toMatchObject({ ...told, status: 'queued', metadata: { paused: true } });
+  expect((await desk.bot.get(`/calls/${id}`)).body).toMatchObject(told);
+});
+
+test('only an admin checks a call as another caller, stops a process, closes a draft or resets a budget', async () => {
+  const desk = await startDesk();
+  const check = (who, name: string) =>
+    who.post(`/policy/check?as=${name}`, { name: 'calculate', arguments: { expression: '1' } });
+  await desk.root.post('/keys', { name: 'wary', preset: 'paranoid' });
+  expect([(await check(desk.root, 'wary')).body.decision, (await check(desk.root, 'warry')).body.code]).toEqual([
+    'ask',
+    'unknown_principal',
+  ]);
+  for (const who of [desk.bot, desk.lead, desk.auditor]) {
+    const tries = [
+      check(who, 'wary'),
+      who.delete('/processes/p'),
+      who.delete('/drafts/d'),
+      who.post('/budgets/reset', { name: 'a', per: 'b' }),
+    ];
+    expect((await Promise.all(tries)).map(({ status }) => status)).toEqual([403, 403, 403, 403]);
+  }
+});

@@ -36,8 +36,8 @@ test.each(['', '# nothing yet\n', 'policy:\nmodules:\nprofiles:\n'])('%j gives t
     server: { host: '127.0.0.1', port: 8082 },
     policy: { preset: 'balanced' },
   });
-  const { candidates, isEmpty, readAgain } = defaults;
-  expect({ ...load(content, { cwd }), file: undefined, candidates, isEmpty, readAgain }).toEqual(defaults);
+  const { candidates, isEmpty, readAgain, readPolicy } = defaults;
+  expect({ ...load(content, { cwd }), file: undefined, candidates, isEmpty, readAgain, readPolicy }).toEqual(defaults);
 });
 
 test.each([
@@ -52,7 +52,11 @@ test.each([
   const cwd = scratchFolder();
   const clean = load(SAMPLE, { cwd });
   expect(clean).toMatchObject({ policy: { preset: 'paranoid' }, auth: { keys: [{ name: 'Bot', key: 'Secret' }] } });
-  expect(load(content, { cwd })).toEqual({ ...clean, readAgain: expect.any(Function) });
+  expect(load(content, { cwd })).toEqual({
+    ...clean,
+    readAgain: expect.any(Function),
+    readPolicy: expect.any(Function),
+  });
 });
 
 test('a tab or a no-break space that breaks the file is named', () => {

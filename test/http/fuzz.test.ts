@@ -2,11 +2,12 @@ import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { beforeAll, expect, test } from 'vitest';
 import { ToolError } from '../../src/sdk/index.ts';
-import { KEYS } from '../support/api.ts';
+import { client, KEYS, keySettings } from '../support/api.ts';
 import { startCompany } from '../support/company.ts';
 import { expectDocumented } from '../support/documented.ts';
 import type { TestServer } from '../support/server.ts';
 import { echoTool, tool } from '../support/tools.ts';
+import { needsSandbox } from '../support/workspace.ts';
 
 const document = JSON.parse(readFileSync(new URL('../../openapi/openapi.json', import.meta.url), 'utf8'));
 const operations = Object.entries(document.paths).flatMap(([path, methods]) =>
@@ -64,7 +65,13 @@ beforeAll(async () => {
     echoTool('asks', { type: 'object' }, { risk: 'caution', preview: () => ({ text: 'A preview' }) }),
   ];
   const lost = tool('lost', { run: () => Promise.reject(new ToolError('No answer.', { outcome: 'unknown' })) });
-  const config = { tools: ['echo', 'asks', 'lost'], mcp: { hold_seconds: 0.01 } };
+  const budgets = [{ name: 'asks', tools: ['asks'], max: 1e9, per_seconds: 3600 }];
+  const config = {
+    tools: ['echo', 'asks', 'lost', 'execute_shell'],
+    mcp: { hold_seconds: 0.01 },
+    policy: { budgets },
+    auth: { keys: [...keySettings, { name: 'coder', key: 'key-of-the-coder', drafts: true }] },
+  };
   const company = await startCompany({
     replicas: 1,
     tools: [...tools.map(({ definition }) => definition), lost],
@@ -96,11 +103,24 @@ async function fixtures() {
   };
 }
 
+/** The ids of a draft, and of a command that is running in it. */
+async function draftAtWork(context) {
+  needsSandbox(context);
+  const session = { 'toolbooth-session': crypto.randomUUID() };
+  const coder = client(server.url, 'key-of-the-coder');
+  const { data } = await coder.call('execute_shell', { command: 'sleep 600', background: true }, session);
+  const find = async () =>
+    (await server.root.get('/processes')).body.processes.find(({ id }) => id === data.process_id);
+  await expect.poll(find).toBeDefined();
+  return { processes: [data.process_id], drafts: [(await find()).draft_id] };
+}
+
 test.for(operations)(
   '$method $path never answers 500, and every answer fits the document',
-  async ({ path, method, operation }) => {
-    const real = await fixtures();
-    const known = [...real.calls, ...real.tools, ...real.tools, 'general', 'true'];
+  async ({ path, method, operation }, context) => {
+    const real = { ...(await fixtures()), ...(/^\/(?:drafts|processes)\//.test(path) && (await draftAtWork(context))) };
+    const known =
+      path === '/budgets/reset' ? ['asks', 'bot'] : [...real.calls, ...real.tools, ...real.tools, 'general', 'true'];
     const parameters = (operation.parameters ?? []).map(({ name, in: place, schema }) => {
       // A valid wait would be waited out.
       const values =

@@ -147,6 +147,7 @@ test('a call that one budget refuses takes nothing from another, or from a rate 
       { name: '9 calls per 60 seconds to all tools', per: 'bot', max: 9, spent: 1, left: 8, per_seconds: 60 },
     ],
     next: null,
+    in_force: expect.arrayContaining([{ name: 'day', max: 500, per_seconds: 86_400, over: 'deny' }]),
   });
   expect([(await bot.get('/budgets')).status, (await auditor.get('/budgets?name=dya')).body.detail]).toEqual([
     403,

@@ -39,7 +39,7 @@ type Addressee = (event: AuditEvent, approval: Approval) => { to: string; mayRea
 
 /** Each address has a cursor of its own, so one that is refused holds up no other, and none gets a mail twice for another's sake. */
 export function emailNotifiers(
-  { db, runtimes }: Pick<Replica, 'db' | 'runtimes'>,
+  { db, runtimes, access }: Pick<Replica, 'db' | 'runtimes' | 'access'>,
   settings: EmailSettings,
   publicUrl: string,
 ): Notifier[] {
@@ -53,7 +53,7 @@ export function emailNotifiers(
     timeoutSeconds: MAIL_SECONDS,
     doubtSeconds: 3600,
     async notify(event, signal): Promise<void> {
-      const approval = await findAsked(db, event);
+      const approval = await findAsked({ db, runtimes, access }, event);
       const reader = approval && addressee(event, approval);
       if (approval && reader) await mail({ url, from, publicUrl, ...reader }, event, approval, signal);
     },

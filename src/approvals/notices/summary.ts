@@ -1,6 +1,7 @@
 import { reviewAsText } from '../../base/text/review.ts';
 import type { Approval } from '../../contract/approval.ts';
 import type { AuditEvent } from '../../contract/audit.ts';
+import { editsInWords } from '../../contract/review.ts';
 import { counts, fromWhom, OWNER, ownerInWords } from '../../contract/voters.ts';
 import { listOf } from '../../base/values.ts';
 import { describeRequirement } from '../../policy/tally.ts';
@@ -88,6 +89,9 @@ export function factsOf(approval: Approval): string {
     owner !== null && `Acts for: ${line(owner)}`,
     ...needsOf(approval),
     revision > 1 && `Edited: this is revision ${revision}, and earlier votes do not count`,
+    ...editsInWords(approval)
+      .slice(-3)
+      .map((words) => `Change: ${line(words)}`),
     session_id !== null && `Session: ${line(session_id)}`,
     Object.keys(attributes).length > 0 && `Attributes: ${line(JSON.stringify(attributes))}`,
     ...votes

@@ -13,7 +13,7 @@ const ENDINGS = ['result', 'error', 'denial', 'blocked', 'expired', 'cancelled',
 
 /** Tells of an event, with the approval or the call as it stands when the message leaves. */
 export function webhookNotifier(
-  { db, reads, runtimes }: Pick<Replica, 'db' | 'reads' | 'runtimes'>,
+  { db, reads, runtimes, access }: Pick<Replica, 'db' | 'reads' | 'runtimes' | 'access'>,
   name: string,
   settings: WebhookSettings,
   publicUrl: string,
@@ -24,7 +24,7 @@ export function webhookNotifier(
 
   async function dataOf(type: NoticeType, event: AuditEvent): Promise<object | undefined> {
     if (type === 'call.finished') return reads.byId(event.call_id ?? '').then((row) => row && callOf(row));
-    const approval = await findApproval(db, event.call_id);
+    const approval = await findApproval({ db, runtimes, access }, event.call_id);
     if (approval === undefined) return undefined;
     // A call can also be cancelled after its approval, and a workflow can expire with a step.
     if (['cancelled', 'expired'].includes(event.event_type) && approval.status !== event.event_type) return undefined;

@@ -54,7 +54,7 @@ function ticketOf(payload: unknown): { id: string; revision: string | undefined;
 const userOf = (payload: unknown): string => String(['user', 'id'].reduce(child, payload));
 
 export function slackInteractions(
-  { db, log, runtimes }: Pick<Replica, 'db' | 'log' | 'runtimes'>,
+  { db, log, runtimes, access }: Pick<Replica, 'db' | 'log' | 'runtimes' | 'access'>,
   decisions: Decisions,
   settings: SlackSettings,
   publicUrl: string,
@@ -66,9 +66,9 @@ export function slackInteractions(
     const [view, [button]] = [child(payload, 'view'), listOf(child(payload, 'actions'))];
     const choice = child(button, 'action_id') ?? child(view, 'callback_id');
     const [{ id, revision, channel }, user] = [ticketOf(payload), userOf(payload)];
-    const approval = await readApproval(db, id);
+    const approval = await readApproval({ db, runtimes, access }, id);
     // It is proven that Slack sent this, not that its user may decide.
-    const { keyring, catalog } = runtimes.current;
+    const { keyring } = runtimes.current;
     const caller = callerInSlack(settings, keyring, user);
     if (caller === undefined) {
       await recordCallEvent(db, id, 'decision_refused', `slack:${user}`, { choice, why: 'role' });
@@ -76,7 +76,7 @@ export function slackInteractions(
     }
     const reason = head(typedInto(view, 'reason'), 4000) || null;
     const shows = choice === 'review' || choice === 'edit';
-    if (shows && !(await ifFound(readApprovalAs(db, catalog, caller, id)))) {
+    if (shows && !(await ifFound(readApprovalAs({ db, runtimes, access }, caller, id)))) {
       await recordCallEvent(db, id, 'decision_refused', caller.principal.name, { choice, why: 'group' });
       throw new RequestError('forbidden', 'You are in no group that may decide this call, so you cannot read it.');
     }

@@ -47,7 +47,7 @@ function routesFor(
 
 /** Keeps one message for each held call in each place that it is routed to, in step with the call wherever that is decided. */
 export function slackNotifier(
-  { db, runtimes }: Pick<Replica, 'db' | 'runtimes'>,
+  { db, runtimes, access }: Pick<Replica, 'db' | 'runtimes' | 'access'>,
   settings: SlackSettings,
   publicUrl: string,
 ): Notifier {
@@ -129,7 +129,7 @@ export function slackNotifier(
     concurrency: 1,
     timeoutSeconds: 60,
     async notify(event, signal): Promise<void> {
-      const approval = await findApproval(db, event.call_id);
+      const approval = await findApproval({ db, runtimes, access }, event.call_id);
       if (approval === undefined) return;
       const all = await db.query<Posted>('SELECT route, channel, ts, told FROM slack_messages WHERE call_id = $1', [
         approval.id,

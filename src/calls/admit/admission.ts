@@ -269,13 +269,17 @@ function hookFailed(ending: Ending, held: HeldRow | undefined): Stopped {
 }
 
 /** What approvers are shown of a call that was admitted, as JSON, how long they have, and when they are reminded. */
-export function revisionOf({ call, verdict, preview }: Admitted): { hold: string; seconds: number; remind: number[] } {
+export function revisionOf(
+  { call, verdict, preview }: Admitted,
+  edits?: Hold['edits'],
+): { hold: string; seconds: number; remind: number[] } {
   const { tool, principal, runtime } = call;
   const hold: Hold = {
     description: tool.definition.description,
     reason: verdict.reason,
     preview: preview?.shown ?? null,
     principal,
+    edits,
   };
   const { approvals } = runtime.config;
   const seconds = verdict.expiresSeconds ?? approvals.expires_seconds;

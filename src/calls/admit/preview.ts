@@ -54,8 +54,22 @@ function shownPreview(
     sandboxed,
     ...(marks.length > 0 && { marks }),
     ...(draft && { draft }),
+    ...(text !== whole && { whole: countLines(whole, kind === 'diff') }),
     ...(truncated && { truncated }),
   };
+}
+
+function countLines(text: string, isDiff: boolean): NonNullable<ShownPreview['whole']> {
+  const counts = { lines: 0, added: 0, removed: 0 };
+  // The two lines that name a diff's files start as changed lines do.
+  const names = /^--- .*\n\+\+\+ .*\n(?=@@)/m.exec(text);
+  const body = names && names.index === text.search(/^[-+@]/m) ? names.index + names[0].length : 0;
+  for (let at = 0; at < text.length; at = text.indexOf('\n', at) + 1 || text.length) {
+    counts.lines++;
+    if (isDiff && at >= body && text[at] === '+') counts.added++;
+    if (isDiff && at >= body && text[at] === '-') counts.removed++;
+  }
+  return counts;
 }
 
 /** Every file is listed. A diff is given whole if there is still room for it, and otherwise not at all. */

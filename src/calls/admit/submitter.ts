@@ -8,6 +8,7 @@ import { nextDue } from '../../policy/escalation.ts';
 import type { Verdict } from '../../policy/policy.ts';
 import type { Tally } from '../../policy/tally.ts';
 import { type Ending, storeEnding } from '../ending.ts';
+import { rightsToRecord } from '../known-callers.ts';
 import type { Replica } from '../replica.ts';
 import { orphanSeconds } from '../run/claimer.ts';
 import type { Runner } from '../run/runner.ts';
@@ -257,7 +258,7 @@ function refusedCall(arrival: Arrival, refusal: Ending, risk: Risk | undefined):
   return Object.assign(newCall(arrival, risk), storeEnding(refusal, arrival.identified.redactor));
 }
 
-function newCall({ id, principal, submission, identified, keyed }: Arrival, risk: Risk | undefined): NewCall {
+function newCall({ id, caller, principal, submission, identified, keyed }: Arrival, risk: Risk | undefined): NewCall {
   const { sessionId, toolCallId, attributes, parent } = submission;
   const { toolName, shownJson, redactor } = identified;
   const [attributesJson, redacted] = [JSON.stringify(attributes), redactor.json(shownJson)];
@@ -281,6 +282,7 @@ function newCall({ id, principal, submission, identified, keyed }: Arrival, risk
       parent_id: parent?.id,
       step: parent && parent.step + 1,
       attributes: attributesJson === '{}' ? undefined : attributes,
+      caller: rightsToRecord(caller.principal),
     }),
   };
 }

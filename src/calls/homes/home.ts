@@ -1,4 +1,6 @@
+import { head } from '../../base/text/cut.ts';
 import { messageOf } from '../../contract/errors.ts';
+import { storable } from '../../contract/visible.ts';
 import type { CatchUp, Draft } from '../../guards/draft/draft.ts';
 import type { Background } from '../../guards/process/background.ts';
 import { Namespaces } from '../../guards/process/namespaces.ts';
@@ -16,6 +18,8 @@ export class Home {
   usedAt: number;
   /** Whether its row says that the draft may have changes, which keeps a replica without its files from taking it over. */
   isRowWary = false;
+  /** The ids of the background commands that its row lists. */
+  listedCommands = '';
   #visitors = 0;
   #isClosed = false;
   #joined: Promise<Site> | undefined;
@@ -30,6 +34,10 @@ export class Home {
 
   get isBusy(): boolean {
     return this.#visitors > 0 || this.background.running.length > 0;
+  }
+
+  get hasVisitors(): boolean {
+    return this.#visitors > 0;
   }
 
   get isClosed(): boolean {
@@ -47,7 +55,16 @@ export class Home {
       changes,
       bytes: draft?.size.bytes ?? 0,
       processes: background.running.length,
+      commands: background.running.map((each) => ({
+        id: each.id,
+        command: storable(head(each.command, 2000)),
+        started_at: each.startedAt.toISOString(),
+      })),
     };
+  }
+
+  get commandIds(): string {
+    return this.background.running.map(({ id }) => id).join();
   }
 
   /** Runs one of a call's functions here. `before` is awaited once the home can no longer be closed for being idle. */

@@ -104,11 +104,30 @@ export class Homes {
   visit<Value>(home: Home, catchesUp: CatchUp, work: (site: Site) => Promise<Value>): Promise<Value> {
     // No change is made before the row says that there may be some.
     const warn = async (): Promise<void> => {
-      if (home.draft && !home.isRowWary) await this.#writes.add(() => this.#write([home]));
+      if (home.draft && !home.isRowWary) await this.publish(home);
       if (home.isClosed)
         throw new ToolError("Nothing ran: the session's draft or commands were just closed. Try again.");
     };
     return home.visit(catchesUp, warn, work);
+  }
+
+  /** The home with this id, if this replica has it. */
+  here(id: string): Home | undefined {
+    return this.#all.get(id);
+  }
+
+  /** Brings a home's row up to date now. */
+  publish(home: Home): Promise<void> {
+    return this.#writes.add(() => this.#write([home]));
+  }
+
+  /** Sets a draft aside for an admin. False if a call is running in it. */
+  closeFor(home: Home, admin: string): Promise<boolean> {
+    return this.#changing.add(home.id, async () => {
+      if (home.hasVisitors) return false;
+      await this.#remove(home, admin);
+      return true;
+    });
   }
 
   /** Ends the background commands. The drafts stay, for the next start. */
@@ -132,14 +151,17 @@ export class Homes {
     const { site, isDraft, makes, abandons } = seeker;
     const hasWorkspace = places.has(workspacePlace(owner.workspace));
     const own = this.#all.get(id);
-    if (own && hasWorkspace) await this.#writes.add(() => this.#write([own]));
+    if (own && hasWorkspace) await this.publish(own);
     if (own && places.has(homePlace(id))) return own;
     const row = await readHome(db, id);
     if (row?.set_aside_in) {
       await forgetExpiredHome(db, id);
+      const why =
+        row.closed_by === null
+          ? 'was not used for too long (drafts.idle_seconds, drafts.max), so it was closed with changes that were never applied'
+          : 'was closed by an administrator, and what it had not applied is gone from it';
       throw new ToolError(
-        "Nothing ran. This session's draft was not used for too long (drafts.idle_seconds, drafts.max), so it was closed with changes " +
-          'that were never applied. Tell the user, who can find its files through the audit log. The next call starts a new draft.',
+        `Nothing ran. This session's draft ${why}. Tell the user, who can find its files through the audit log. The next call starts a new draft.`,
       );
     }
     const isInMyStore = isDraft && row?.store === this.#openStore();
@@ -240,6 +262,7 @@ export class Homes {
     if (homes.length === 0) return;
     const [facts, askedAt] = [homes.map((home) => home.facts), performance.now()];
     for (const [at, home] of homes.entries()) if (facts[at]?.changes === 0) home.isRowWary = false;
+    for (const home of homes) home.listedCommands = home.commandIds;
     const held = new Set(await renewHomesIfHeld(db, facts, this.#holder, settings.calls.lease_seconds));
     for (const [at, home] of homes.entries()) {
       if (home.isClosed) continue;
@@ -255,6 +278,7 @@ export class Homes {
       const { id, draft, background, site } = home;
       try {
         if (background.running.length > 0) home.usedAt = Date.now();
+        if (home.commandIds !== home.listedCommands) await this.publish(home);
         await background.stopExposed(toRaw(site.workspace.root), this.#closing.signal);
         // An agent's calls come in bursts, and counting waits for the end of one.
         if (Date.now() - home.usedAt > 500 * TENDING_SECONDS || home.isBusy) await draft?.takeStock();
@@ -295,18 +319,18 @@ export class Homes {
     await home.close();
   }
 
-  /** A draft that may have changes is set aside, and that is recorded. */
-  async #remove(home: Home): Promise<void> {
+  /** A draft that may have changes is set aside, and that is recorded. So is one that an admin closes. */
+  async #remove(home: Home, admin?: string): Promise<void> {
     const { db, log } = this.#parts;
     const { draft, id } = home;
     if (home.isClosed) return;
     await this.#close(home);
-    if (draft === undefined || draft.count === 0)
+    if (draft === undefined || (draft.count === 0 && admin === undefined))
       await deleteHomeIfHeld(db, id, this.#holder).finally(() => draft?.folder.remove());
     else {
       const { owner } = draft.folder;
       const kept = draft.folder.asidePath();
-      await expireHome(db, home.facts, owner, this.#me, kept).catch((error: unknown) => {
+      await expireHome(db, home.facts, owner, this.#me, kept, admin).catch((error: unknown) => {
         draft.folder.release();
         throw error;
       });

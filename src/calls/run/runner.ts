@@ -8,6 +8,7 @@ import { noteRead } from '../admit/gate.ts';
 import type { Recorder } from '../admit/recorder.ts';
 import { type Ending, failure, storeEnding } from '../ending.ts';
 import type { Invocation } from '../invocation.ts';
+import { toldOfPause } from '../paused.ts';
 import type { Replica } from '../replica.ts';
 import type { Release } from '../slots.ts';
 import { isOwn } from '../store/read.ts';
@@ -38,7 +39,7 @@ export interface RunnerParts {
   closed: AbortSignal;
 }
 
-type Needs = Pick<Replica, 'db' | 'reads' | 'log' | 'runtimes' | 'wakeups' | 'limits' | 'settings'>;
+type Needs = Pick<Replica, 'db' | 'reads' | 'log' | 'runtimes' | 'access' | 'wakeups' | 'limits' | 'settings'>;
 
 /** Runs the calls that this replica holds, keeps their leases, and commits their results. */
 export class Runner {
@@ -149,7 +150,8 @@ export class Runner {
       outputOf: (id) => find(id).then((row) => row && row.outcome && wholeOutputOf(row.outcome)),
       waitFor: async (id, wait) => {
         const row = await find(id);
-        return row && envelopeOf(await this.#parts.waiters.until(row, wait));
+        const last = row && (await this.#parts.waiters.until(row, wait));
+        return last && toldOfPause(this.#replica, last, envelopeOf(last));
       },
       // The model may never see what a workflow's step was shown.
       noteShown: async (tools) => (call.step ? undefined : noteRead(this.#replica, call.audience, tools)),

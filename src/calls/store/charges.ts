@@ -1,9 +1,11 @@
+import { recordServerEvent } from '../../audit/events.ts';
 import { digest } from '../../base/text/json.ts';
+import { quote } from '../../base/text/cut.ts';
 import { unitsOf } from '../../base/text/decimal.ts';
-import type { BudgetFilter, BudgetPage } from '../../contract/budget.ts';
+import type { BudgetAccount, BudgetFilter, BudgetPage, BudgetReset } from '../../contract/budget.ts';
 import { RequestError } from '../../contract/errors.ts';
 import { suggest } from '../../base/text/suggest.ts';
-import { type Queryable, theRow } from '../../db/database.ts';
+import { type Database, type Queryable, theRow } from '../../db/database.ts';
 import { type Budget, type Charge, leftOf, type Standing, storedName } from '../../policy/budgets.ts';
 
 // The accounts of budgets and rate limits. A charge is made by the statement that starts its call, through `charge_calls`, and
@@ -89,20 +91,31 @@ const LIST = `
 
 const ONE = 'SELECT $1::text AS account, spent FROM budget_standing($1, $2, 0, NULL)';
 
+function named(all: readonly Budget[], name: string): [Budget, ...Budget[]] {
+  const [first, ...rest] = all.filter((budget) => budget.name === name);
+  if (first !== undefined) return [first, ...rest];
+  const names = all.map((budget) => budget.name);
+  throw new RequestError('not_found', `There is no budget named ${JSON.stringify(name)}${suggest(name, names) || '.'}`);
+}
+
+function shownAccount(budget: Budget, account: string, spent: string): BudgetAccount {
+  return {
+    name: budget.name,
+    per: account.slice(budget.id.length + 1),
+    max: Number(budget.max),
+    spent: Number(spent),
+    left: Number(leftOf({ budget, spent })),
+    per_seconds: budget.per_seconds,
+  };
+}
+
 /** The accounts that have something spent, of the budgets and rate limits that are in force. */
 export async function listBudgets(
   db: Queryable,
   all: readonly Budget[],
   { name, per, limit, after = '' }: BudgetFilter,
 ): Promise<BudgetPage> {
-  const budgets = all.filter((budget) => budget.name === (name ?? budget.name));
-  if (name !== undefined && budgets.length === 0) {
-    const names = all.map((budget) => budget.name);
-    throw new RequestError(
-      'not_found',
-      `There is no budget named ${JSON.stringify(name)}${suggest(name, names) || '.'}`,
-    );
-  }
+  const budgets = name === undefined ? all : named(all, name);
   const cursor = Buffer.from(after, 'base64url').toString().replaceAll('\0', '');
   const found: { budget: Budget; account: string; spent: string }[] = [];
   const [cursorId = ''] = cursor.split('\n');
@@ -119,14 +132,38 @@ export async function listBudgets(
   }
   const last = found.length > limit ? found[limit - 1] : undefined;
   return {
-    budgets: found.slice(0, limit).map(({ budget, account, spent }) => ({
-      name: budget.name,
-      per: account.slice(budget.id.length + 1),
-      max: Number(budget.max),
-      spent: Number(spent),
-      left: Number(leftOf({ budget, spent })),
-      per_seconds: budget.per_seconds,
-    })),
+    budgets: found.slice(0, limit).map(({ budget, account, spent }) => shownAccount(budget, account, spent)),
     next: last ? Buffer.from(last.account).toString('base64url') : null,
+    in_force: all.map((each) => ({
+      name: each.name,
+      max: Number(each.max),
+      per_seconds: each.per_seconds,
+      over: each.over,
+    })),
   };
+}
+
+const CLEAR = `
+  WITH cleared AS (DELETE FROM budget_charges WHERE account = $1) UPDATE budget_accounts SET charged = 0 WHERE account = $1`;
+
+/** Forgets what one customer or principal has spent of a budget. */
+export function resetAccount(
+  db: Database,
+  all: readonly Budget[],
+  { name, per, reason }: BudgetReset,
+  actor: string,
+): Promise<BudgetAccount> {
+  const [budget] = named(all, name);
+  const account = accountOf({ budget, per: storedName(per) });
+  return db.transaction(async (own) => {
+    // The lock has a statement of its own, so that the next ones see a charge whose commit it had to wait for.
+    await own.query('SELECT FROM budget_accounts WHERE account = $1 FOR UPDATE', [account]);
+    const { spent } = theRow(await own.query<{ spent: string }>(ONE, [account, budget.per_seconds]));
+    if (spent === '0')
+      throw new RequestError('not_found', `${quote(per)} has spent nothing of the budget ${quote(name)}.`);
+    await own.query(CLEAR, [account]);
+    const shown = shownAccount(budget, account, '0');
+    await recordServerEvent(own, 'budget_reset', { budget: name, per: shown.per, spent: Number(spent), reason }, actor);
+    return shown;
+  });
 }

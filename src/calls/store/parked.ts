@@ -1,4 +1,5 @@
 import type { Source } from '../../base/log/tracing.ts';
+import type { ShownEdit } from '../../contract/approval.ts';
 import type { JsonObject } from '../../contract/fields.ts';
 import type { ShownPreview } from '../../contract/preview.ts';
 import type { Principal } from '../../contract/principal.ts';
@@ -40,6 +41,8 @@ export interface Hold {
   reason: string;
   preview: ShownPreview | null;
   principal: Principal;
+  /** Absent until it is edited. */
+  edits?: ShownEdit[] | undefined;
 }
 
 /** Enough of a parked call to run its tool's code. */

@@ -1,19 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import { validate as isUuid } from 'uuid';
-import { type Caller, wayInOf } from '../../access/caller.ts';
 import { quote } from '../../base/text/cut.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
 import type { CallFilter, CallPage } from '../../contract/call.ts';
 import { RequestError } from '../../contract/errors.ts';
 import type { AttributeFilter } from '../../contract/fields.ts';
-import { hasRole, personName, type Principal } from '../../contract/principal.ts';
-import { mayBeOwner, mayDecideAny, OWNER } from '../../contract/voters.ts';
+import { hasRole, type Principal } from '../../contract/principal.ts';
 import { attributeTerms } from '../../db/attributes.ts';
 import type { Database, Queryable } from '../../db/database.ts';
 import { batchedReads } from '../../db/group-commit.ts';
 import { Conditions, nextAfter, pageOf } from '../../db/page.ts';
 import type { Conversation } from '../../sdk/context.ts';
-import { compileSelectors } from '../../sdk/selector.ts';
 import { idAfter, idBefore } from './id.ts';
 import { readWaitingCalls, type WaitingRow } from './parked.ts';
 import { CALL_COLUMNS, type CallRow, callOf, queryCalls } from './row.ts';
@@ -67,56 +63,6 @@ export function isOwn(row: CallRow, { principal, sessionId, attributes }: Conver
   );
 }
 
-/** The names of the tools that an approver's `tools` list leaves it, or undefined if it has them all. */
-export function toolsInSight(catalog: Catalog, approver: Principal): string[] | undefined {
-  const { tools: selectors } = approver;
-  if (selectors === undefined || hasRole(approver, 'admin')) return undefined;
-  const selects = compileSelectors(selectors);
-  // A tool that has left the catalog has no category any more, so only its own name selects it.
-  return [...catalog.declared.filter(selects).map(({ name }) => name), ...selectors];
-}
-
-// This is `counts` and `voterOf` of contract/voters.ts, in SQL.
-const DECIDES_OR_HAS_VOTED = `EXISTS (
-  SELECT FROM json_to_record(?::text::json) AS reader (name text, person text, groups text[], is_approver boolean, may_be_owner boolean, is_signed_in boolean)
-  WHERE EXISTS (
-    SELECT FROM json_array_elements(tally->'requirements') AS need
-    WHERE reader.is_approver AND (json_array_length(need->'approvers') = 0 OR jsonb_exists_any((need->'approvers')::jsonb, reader.groups))
-      OR reader.may_be_owner AND tally->>'owner' = reader.person AND (lower(calls.principal) <> lower(reader.person) OR reader.is_signed_in)
-        AND jsonb_exists((need->'approvers')::jsonb, '${OWNER}')
-  ) OR EXISTS (SELECT FROM votes WHERE call_id = calls.id AND votes.principal = reader.name)
-)`;
-
-/**
- * Conditions for a query of `calls` joined to `approvals`, which leave the held calls that this reader may see. An auditor
- * sees them all, and an approver or an owner those that it may decide or has voted on.
- */
-export function inSightOf(catalog: Catalog, caller: Caller): Conditions {
-  const { principal } = caller;
-  if (hasRole(principal, 'auditor')) return new Conditions();
-  const me = { roles: principal.roles, via: wayInOf(caller) };
-  const reader = {
-    name: principal.name,
-    person: personName(principal.name),
-    groups: principal.groups.filter((group) => group !== OWNER),
-    is_approver: hasRole(me, 'approver'),
-    may_be_owner: mayBeOwner(me),
-    is_signed_in: me.via === 'sign_in',
-  };
-  return new Conditions()
-    .and('tool_name = ANY (?::text[])', mayDecideAny(me) ? toolsInSight(catalog, principal) : [])
-    .and(DECIDES_OR_HAS_VOTED, JSON.stringify(reader));
-}
-
-export async function maySee(db: Queryable, catalog: Catalog, reader: Caller, row: CallRow): Promise<boolean> {
-  if (row.principal === reader.principal.name || hasRole(reader.principal, 'auditor')) return true;
-  if (row.tally === null) return false;
-  const where = inSightOf(catalog, reader).and('id = ?', row.id);
-  return (
-    (await db.query(`SELECT FROM calls JOIN approvals USING (id) WHERE ${where.sql}`, where.parameters)).length > 0
-  );
-}
-
 /** An attribute is rare if fewer calls than this have it. */
 const RARE = 2000;
 
@@ -143,12 +89,12 @@ export async function requireAttributes(
   }
 }
 
-export async function listCalls(db: Queryable, reader: Principal, filter: CallFilter): Promise<CallPage> {
+/** The conditions of a filter on `calls`, but for its cursor. */
+export async function callsMatching(db: Queryable, filter: Omit<CallFilter, 'after'>): Promise<Conditions> {
   const { status, since, until } = filter;
   // No index has `status` itself, so the rare statuses are found in other ways.
   const isWaiting = status === 'pending' || status === 'queued' || status === 'unknown';
   const where = new Conditions()
-    .and('principal = ?', hasRole(reader, 'auditor') ? undefined : reader.name)
     .and('principal = ?', filter.principal)
     .and(isWaiting ? 'waiting_status = ?' : 'status = ?', status === 'running' ? undefined : status)
     .and('? AND id = ANY (ARRAY (SELECT id FROM running_calls))', status === 'running' || undefined)
@@ -157,9 +103,15 @@ export async function listCalls(db: Queryable, reader: Principal, filter: CallFi
     .during('created_at', filter)
     // No index has `created_at` either, but ids are in nearly the same order.
     .and('id > ?', since && idBefore(since))
-    .and('id < ?', until && idAfter(until))
-    .and('id < ?', filter.after);
+    .and('id < ?', until && idAfter(until));
   await requireAttributes(db, where, filter.attributes);
+  return where;
+}
+
+export async function listCalls(db: Queryable, reader: Principal, filter: CallFilter): Promise<CallPage> {
+  const where = (await callsMatching(db, filter))
+    .and('principal = ?', hasRole(reader, 'auditor') ? undefined : reader.name)
+    .and('id < ?', filter.after);
   const all = `SELECT ${CALL_COLUMNS}, size FROM calls LEFT JOIN approvals USING (id) WHERE ${where.sql}`;
   const rows = await queryCalls<{ more: boolean }>(db, pageOf(all, 'DESC', filter.limit), where.parameters);
   return { calls: rows.map(callOf), next: nextAfter(rows) };

@@ -1,6 +1,6 @@
 import type { Approval } from '../../contract/approval.ts';
 import type { ShownPreview } from '../../contract/preview.ts';
-import { isCut, otherArguments } from '../../contract/review.ts';
+import { editsInWords, isCut, otherArguments } from '../../contract/review.ts';
 import { ownerInWords } from '../../contract/voters.ts';
 import { describeRequirement } from '../../policy/tally.ts';
 import { field, linesOf, quoted, untabbed } from '../terminal/layout.ts';
@@ -82,6 +82,7 @@ export function cardOf(approval: Approval, columns: number): StyledLine[] {
     ...(Object.keys(approval.attributes).length > 0 ? row('Attributes', JSON.stringify(approval.attributes)) : []),
     ...(approval.parent_id === null ? [] : row('Step of', approval.parent_id)),
     ...(revision > 1 ? row('Edited', styled('yellow', `this is revision ${revision}`)) : []),
+    ...editsInWords(approval).flatMap((words) => row('Change', words)),
     ...(approval.escalated_seconds > 0 ? row('Escalated', `after ${duration(1000 * approval.escalated_seconds)}`) : []),
     ...needs.flatMap((each) => row('Needs', describeRequirement(each), dim(`, ${each.missing} missing`))),
     ...approval.votes

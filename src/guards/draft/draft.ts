@@ -11,7 +11,7 @@ import type { RawPath } from '../process/scan.ts';
 import type { Site } from '../sites.ts';
 import { statOf } from '../workspace/paths.ts';
 import { applyChanges, type PlannedChange } from './apply.ts';
-import { compare, type Differences } from './changes.ts';
+import { type Change, compare, type Differences } from './changes.ts';
 import { CommandLog } from './command-log.ts';
 import type { DraftFolder } from './folder.ts';
 import { followUser, hasUserMoved, refsIn } from './git-state.ts';
@@ -38,6 +38,7 @@ export type CatchUp = 'always' | 'if changed' | false;
 
 /** A draft with more entries is measured now and then, and not after every call. */
 const QUICKLY_MEASURED = 2000;
+const MOST_LISTED = 500;
 const NEVER = new AbortController().signal;
 const COMMITTED =
   'Commits, branches and staging stay in this draft. apply_draft takes only the files, for the user to commit.';
@@ -49,6 +50,8 @@ export class Draft {
   readonly log: CommandLog;
   /** How many files it would change, and repositories it has committed to. Undefined if it has been used since they were counted. */
   count: number | undefined;
+  /** The first of those files, as they were when they were last counted. */
+  listed: readonly Change[] = [];
   size: Record<'bytes' | 'entries', number> = { bytes: 0, entries: 0 };
   readonly #real: Site;
   readonly #background: Background;
@@ -158,6 +161,7 @@ export class Draft {
       const committed = repositories.filter((path) => refsIn(this.layers.upper, path).length > 0);
       const isBusy = this.#visitors > 0;
       const files = changes.filter(({ path }, at) => !changes[at + 1]?.path.startsWith(`${path}/`));
+      this.listed = files.slice(0, MOST_LISTED);
       if (!isBusy) this.count = files.length + barred.length + committed.length;
     });
     // A dev server may run for an hour, and watching it must not take more than a twentieth of the server's time.

@@ -40,7 +40,8 @@ export class BackgroundCommand {
   isRunning = true;
   group: (() => Group) | undefined;
   readonly rights: Rights;
-  readonly #command: string;
+  readonly command: string;
+  readonly startedAt = new Date();
   readonly #maxBytes: number;
   readonly #stopping = new AbortController();
   readonly #unread: (Capture | undefined)[] = [];
@@ -50,7 +51,7 @@ export class BackgroundCommand {
   #news = withResolvers();
 
   constructor(processes: ProcessGuard, argv: readonly string[], options: RunOptions, settings: ShellSettings) {
-    this.#command = options.label ?? argv.join(' ');
+    this.command = options.label ?? argv.join(' ');
     this.#maxBytes = settings.output_bytes;
     this.rights = options;
     const start = withResolvers();
@@ -95,7 +96,7 @@ export class BackgroundCommand {
     this.#news = withResolvers();
     return {
       process_id: this.id,
-      command: this.#command,
+      command: this.command,
       status: this.isRunning ? 'running' : this.#wasStopped ? 'stopped' : 'exited',
       return_code: this.#code,
       stdout: out,

@@ -5,7 +5,8 @@ import { createPause, PAUSES } from '../../access/pauses.ts';
 import { type Kind, listRecords, type Reach, type RecordRow, revokeRecord } from '../../access/records.ts';
 import { removePerson, SIGN_INS } from '../../access/sign-in/store.ts';
 import { quote } from '../../base/text/cut.ts';
-import { toolsInSight } from '../../calls/store/read.ts';
+import { callerNamed } from '../../calls/known-callers.ts';
+import { toolsInSight } from '../../calls/store/sight.ts';
 import type { Catalog } from '../../catalog/catalog.ts';
 import {
   GrantSchema,
@@ -52,7 +53,7 @@ export const onlyOwn = ({ principal }: Caller): string | undefined =>
 /** Who may list and revoke records of one kind, and which of them. */
 interface Audience {
   description: string;
-  onRequest: Hook;
+  onRequest?: Hook | undefined;
   reachOf?: (caller: Caller) => Reach;
 }
 
@@ -64,6 +65,7 @@ export function accessRoutes(routes: Routes, { replica, pipeline }: Door): void 
     shape: TSchema,
     revoking: string,
     { description, onRequest, reachOf = (): Reach => ['', undefined] }: Audience,
+    listing: Audience = { description, onRequest, reachOf },
   ): void {
     const { noun, table } = kind;
     const [path, title] = [
@@ -74,10 +76,10 @@ export function accessRoutes(routes: Routes, { replica, pipeline }: Door): void 
     routes.get(
       `/${path}`,
       {
-        onRequest,
+        onRequest: listing.onRequest,
         schema: {
           tags,
-          description,
+          description: listing.description,
           operationId: `list${title}s`,
           summary: `List ${path}`,
           querystring: RecordFilterSchema,
@@ -85,7 +87,8 @@ export function accessRoutes(routes: Routes, { replica, pipeline }: Door): void 
         },
       },
       async (request) => {
-        const { shown, next } = await listRecords(db, kind, request.query, reachOf(callerOf(request)));
+        const reach = (listing.reachOf ?? reachOf)(callerOf(request));
+        const { shown, next } = await listRecords(db, kind, request.query, reach);
         return { [table]: shown, next };
       },
     );
@@ -109,6 +112,14 @@ export function accessRoutes(routes: Routes, { replica, pipeline }: Door): void 
       },
     );
   }
+
+  /** The names whose pauses a caller is told of. Undefined if it is told of all. */
+  function concerned({ principal, signIn }: Caller): string[] | undefined {
+    if (hasRole(principal, 'approver', 'auditor')) return undefined;
+    const { name, owner = name } = principal;
+    return [name, owner, ...(signIn ? runtimes.current.keyring.agentsOf(name) : [])];
+  }
+
   const [onRequest, description] = [onlyFor('admin'), 'Role: admin.'];
   listAndRevoke(GRANTS, GrantSchema, 'Revoke a remembered approval', {
     description: 'Role: approver.',
@@ -116,7 +127,20 @@ export function accessRoutes(routes: Routes, { replica, pipeline }: Door): void 
     // A `tools` list narrows grants as it does held calls.
     reachOf: ({ principal }) => ['tool_name = ANY (?::text[])', toolsInSight(runtimes.current.catalog, principal)],
   });
-  listAndRevoke(PAUSES, PauseSchema, 'Lift a pause', { description, onRequest });
+  listAndRevoke(
+    PAUSES,
+    PauseSchema,
+    'Lift a pause',
+    { description, onRequest },
+    {
+      description:
+        'An approver or an auditor gets them all, and any other caller those in force on itself or its agents.',
+      reachOf: (caller) => [
+        'revoked_at IS NULL AND (principal IS NULL OR principal = ANY (?::text[]))',
+        concerned(caller),
+      ],
+    },
+  );
   listAndRevoke(SIGN_INS, SignInSchema, 'End a sign-in', {
     description: 'Role: admin, or a person who has signed in, for their own.',
     onRequest: adminOrPerson,
@@ -163,6 +187,12 @@ export function accessRoutes(routes: Routes, { replica, pipeline }: Door): void 
     async (request, reply) => {
       const { tool_name = null, principal = null, reason } = request.body;
       requireMatches(runtimes.current.catalog, 'tool_name', tool_name === null ? [] : [tool_name]);
+      if (principal !== null && !request.body.allow_unknown)
+        await callerNamed(
+          replica,
+          principal,
+          ' Nothing was paused. To pause that name all the same, set allow_unknown.',
+        );
       const scope = { tool_name, principal, reason: reason ? runtimes.current.redactor.text(reason) : null };
       return reply
         .code(201)

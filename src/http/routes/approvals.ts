@@ -6,6 +6,7 @@ import {
   ApprovalSchema,
   BallotSchema,
   DenialSchema,
+  InboxFilterSchema,
   InboxSchema,
 } from '../../contract/approval.ts';
 import { EnvelopeSchema, WaitSchema } from '../../contract/call.ts';
@@ -27,7 +28,6 @@ const deciding = {
 };
 
 export function approvalRoutes(routes: Routes, { replica, decisions }: Door): void {
-  const { db, runtimes } = replica;
   const onRequest = checking(requireInbox);
   routes.get(
     '/approvals',
@@ -41,7 +41,7 @@ export function approvalRoutes(routes: Routes, { replica, decisions }: Door): vo
         response: { 200: ApprovalPageSchema },
       },
     },
-    (request) => listApprovals(db, runtimes.current.catalog, callerOf(request), request.query),
+    (request) => listApprovals(replica, callerOf(request), request.query),
   );
 
   routes.get(
@@ -56,7 +56,7 @@ export function approvalRoutes(routes: Routes, { replica, decisions }: Door): vo
         response: { 200: ApprovalSchema },
       },
     },
-    (request) => readApprovalAs(db, runtimes.current.catalog, callerOf(request), request.params.id),
+    (request) => readApprovalAs(replica, callerOf(request), request.params.id),
   );
 
   routes.get(
@@ -82,10 +82,11 @@ export function approvalRoutes(routes: Routes, { replica, decisions }: Door): vo
         ...reading,
         operationId: 'getInbox',
         summary: 'How much is waiting, for a client that polls',
+        querystring: InboxFilterSchema,
         response: { 200: InboxSchema },
       },
     },
-    (request) => readInbox(db, runtimes.current.catalog, callerOf(request)),
+    (request) => readInbox(replica, callerOf(request), request.query),
   );
 
   // These two leave the role to `decisions`, which records a refused attempt.

@@ -1,5 +1,7 @@
+import { listActivity } from '../../approvals/activity.ts';
 import { listCalls } from '../../calls/store/read.ts';
 import { traceOf } from '../../calls/trace.ts';
+import { ActivityFilterSchema, ActivityPageSchema } from '../../contract/activity.ts';
 import {
   CallFilterSchema,
   CallPageSchema,
@@ -30,6 +32,22 @@ export function callRoutes(routes: Routes, { replica, pipeline }: Door): void {
       },
     },
     (request) => listCalls(db, callerOf(request).principal, request.query),
+  );
+
+  routes.get(
+    '/activity',
+    {
+      schema: {
+        tags,
+        operationId: 'listActivity',
+        summary: 'List calls in brief, with who decided each',
+        description:
+          "An auditor gets everyone's calls, and any other caller its own. With `principal`, `session_id` or `attributes`, an approver also gets the held calls that it may see. With either of the last two, it gets an outline of each conversation that has a request waiting for it.",
+        querystring: ActivityFilterSchema,
+        response: { 200: ActivityPageSchema },
+      },
+    },
+    (request) => listActivity(replica, callerOf(request), request.query),
   );
 
   routes.get(

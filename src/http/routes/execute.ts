@@ -1,5 +1,7 @@
 import type { FastifyReply } from 'fastify';
 import { Type } from 'typebox';
+import { requireRole } from '../../access/caller.ts';
+import { callerNamed } from '../../calls/known-callers.ts';
 import { readSubmission } from '../../calls/submission.ts';
 import {
   type CallRequest,
@@ -11,7 +13,7 @@ import {
   WaitSchema,
 } from '../../contract/call.ts';
 import { RequestError } from '../../contract/errors.ts';
-import { closed } from '../../contract/fields.ts';
+import { closed, label } from '../../contract/fields.ts';
 import { callerOf, onlyFor } from '../callers.ts';
 import type { Door, Routes } from '../door.ts';
 import { answer, doneOrOpen, waitOf } from '../envelope.ts';
@@ -26,7 +28,8 @@ const schema = {
   response: doneOrOpen(EnvelopeSchema),
 };
 
-export function executeRoutes(routes: Routes, { replica: { limits }, pipeline }: Door): void {
+export function executeRoutes(routes: Routes, { replica, pipeline }: Door): void {
+  const { limits } = replica;
   const onRequest = onlyFor('agent');
 
   function execute(body: CallRequest, wait: number | undefined, reply: FastifyReply): Promise<Envelope> {
@@ -60,10 +63,18 @@ export function executeRoutes(routes: Routes, { replica: { limits }, pipeline }:
         operationId: 'checkPolicy',
         summary: 'Ask what would happen to a call, and run nothing',
         headers: Type.Omit(FramingHeaders, ['idempotency-key']),
+        querystring: closed({
+          as: Type.Optional(label({ description: 'For an admin: the caller whose call it would be.' })),
+        }),
         body: CallRequestSchema,
         response: { 200: PolicyCheckSchema },
       },
     },
-    (request) => pipeline.check(callerOf(request), readSubmission(request.body, framingOf(request, limits), limits)),
+    async (request) => {
+      const { as: name } = request.query;
+      if (name !== undefined) requireRole(callerOf(request), 'admin');
+      const caller = name === undefined ? callerOf(request) : await callerNamed(replica, name);
+      return pipeline.check(caller, readSubmission(request.body, framingOf(request, limits), limits));
+    },
   );
 }

@@ -1,4 +1,5 @@
 import { replayPolicy } from '../../approvals/replay.ts';
+import { RequestError } from '../../contract/errors.ts';
 import { PolicySchema, ReplayRequestSchema, ReplaySchema } from '../../contract/policy.ts';
 import { mayBeEmpty } from '../../contract/settings.ts';
 import { emptyFaults } from '../../schema/empty.ts';
@@ -25,10 +26,14 @@ export function replayRoutes(routes: Routes, { replica: { db, runtimes } }: Door
       },
     },
     async ({ body }, reply) => {
+      const { text } = body;
+      const policy = text === undefined ? body.policy : runtimes.current.config.readPolicy(text);
+      if (policy === undefined || (text !== undefined && body.policy !== undefined))
+        throw new RequestError('invalid_request', 'Invalid body: give either `policy` or `text`.');
       // A draft that would stop the start must not be tried as something wider.
-      const faults = emptyFaults(body.policy, shapes, { path: ['policy'], mayBeEmpty });
+      const faults = emptyFaults(policy, shapes, { path: ['policy'], mayBeEmpty });
       if (faults.length > 0) throw invalid('policy', faults.slice(0, MAX_FAULTS));
-      return replayPolicy(db, runtimes.current, body, untilGone(reply));
+      return replayPolicy(db, runtimes.current, { ...body, policy }, untilGone(reply));
     },
   );
 }

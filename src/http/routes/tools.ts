@@ -68,6 +68,7 @@ export function toolRoutes(routes: Routes, { replica: { runtimes } }: Door): voi
       return {
         ...describeTool(tool),
         json_schema: tool.arguments.exported,
+        form_schema: tool.arguments.forForms,
         examples: examplesOf(tool),
       };
     },

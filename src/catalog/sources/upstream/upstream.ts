@@ -34,6 +34,8 @@ export class Upstream implements Host {
   /** Settles once the first try has ended, either way. */
   readonly tried: Promise<void>;
   fault: string | undefined;
+  /** The cause of the last failure. It is for operators, since it may name hosts and paths. */
+  cause: string | undefined;
   instructions: string | undefined;
   readonly #parts: UpstreamParts;
   readonly #log: Logger;
@@ -137,6 +139,7 @@ export class Upstream implements Host {
     if (performance.now() - this.#failedAt > 4000 * this.settings.refresh_seconds) this.#failures = 0;
     if (this.fault === undefined || this.#failures === 0)
       this.#log.warn({ why: head(why, 2000) }, 'An upstream server is down. Its tools are left out until it is back');
+    this.cause = head(why, 2000);
     this.#failures++;
     this.#failedAt = performance.now();
     this.fault = `the server ${this.name} is down`;

@@ -1,0 +1,63 @@
+import { isDeepStrictEqual } from 'node:util';
+import { formatPatch, OMIT_HEADERS, structuredPatch } from 'diff';
+import { head } from '../base/text/cut.ts';
+import { child } from '../base/values.ts';
+import type { ArgumentChange, ShownEdit } from '../contract/approval.ts';
+import { isJsonObject } from '../contract/fields.ts';
+import { formatPath, type Path } from '../schema/faults.ts';
+
+const MAX_CHANGES = 50;
+const MAX_CHARACTERS = 4000;
+/** A text that is longer than this, or has several lines, is compared line by line. */
+const SHORT = 200;
+/** Finding the shortest diff holds the event loop. */
+const SEARCH_MS = 20;
+
+/** A call's arguments as approvers see them, and with their secrets. */
+interface Version {
+  shown: unknown;
+  exact: unknown;
+}
+
+const inside = ({ shown, exact }: Version, step: string | number): Version => ({
+  shown: child(shown, String(step)),
+  exact: child(exact, String(step)),
+});
+
+const fitted = (text: string): string =>
+  text.length > MAX_CHARACTERS
+    ? `${head(text, MAX_CHARACTERS)}\n[Cut: the whole has ${text.length} characters.]`
+    : text;
+
+/** The exact values say whether something has changed, so that a new secret is listed too. Only the shown ones are quoted. */
+function* differences(old: Version, fresh: Version, path: Path): Generator<[Path, unknown, unknown]> {
+  if (isDeepStrictEqual(old.exact, fresh.exact)) return;
+  const [before, after] = [old.shown, fresh.shown];
+  const steps =
+    isJsonObject(before) && isJsonObject(after)
+      ? Object.keys({ ...before, ...after })
+      : Array.isArray(before) && Array.isArray(after) && before.length === after.length
+        ? before.keys()
+        : undefined;
+  if (steps === undefined) yield [path, before, after];
+  for (const step of steps ?? []) yield* differences(inside(old, step), inside(fresh, step), [...path, step]);
+}
+
+function describe(path: Path, before: unknown, after: unknown): ArgumentChange {
+  const isLong = (text: string): boolean => text.length > SHORT || text.includes('\n');
+  const patch =
+    typeof before === 'string' && typeof after === 'string' && (isLong(before) || isLong(after))
+      ? structuredPatch('', '', before, after, '', '', { context: 2, timeout: SEARCH_MS })
+      : undefined;
+  if (patch?.hunks.length) return { path: formatPath(path), diff: fitted(formatPatch(patch, OMIT_HEADERS)) };
+  const written = (value: unknown): string | undefined =>
+    value === undefined ? undefined : fitted(JSON.stringify(value));
+  return { path: formatPath(path), before: written(before), after: written(after) };
+}
+
+/** What an edit does to the arguments, for the approvers who come after it. */
+export function changesBetween(old: Version, fresh: Version): Pick<ShownEdit, 'changes' | 'omitted'> {
+  const all = [...differences(old, fresh, [])];
+  const changes = all.slice(0, MAX_CHANGES).map((each) => describe(...each));
+  return { changes, omitted: all.length - changes.length };
+}
