@@ -1,29 +1,22 @@
-import { useSyncExternalStore } from 'react';
+import { useMatch, useSearch } from '@tanstack/react-router';
 
 /** The page is at `/console/` under the server's own address, with any prefix. */
 export const serverUrl: string = new URL('..', location.href).href;
 
-/** `#/page/part?query` */
-export interface PageRoute {
-  page: string;
-  part: string;
-  query: URLSearchParams;
+/** What follows the `?` of an address. Every value is text, so that the session `007` never becomes a number. */
+export type Search = Record<string, string | undefined>;
+
+export function parseSearch(text: string): Search {
+  return Object.fromEntries([...new URLSearchParams(text)].filter(([, value]) => value !== ''));
 }
 
-export function onHashChange(listener: () => void): () => void {
-  addEventListener('hashchange', listener);
-  return () => removeEventListener('hashchange', listener);
+export function stringifySearch(search: Search): string {
+  const given = Object.entries(search).flatMap(([name, value]) => (value ? [[name, value]] : []));
+  return given.length > 0 ? `?${new URLSearchParams(given).toString()}` : '';
 }
 
-export const useHash = (): string => useSyncExternalStore(onHashChange, () => location.hash);
+export const usePageSearch = (): Search => useSearch({ strict: false });
 
-export function useRoute(): PageRoute {
-  const hash = useHash();
-  const [, page = '', part = '', query = ''] = /^#\/([^/?]*)\/?([^?]*)\??(.*)/.exec(hash) ?? [];
-  return { page, part, query: new URLSearchParams(query) };
-}
-
-export function linkTo(path: string, query: Record<string, string> = {}): string {
-  const search = new URLSearchParams(Object.entries(query).filter(([, value]) => value !== '')).toString();
-  return `#/${path}${search && `?${search}`}`;
-}
+/** The address of the page that this component is on. It does not change while the router is on its way to another. */
+export const usePageAddress = (): string =>
+  useMatch({ strict: false, select: ({ pathname, search }) => pathname + stringifySearch(search) });

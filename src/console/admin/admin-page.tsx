@@ -1,3 +1,4 @@
+import { useParams } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
 import { hasRole } from '../../contract/principal.ts';
 import { useSession } from '../session/session.ts';
@@ -17,7 +18,8 @@ const PARTS = [
   { name: 'policy', title: 'Policy', View: Policy },
 ];
 
-export function AdminPage({ part }: { part: string }): ReactNode {
+export function AdminPage(): ReactNode {
+  const { part } = useParams({ strict: false });
   if (!hasRole(useSession().me, 'admin')) {
     return (
       <Page title="Grants">
@@ -26,10 +28,18 @@ export function AdminPage({ part }: { part: string }): ReactNode {
     );
   }
   const { name, View } = PARTS.find((each) => each.name === part) ?? KEYS;
-  const tabs = Object.fromEntries(PARTS.map((each) => [`admin/${each.name}`, each.title]));
+  const tabs = Object.fromEntries(PARTS.map((each) => [`/admin/${each.name}`, each.title]));
   return (
-    <Page title="Admin" actions={<Tabs label="Admin" tabs={tabs} current={`admin/${name}`} />}>
+    <Page title="Admin" actions={<Tabs label="Admin" tabs={tabs} current={`/admin/${name}`} />}>
       <View />
+    </Page>
+  );
+}
+
+export function MyKeysPage(): ReactNode {
+  return (
+    <Page title="My keys">
+      <Keys owner={useSession().me.name} />
     </Page>
   );
 }

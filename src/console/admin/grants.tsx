@@ -1,45 +1,69 @@
 import type { ReactNode } from 'react';
 import type { Grant } from '../../contract/access.ts';
-import { linkTo } from '../address.ts';
+import { useNow } from '../data/clock.ts';
+import { useList } from '../data/use-list.ts';
 import { useSession } from '../session/session.ts';
 import { Mark } from '../ui/badge.tsx';
+import { Filters } from '../ui/filters.tsx';
 import { timeLeft } from '../ui/format.ts';
+import { attributeLinks, CallerLink, CallLink, sessionLink } from '../ui/links.tsx';
+import { NONE_ENDED, Records, SHOW, useIsActive } from '../ui/records.tsx';
 import { Empty } from '../ui/states.tsx';
-import { Text } from '../ui/text.tsx';
-import { Records } from './records.tsx';
+import { Time } from '../ui/text.tsx';
+import { pairsOf } from '../ui/values.tsx';
+
+function coverOf({ scope, when, arguments: given }: Grant): string {
+  const which =
+    scope === 'tool'
+      ? 'Any arguments'
+      : given
+        ? `Only ${pairsOf(given, 60) || 'no arguments'}`
+        : 'Only the arguments of its call';
+  return when ? `${which}, if ${when}` : which;
+}
 
 export function Grants(): ReactNode {
-  const { client } = useSession();
+  const [{ client }, active, now] = [useSession(), useIsActive(), useNow()];
+  const list = useList(['grants', active], {
+    load: (after: string | undefined, signal) => client.grants({ active, after, signal }),
+    itemsOf: ({ grants }) => grants,
+  });
   return (
     <>
       <p className="lead">Remembered approvals. A call that one covers runs without asking.</p>
-      <Records<Grant>
+      <Filters of={[SHOW]} />
+      <Records
         label="Grants"
-        load={(after) => client.grants({ after }).then(({ grants, next }) => ({ items: grants, next }))}
+        list={list}
         columns={{
-          Tool: (grant) => (
-            <a href={linkTo(`calls/${grant.call_id}`)}>
-              <Text>{grant.tool_name}</Text>
-            </a>
-          ),
-          Caller: (grant) => grant.principal,
-          Session: (grant) => grant.session_id,
-          Covers: ({ scope, when }) =>
-            `${scope === 'tool' ? 'Any' : 'The same'} arguments${when ? `, if ${when}` : ''}`,
+          Tool: (grant) => <CallLink id={grant.call_id}>{grant.tool_name}</CallLink>,
+          Caller: (grant) => <CallerLink name={grant.principal} />,
+          Conversation: (grant) =>
+            (sessionLink(grant) || attributeLinks(grant)) && (
+              <>
+                {sessionLink(grant)} {attributeLinks(grant)}
+              </>
+            ),
+          Covers: coverOf,
           'Up to': (grant) => <Mark word={grant.risk} />,
           By: (grant) => grant.created_by,
-          Expiry: (grant) => timeLeft(grant.expires_at, Date.now()),
+          [active ? 'Expiry' : 'Ended']: (grant: Grant) =>
+            active ? timeLeft(grant.expires_at, now) : <Time at={grant.revoked_at ?? grant.expires_at} />,
         }}
         empty={
-          <Empty icon="check" title="No grants in force">
-            Choose Remember on a request in the inbox to make one.
-          </Empty>
+          active ? (
+            <Empty icon="check" title="No grants in force">
+              Choose Remember on a request in the inbox to make one.
+            </Empty>
+          ) : (
+            NONE_ENDED
+          )
         }
         verb="Revoke"
         warningOf={(grant) =>
-          `Calls by ${grant.principal} to ${grant.tool_name} that this grant covers will ask again.`
+          `Calls by ${grant.principal} to ${grant.tool_name} will no longer run under this grant. It covers: ${coverOf(grant)}.`
         }
-        end={(id) => client.revokeGrant(id)}
+        end={active ? (id) => client.revokeGrant(id) : undefined}
       />
     </>
   );

@@ -2,17 +2,21 @@ import type { ReactNode } from 'react';
 import type { Key } from '../../contract/access.ts';
 import { ROLES } from '../../contract/principal.ts';
 import { PRESETS } from '../../contract/risk.ts';
+import { useAction } from '../data/use-action.ts';
 import { useSession } from '../session/session.ts';
 import { Ask, Tell } from '../ui/dialog.tsx';
-import { Check, Field, type Filled, Options } from '../ui/fields.tsx';
+import { Amounts, Check, Field, type Filled, Options } from '../ui/fields.tsx';
 import { Problem } from '../ui/states.tsx';
 import { Text } from '../ui/text.tsx';
-import { useAction } from '../ui/use-action.ts';
 
 interface Props {
   onSecret: (key: Key) => void;
   onClose: () => void;
 }
+
+/** Several keys may share a name. One that an earlier release made has no prefix. */
+export const keyInWords = ({ name, prefix, id }: Key): string =>
+  `the key ${prefix ? `${prefix}…` : `…${id.slice(-8)}`} for ${name}`;
 
 const DAY = 86_400;
 
@@ -54,7 +58,7 @@ export function NewKey({ owner, onSecret, onClose }: Props & { owner: string | u
   }
   const isOwn = owner !== undefined;
   return (
-    <Ask title="New key" verb="Make the key" onConfirm={make} onClose={onClose}>
+    <Ask title="New key" verb="Make the key" keptAs={`new key ${isOwn}`} onConfirm={make} onClose={onClose}>
       <Field
         label="Name"
         hint={
@@ -111,17 +115,13 @@ export function RotateKey({ of: key, onSecret, onClose }: Props & { of: Key }): 
       .rotateKey(key.id, { grace_seconds: Number(form.text('grace')), expires_seconds: secondsIn(form) })
       .then(onSecret);
   return (
-    <Ask title={<Text>{`Rotate the key for ${key.name}?`}</Text>} verb="Rotate" onConfirm={rotate} onClose={onClose}>
+    <Ask title={<Text>{`Rotate ${keyInWords(key)}?`}</Text>} verb="Rotate" onConfirm={rotate} onClose={onClose}>
       <p>
         It gets a new secret, and keeps its held calls and remembered approvals. If it has leaked, revoke it instead.
       </p>
       <Field label="The old secret goes on working">
         <select name="grace">
-          {Object.entries(GRACES).map(([words, seconds]) => (
-            <option key={words} value={seconds}>
-              {words}
-            </option>
-          ))}
+          <Amounts of={GRACES} />
         </select>
       </Field>
       <Days hint="If empty, its expiry stays as it is." />

@@ -1,29 +1,46 @@
 import { type ReactNode, useState } from 'react';
 import type { Key, KeyPage } from '../../contract/access.ts';
 import { hasRole } from '../../contract/principal.ts';
+import { useList } from '../data/use-list.ts';
 import { useSession } from '../session/session.ts';
-import { day } from '../ui/format.ts';
+import { type Filter, Filters, useFilters } from '../ui/filters.tsx';
+import { capital, day } from '../ui/format.ts';
+import { CallerLink } from '../ui/links.tsx';
 import { Part } from '../ui/page.tsx';
+import { NONE_ENDED, Records, SHOW, useIsActive } from '../ui/records.tsx';
 import { Empty } from '../ui/states.tsx';
 import { Table } from '../ui/table.tsx';
 import { Text, Time } from '../ui/text.tsx';
-import { NewKey, RotateKey, Secret } from './key-dialogs.tsx';
-import { Records } from './records.tsx';
+import { keyInWords, NewKey, RotateKey, Secret } from './key-dialogs.tsx';
 
 type Holder = Key | KeyPage['configured'][number];
 
-const rightsOf = ({ roles, groups }: Holder): string => [...roles, ...groups].join(', ') || 'None';
+const OWNER: Filter = { name: 'owner', label: 'Owner' };
+
+function Rights(key: Holder): ReactNode {
+  return (
+    <>
+      {key.roles.join(', ') || 'None'}
+      {key.groups.length > 0 && (
+        <small className="block">
+          <Text>{`In ${key.groups.join(', ')}`}</Text>
+        </small>
+      )}
+      {'preset' in key && key.preset && <small className="block">Preset {key.preset}</small>}
+    </>
+  );
+}
 
 const TIMES = {
   'Last used': ({ last_used_at: at }: Holder) => at && <Time at={at} />,
   Expires: ({ expires_at: at }: Holder) => at && day(at),
 };
 
-function Name({ name, prefix, grace_until: grace }: Key): ReactNode {
+function Name({ id, name, prefix, grace_until: grace }: Key): ReactNode {
   return (
     <>
-      <Text>{name}</Text>
-      {prefix && <small className="mono block">{prefix}…</small>}
+      <CallerLink name={name} />
+      <small className="mono block">{prefix ? `${prefix}…` : `…${id.slice(-8)}`}</small>
       {grace && (
         <small className="block">
           The old secret works until <Time at={grace} />
@@ -37,15 +54,15 @@ function Name({ name, prefix, grace_until: grace }: Key): ReactNode {
 export function Keys({ owner }: { owner?: string }): ReactNode {
   const { client, me } = useSession();
   const [dialog, setDialog] = useState<Key | 'new'>();
-  const [fresh, setFresh] = useState<{ name: string; secret: string | undefined; round: number }>();
-  const [configured, setConfigured] = useState<KeyPage['configured']>([]);
-  const onSecret = ({ name, key: secret }: Key): void => setFresh({ name, secret, round: (fresh?.round ?? 0) + 1 });
+  const [fresh, setFresh] = useState<Key>();
   const onClose = (): void => setDialog(undefined);
-  async function load(after: string | undefined): Promise<{ items: Key[]; next: string | null }> {
-    const page = await client.keys({ after, owner });
-    if (after === undefined) setConfigured(page.configured);
-    return { items: page.keys, next: page.next };
-  }
+  const [search, active] = [useFilters([OWNER]), useIsActive()];
+  const filter = { owner: owner ?? search.owner, active };
+  const list = useList(['keys', filter], {
+    load: (after: string | undefined, signal) => client.keys({ ...filter, after, signal }),
+    itemsOf: ({ keys }) => keys,
+  });
+  const configured = list.query.data?.pages[0]?.configured ?? [];
   const owners = owner === undefined && { Owner: (key: Holder) => key.owner };
   return (
     <>
@@ -59,30 +76,42 @@ export function Keys({ owner }: { owner?: string }): ReactNode {
           New key
         </button>
       </div>
-      <Records<Key>
-        key={fresh?.round}
+      <Filters of={owner === undefined ? [SHOW, OWNER] : [SHOW]} />
+      <Records
         label="Keys"
-        load={load}
+        list={list}
         columns={{
           Name,
           ...owners,
-          Rights: (key) => [rightsOf(key), key.preset].filter(Boolean).join(', '),
+          Rights,
           Tools: (key) => key.tools?.join(', ') ?? 'All',
+          Made: (key) => (
+            <>
+              {day(key.created_at)}
+              <small className="block">
+                <Text>{`by ${key.created_by}`}</Text>
+              </small>
+            </>
+          ),
           ...TIMES,
         }}
         empty={
-          <Empty icon="key" title="No keys yet">
-            Make one for each agent{owner === undefined && ' and each person'}, so that the log can tell them apart.
-          </Empty>
+          !active ? (
+            NONE_ENDED
+          ) : (
+            <Empty icon="key" title={search.owner ? 'No key has this owner' : 'No keys yet'}>
+              Make one for each agent{owner === undefined && ' and each person'}, so that the log can tell them apart.
+            </Empty>
+          )
         }
         actionsOf={(key) =>
           (key.personal || hasRole(me, 'admin')) && <button onClick={() => setDialog(key)}>Rotate</button>
         }
         verb="Revoke"
-        warningOf={({ name }) =>
-          `This key for ${name} stops working at once, and its held calls will not run. That cannot be undone.`
+        warningOf={(key) =>
+          `${capital(keyInWords(key))} stops working at once, and its held calls will not run. That cannot be undone.`
         }
-        end={(id) => client.revokeKey(id)}
+        end={active ? (id) => client.revokeKey(id) : undefined}
       />
       {configured.length > 0 && (
         <Part title="In the configuration">
@@ -92,17 +121,15 @@ export function Keys({ owner }: { owner?: string }): ReactNode {
             columns={{
               Name: (key) => (key.retired ? `${key.name} (retired)` : key.name),
               ...owners,
-              Rights: rightsOf,
+              Rights,
               ...TIMES,
             }}
           />
         </Part>
       )}
-      {dialog === 'new' && <NewKey owner={owner} onSecret={onSecret} onClose={onClose} />}
-      {typeof dialog === 'object' && <RotateKey of={dialog} onSecret={onSecret} onClose={onClose} />}
-      {!dialog && fresh?.secret && (
-        <Secret name={fresh.name} secret={fresh.secret} onClose={() => setFresh({ ...fresh, secret: undefined })} />
-      )}
+      {dialog === 'new' && <NewKey owner={owner} onSecret={setFresh} onClose={onClose} />}
+      {typeof dialog === 'object' && <RotateKey of={dialog} onSecret={setFresh} onClose={onClose} />}
+      {!dialog && fresh?.key && <Secret name={fresh.name} secret={fresh.key} onClose={() => setFresh(undefined)} />}
     </>
   );
 }

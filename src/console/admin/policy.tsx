@@ -1,29 +1,43 @@
 import type { ReactNode } from 'react';
+import { useAction } from '../data/use-action.ts';
 import { parseObject } from '../form/json-text.ts';
 import { useSession } from '../session/session.ts';
 import { PolicyVerdict } from '../tools/verdict.tsx';
-import { Field, type Filled, Form } from '../ui/fields.tsx';
+import { Field, type Filled, Form, VERBATIM } from '../ui/fields.tsx';
 import { Card } from '../ui/page.tsx';
 import { Problem } from '../ui/states.tsx';
-import { useAction } from '../ui/use-action.ts';
 import { ReplayCard } from './replay.tsx';
 
 function CheckCard(): ReactNode {
   const { client } = useSession();
-  const { run, isBusy, value, problem } = useAction(async (form: Filled) =>
-    client.check({
-      name: form.text('tool'),
-      arguments: parseObject(form.text('arguments'), 'Arguments'),
-      attributes: parseObject(form.text('attributes'), 'Attributes'),
-    }),
+  const { run, isBusy, value, problem } = useAction(
+    async (form: Filled) =>
+      client.check(
+        {
+          name: form.text('tool'),
+          arguments: parseObject(form.text('arguments'), 'Arguments'),
+          attributes: parseObject(form.text('attributes'), 'Attributes'),
+          session_id: form.text('session') || undefined,
+        },
+        { as: form.text('caller') || undefined },
+      ),
+    'policy check',
   );
   return (
     <Card title="Check a call">
-      <Form className="stack" onSubmit={run}>
-        <p className="muted">What the present policy would do if your key made this call. Nothing runs.</p>
-        <Field label="Tool">
-          <input name="tool" required autoCapitalize="off" />
-        </Field>
+      <Form className="stack" keptAs="policy check" onSubmit={run}>
+        <p className="muted">What the present policy would do with this call. Nothing runs.</p>
+        <div className="filters">
+          <Field label="Tool">
+            <input name="tool" required {...VERBATIM} />
+          </Field>
+          <Field label="Caller">
+            <input name="caller" placeholder="You" {...VERBATIM} />
+          </Field>
+          <Field label="Session">
+            <input name="session" placeholder="None" {...VERBATIM} />
+          </Field>
+        </div>
         <div className="columns">
           <Field label="Arguments as JSON">
             <textarea name="arguments" className="mono" rows={2} placeholder="{}" spellCheck={false} />

@@ -1,26 +1,18 @@
 import type { ReactNode } from 'react';
-import { isJsonObject, type JsonObject } from '../../contract/fields.ts';
 import type { Replay } from '../../contract/policy.ts';
-import { linkTo } from '../address.ts';
+import { serverNow } from '../data/clock.ts';
+import { useAction } from '../data/use-action.ts';
 import { useSession } from '../session/session.ts';
 import { Mark } from '../ui/badge.tsx';
 import { Field, type Filled, Form } from '../ui/fields.tsx';
-import { ago, count, plural } from '../ui/format.ts';
+import { count, plural } from '../ui/format.ts';
+import { CallerLink, CallLink } from '../ui/links.tsx';
 import { Card, Part, Reveal } from '../ui/page.tsx';
 import { Notice, Problem } from '../ui/states.tsx';
 import { Table } from '../ui/table.tsx';
-import { Text, Time } from '../ui/text.tsx';
-import { useAction } from '../ui/use-action.ts';
+import { Time } from '../ui/text.tsx';
 
 const EXAMPLE = 'preset: balanced\nrules:\n  - { name: no-shell, tools: [execute_shell], decision: deny }';
-
-/** The `policy` section, alone or in a whole configuration file. JSON is YAML too. */
-async function draftOf(text: string): Promise<JsonObject> {
-  const { parse } = await import('yaml');
-  const draft: unknown = parse(text);
-  if (!isJsonObject(draft)) throw new Error('Write the draft as a mapping, such as "preset: paranoid".');
-  return isJsonObject(draft.policy) ? draft.policy : draft;
-}
 
 function Changes({ replay: { checked, changed, changes, calls } }: { replay: Replay }): ReactNode {
   return (
@@ -46,12 +38,8 @@ function Changes({ replay: { checked, changed, changes, calls } }: { replay: Rep
               label="Calls that would change"
               rows={calls}
               columns={{
-                Tool: (call) => (
-                  <a href={linkTo(`calls/${call.id}`)}>
-                    <Text>{call.tool_name}</Text>
-                  </a>
-                ),
-                Caller: (call) => call.principal,
+                Tool: (call) => <CallLink id={call.id}>{call.tool_name}</CallLink>,
+                Caller: (call) => <CallerLink name={call.principal} />,
                 Change: ({ from, to }) => `${from} to ${to}`,
                 Why: (call) => call.reason,
                 Asked: (call) => <Time at={call.created_at} />,
@@ -66,19 +54,21 @@ function Changes({ replay: { checked, changed, changes, calls } }: { replay: Rep
 
 export function ReplayCard(): ReactNode {
   const { client } = useSession();
-  const { run, isBusy, value, problem } = useAction(async (form: Filled) =>
-    // Untrimmed, since a pasted section may be indented as a whole.
-    client.replay({
-      policy: await draftOf(form.all('draft').join('')),
-      since: ago(86_400 * Number(form.text('days'))),
-    }),
+  const { run, isBusy, value, problem } = useAction(
+    async (form: Filled) =>
+      // Untrimmed, since a pasted section may be indented as a whole.
+      client.replay({
+        text: form.all('draft').join(''),
+        since: new Date(serverNow() - 86_400_000 * Number(form.text('days'))).toISOString(),
+      }),
+    'replay',
   );
   return (
     <Card title="Replay a draft">
-      <Form className="stack" onSubmit={run}>
+      <Form className="stack" keptAs="replay" onSubmit={run}>
         <Field
           label="Draft policy"
-          hint="YAML or JSON. It stands in for the whole policy section, and changes nothing."
+          hint="The policy section or a whole configuration, which the server reads as it reads its file. It changes nothing."
         >
           <textarea
             name="draft"
@@ -100,11 +90,7 @@ export function ReplayCard(): ReactNode {
         </div>
       </Form>
       <Problem text={problem} />
-      {value && (
-        <Reveal>
-          <Changes replay={value} />
-        </Reveal>
-      )}
+      <Reveal of={value}>{value && <Changes replay={value} />}</Reveal>
     </Card>
   );
 }

@@ -1,69 +1,160 @@
+import { Link } from '@tanstack/react-router';
 import { type ReactNode, useState } from 'react';
-import type { AuditEvent } from '../../contract/audit.ts';
+import type { AuditEvent, AuditPage as EventPage } from '../../contract/audit.ts';
+import { EVENT_TYPES } from '../../contract/event-types.ts';
 import type { Verification } from '../../contract/proof.ts';
-import { linkTo } from '../address.ts';
+import { visible } from '../../contract/visible.ts';
+import type { Search } from '../address.ts';
+import { useLive } from '../data/cache.ts';
+import { serverNow } from '../data/clock.ts';
+import { useAction } from '../data/use-action.ts';
+import { useList } from '../data/use-list.ts';
 import { useSession } from '../session/session.ts';
-import { Tell } from '../ui/dialog.tsx';
-import { Filters } from '../ui/filters.tsx';
-import { count, plural } from '../ui/format.ts';
+import { Badge } from '../ui/badge.tsx';
+import {
+  ATTRIBUTE,
+  anyOf,
+  asQuery,
+  CALLER,
+  type Filter,
+  Filters,
+  PERIOD,
+  SESSION,
+  TOOL,
+  useFilters,
+  useSetFilters,
+} from '../ui/filters.tsx';
+import { count, midnight, plural, ZONE } from '../ui/format.ts';
 import { Icon } from '../ui/icon.tsx';
+import { CallerLink, CallLink } from '../ui/links.tsx';
 import { Page } from '../ui/page.tsx';
-import { Paged } from '../ui/paged.tsx';
-import { Empty, Notice, Problem } from '../ui/states.tsx';
+import { Empty, Listed, Notice, Problem } from '../ui/states.tsx';
 import { Table } from '../ui/table.tsx';
 import { Text, Time } from '../ui/text.tsx';
-import { useAction } from '../ui/use-action.ts';
-import { Values } from '../ui/values.tsx';
-import { FILTERS, filterOf, latestEvents, matchingEvents } from './search.ts';
+import { pairsOf } from '../ui/values.tsx';
+import { isJsonObject } from '../../contract/fields.ts';
+import { ExportDialog } from './export-dialog.tsx';
 
-/** A browser may start to read the file some time after the click. */
-const KEEP_FILE_MS = 60_000;
+const FILTERS: readonly Filter[] = [
+  { name: 'decisions', label: 'Show', takes: { '': 'All events', true: 'People’s decisions' } },
+  { name: 'event_type', label: 'Event', takes: anyOf(EVENT_TYPES) },
+  TOOL,
+  CALLER,
+  { name: 'actor', label: 'Actor' },
+  SESSION,
+  ATTRIBUTE,
+  { name: 'call_id', label: 'Call id' },
+  ...PERIOD,
+];
 
-function save(file: Blob, name: string): void {
-  const href = URL.createObjectURL(file);
-  Object.assign(document.createElement('a'), { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), KEEP_FILE_MS);
+const DAYS = { Today: 0, Yesterday: -1 };
+const COUNT_MS = 10_000;
+
+const DEEDS: Readonly<Record<string, ReactNode>> = {
+  approval: (
+    <Badge tone="good" icon="check">
+      Approved
+    </Badge>
+  ),
+  denial: (
+    <Badge tone="bad" icon="ban">
+      Denied
+    </Badge>
+  ),
+  edited: <Badge tone="info">Edited</Badge>,
+  resolved: (
+    <Badge tone="warn" icon="question">
+      Resolved
+    </Badge>
+  ),
+};
+
+const eventLink = ({ position }: AuditEvent, children: ReactNode): ReactNode => (
+  <Link to="/audit/$position" params={{ position: String(position) }}>
+    {children}
+  </Link>
+);
+
+const caller = ({ principal }: AuditEvent): ReactNode => principal && <CallerLink name={principal} />;
+const time = ({ timestamp }: AuditEvent): ReactNode => <Time at={timestamp} />;
+
+function subjectOf({ call_id: id, tool_name: tool, arguments: given }: AuditEvent): ReactNode {
+  if (tool === null) return null;
+  const shown = isJsonObject(given) ? pairsOf(given, 80) : typeof given === 'string' ? given.slice(0, 200) : '';
+  return (
+    <>
+      {id ? <CallLink id={id}>{tool}</CallLink> : <Text>{tool}</Text>}
+      {shown && <code className="gist">{visible(shown)}</code>}
+    </>
+  );
 }
 
-export function AuditPage({ query }: { query: URLSearchParams }): ReactNode {
-  const { client } = useSession();
-  const [round, setRound] = useState(0);
-  const [opened, setOpened] = useState<AuditEvent>();
-  const filter = filterOf(query);
-  const isSearch = Object.keys(filter).length > 0;
-  const order = isSearch ? 'Matching events, oldest first' : 'All events, newest first';
-  const verifying = useAction(() => client.verify());
-  const exporting = useAction(async (format: 'jsonl' | 'csv') =>
-    save(await (await client.exportEvents({ ...filter, format })).blob(), `toolbooth-audit.${format}`),
+type Columns = Record<string, (event: AuditEvent) => ReactNode>;
+
+const EVENTS: Columns = {
+  Event: (event) => eventLink(event, <Text>{event.event_type}</Text>),
+  Tool: subjectOf,
+  Caller: caller,
+  Actor: (event) => event.actor,
+  Decision: ({ decision }) => decision && `${decision.outcome} by ${decision.via}`,
+  Time: time,
+  Position: (event) => String(event.position),
+};
+
+const DECISIONS: Columns = {
+  Who: (event) => eventLink(event, <Text>{event.actor}</Text>),
+  Decision: (event) => DEEDS[event.event_type],
+  What: subjectOf,
+  Caller: caller,
+  Reason: ({ decision, event_type: type, metadata: { status, reason } }) =>
+    type === 'resolved' ? `${String(status)}: ${String(reason)}` : decision?.via === 'vote' ? decision.reason : null,
+  Time: time,
+};
+
+function Events({ search }: { search: Search }): ReactNode {
+  const [{ client }, setFilters] = [useSession(), useSetFilters()];
+  const list = useList<EventPage, AuditEvent>(['events', search], {
+    load: (after, signal) => client.events({ ...asQuery(search), order: 'newest', after, limit: 50, signal }),
+    itemsOf: ({ events }) => events,
+    startingAt: ({ position }) => position + 1,
+  });
+  const hasMore = list.query.hasNextPage;
+  const newest = list.items[0]?.position;
+  // A list that is whole is its own count.
+  const { data: counted } = useLive(
+    ['event count', search, hasMore],
+    async (signal) => (hasMore ? client.countEvents({ ...asQuery(search), signal }) : null),
+    COUNT_MS,
   );
+  const noun = search.decisions === 'true' ? 'decision' : 'event';
+  const total = !hasMore
+    ? plural(list.items.length, noun)
+    : counted
+      ? `${counted.more ? 'More than ' : ''}${plural(counted.count, noun)}`
+      : `More than ${plural(list.items.length, noun)}`;
+  const dayOf = (days: number): Search => ({
+    since: midnight(serverNow(), days).toISOString(),
+    until: midnight(serverNow(), days + 1).toISOString(),
+  });
   return (
-    <Page
-      title="Audit"
-      actions={
-        <>
-          {(['jsonl', 'csv'] as const).map((format) => (
+    <>
+      <div className="heading">
+        <h2>{newest === undefined ? 'Events' : `${total}, newest first`}</h2>
+        <div className="row">
+          <small>Times are in {ZONE}</small>
+          {Object.entries(DAYS).map(([title, days]) => (
             <button
-              key={format}
-              aria-label={`Export ${format.toUpperCase()}`}
-              disabled={exporting.isBusy}
-              onClick={() => exporting.run(format)}
+              key={title}
+              aria-pressed={search.since === dayOf(days).since && search.until === dayOf(days).until}
+              onClick={() => setFilters(dayOf(days))}
             >
-              <Icon name="download" /> {format.toUpperCase()}
+              {title}
             </button>
           ))}
-          <button className="primary" disabled={verifying.isBusy} onClick={() => verifying.run()}>
-            <Icon name="shield" /> {verifying.isBusy ? 'Verifying…' : 'Verify'}
-          </button>
-        </>
-      }
-    >
-      <Problem text={verifying.problem} />
-      <Problem text={exporting.problem} />
-      {verifying.value && <VerificationNotice of={verifying.value} />}
-      <Filters page="audit" filters={FILTERS} query={query} onRepeat={() => setRound(round + 1)} />
-      <Paged<AuditEvent, number>
-        key={round}
-        load={(from) => (isSearch ? matchingEvents(client, filter, from) : latestEvents(client, from))}
+        </div>
+      </div>
+      <Listed
+        list={list}
         empty={
           <Empty icon="log" title="No event matches">
             A filter must match exactly. Change or clear one.
@@ -71,34 +162,41 @@ export function AuditPage({ query }: { query: URLSearchParams }): ReactNode {
         }
       >
         {(events) => (
-          <>
-            <h2>{order}</h2>
-            <Table
-              label={order}
-              rows={events}
-              columns={{
-                Event: (event) => (
-                  <button className="link" onClick={() => setOpened(event)}>
-                    <Text>{event.event_type}</Text>
-                  </button>
-                ),
-                Tool: (event) => event.tool_name,
-                Caller: (event) => event.principal,
-                Actor: (event) => event.actor,
-                Decision: ({ decision }) => decision && `${decision.outcome} by ${decision.via}`,
-                Time: (event) => <Time at={event.timestamp} />,
-                Position: (event) => String(event.position),
-              }}
-            />
-          </>
+          <Table
+            label="Events"
+            rows={events}
+            keyOf={({ position }) => position}
+            columns={noun === 'decision' ? DECISIONS : EVENTS}
+          />
         )}
-      </Paged>
-      {opened && (
-        <Tell title={`Event ${opened.position}`} onClose={() => setOpened(undefined)}>
-          <Values of={Object.fromEntries(Object.entries(opened).filter(([, value]) => value !== null))} />
-          {opened.call_id && <a href={linkTo(`calls/${opened.call_id}`)}>Open the call</a>}
-        </Tell>
-      )}
+      </Listed>
+    </>
+  );
+}
+
+export function AuditPage(): ReactNode {
+  const [{ client }, search] = [useSession(), useFilters(FILTERS)];
+  const [isExporting, setExporting] = useState(false);
+  const verifying = useAction(() => client.verify(), 'verify');
+  return (
+    <Page
+      title="Audit"
+      actions={
+        <>
+          <button onClick={() => setExporting(true)}>
+            <Icon name="download" /> Export
+          </button>
+          <button className="primary" disabled={verifying.isBusy} onClick={() => verifying.run()}>
+            <Icon name="shield" /> {verifying.isBusy ? 'Verifying…' : 'Verify'}
+          </button>
+        </>
+      }
+    >
+      <Problem text={verifying.problem} />
+      {verifying.value && <VerificationNotice of={verifying.value} />}
+      <Filters of={FILTERS} />
+      <Events search={search} />
+      {isExporting && <ExportDialog search={search} onClose={() => setExporting(false)} />}
     </Page>
   );
 }
@@ -114,7 +212,7 @@ function VerificationNotice({ of }: { of: Verification }): ReactNode {
   }
   return (
     <Notice tone={of.signed ? 'good' : 'warn'} icon="shield">
-      The log is intact: {plural(of.events, 'event')} checked.{' '}
+      The log is intact up to position {count(of.last_position)}: {plural(of.events, 'event')} checked.{' '}
       {of.signed
         ? 'Every seal has a trusted signature.'
         : 'Not every seal has a trusted signature, so someone who can write to the database could have forged them. Set audit.signing_key.'}

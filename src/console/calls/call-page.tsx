@@ -1,35 +1,33 @@
+import { Link, useParams } from '@tanstack/react-router';
 import { type ReactNode, useState } from 'react';
 import { hasRole } from '../../contract/principal.ts';
-import { linkTo } from '../address.ts';
+import { useLive } from '../data/cache.ts';
 import { useSession } from '../session/session.ts';
-import { Mark } from '../ui/badge.tsx';
+import { sectionAt } from '../shell/sections.ts';
+import { Mark, StatusMark } from '../ui/badge.tsx';
 import { Ask } from '../ui/dialog.tsx';
 import { duration } from '../ui/format.ts';
+import { attributeLinks, CallerLink, CallLink, conversationOf, sessionLink } from '../ui/links.tsx';
 import { Card, Page, Part } from '../ui/page.tsx';
 import { Loaded } from '../ui/states.tsx';
 import { Text, Time } from '../ui/text.tsx';
-import { useLoad } from '../ui/use-load.ts';
 import { Facts, Values } from '../ui/values.tsx';
 import { ResolveDialog } from './resolve-dialog.tsx';
-import { Result } from './result.tsx';
+import { pollUntilSettled, Result } from './result.tsx';
 import { Waterfall } from './waterfall.tsx';
 
-const POLL_MS = 1000;
-
-export function CallPage({ id }: { id: string }): ReactNode {
+export function CallPage(): ReactNode {
   const { client, me } = useSession();
+  const id: string = useParams({ strict: false }).id;
   const [asking, setAsking] = useState<'cancel' | 'resolve'>();
-  const load = useLoad(
+  const query = useLive(
+    ['call and trace', id],
     // In this order, the trace of a call that is done is complete.
-    async (signal) => ({
-      call: await client.getCall(id, { wait: 0, signal }),
-      trace: await client.trace(id, { signal }),
-    }),
-    id,
-    POLL_MS,
-    ({ call }) => call.done,
+    async (signal) => ({ call: await client.getCall(id, { signal }), trace: await client.trace(id, { signal }) }),
+    (value) => pollUntilSettled(value?.call),
   );
-  const shown = load.value?.call;
+  const shown = query.data?.call;
+  const wasHeld = query.data?.trace.phases.some(({ name }) => name === 'pending');
   const isAdmin = hasRole(me, 'admin');
   const close = (): void => setAsking(undefined);
   return (
@@ -38,7 +36,19 @@ export function CallPage({ id }: { id: string }): ReactNode {
       actions={
         shown && (
           <>
-            {hasRole(me, 'auditor') && <a href={linkTo('audit', { call_id: id })}>Audit events</a>}
+            <Link to="/conversation" search={conversationOf(shown)}>
+              Conversation
+            </Link>
+            {wasHeld && sectionAt('/inbox', me) && (
+              <Link to="/inbox/{-$id}" params={{ id }}>
+                Request and votes
+              </Link>
+            )}
+            {hasRole(me, 'auditor') && (
+              <Link to="/audit" search={{ call_id: id }}>
+                Audit events
+              </Link>
+            )}
             {!shown.done && (isAdmin || shown.principal === me.name) && (
               <button onClick={() => setAsking('cancel')}>Cancel the call</button>
             )}
@@ -47,19 +57,20 @@ export function CallPage({ id }: { id: string }): ReactNode {
         )
       }
     >
-      <Loaded load={load}>
+      <Loaded query={query}>
         {({ call, trace }) => (
           <>
             <Facts
               of={{
-                Status: <Mark word={call.status} />,
+                Status: <StatusMark status={call.status} paused={!call.done && call.metadata.paused === true} />,
                 Error: call.error_code,
                 Risk: call.risk && <Mark word={call.risk} />,
-                Caller: call.principal,
-                Session: call.session_id,
+                Caller: <CallerLink name={call.principal} />,
+                Session: sessionLink(call),
+                'All that was done for': attributeLinks(call),
                 Asked: <Time at={call.created_at} />,
                 'Ran for': call.execution_time_ms !== null && duration(call.execution_time_ms),
-                Workflow: call.parent_id && <a href={linkTo(`calls/${call.parent_id}`)}>Open the workflow</a>,
+                Workflow: call.parent_id && <CallLink id={call.parent_id}>Open the workflow</CallLink>,
               }}
             />
             <Card title="Trace">
@@ -81,14 +92,14 @@ export function CallPage({ id }: { id: string }): ReactNode {
                 <Result call={call} />
               </Card>
             </div>
-            {asking === 'resolve' && <ResolveDialog call={call} onResolved={load.reload} onClose={close} />}
+            {asking === 'resolve' && <ResolveDialog call={call} onClose={close} />}
             {asking === 'cancel' && (
               <Ask
                 title="Cancel this call?"
                 verb="Cancel the call"
                 isDestructive
                 onClose={close}
-                onConfirm={() => client.cancel(id).then(load.reload)}
+                onConfirm={() => client.cancel(id)}
               >
                 <p>
                   If it has not started, it never will. If it has, it is told to stop, and what it has done stays done.

@@ -1,41 +1,45 @@
-import { type ReactNode, useState } from 'react';
-import { CALL_STATUSES, type Call } from '../../contract/call.ts';
+import { Link } from '@tanstack/react-router';
+import type { ReactNode } from 'react';
+import { CALL_STATUSES } from '../../contract/call.ts';
 import { hasRole } from '../../contract/principal.ts';
-import { linkTo } from '../address.ts';
+import { visible } from '../../contract/visible.ts';
 import { useSession } from '../session/session.ts';
-import { Mark } from '../ui/badge.tsx';
-import { type Filter, Filters } from '../ui/filters.tsx';
+import { StatusMark } from '../ui/badge.tsx';
+import { ATTRIBUTE, anyOf, CALLER, type Filter, Filters, PERIOD, SESSION, TOOL, useFilters } from '../ui/filters.tsx';
 import { duration } from '../ui/format.ts';
+import { CallerLink, CallLink, sessionLink } from '../ui/links.tsx';
 import { Page } from '../ui/page.tsx';
-import { Paged } from '../ui/paged.tsx';
-import { Empty } from '../ui/states.tsx';
+import { Empty, Listed } from '../ui/states.tsx';
 import { Table } from '../ui/table.tsx';
-import { Text, Time } from '../ui/text.tsx';
+import { Time } from '../ui/text.tsx';
+import { gistOf } from '../ui/values.tsx';
+import { useActivity } from './use-activity.ts';
 
-const FILTERS: readonly Filter[] = [
-  { name: 'status', label: 'Status', takes: CALL_STATUSES },
-  { name: 'tool_name', label: 'Tool' },
-  { name: 'principal', label: 'Caller' },
-  { name: 'session_id', label: 'Session' },
-];
+const STATUS: Filter = { name: 'status', label: 'Status', takes: anyOf(CALL_STATUSES) };
 
-export function CallsPage({ query }: { query: URLSearchParams }): ReactNode {
-  const { client, me } = useSession();
-  const [round, setRound] = useState(0);
-  const seesAll = hasRole(me, 'auditor');
-  const filters = FILTERS.filter(({ name }) => seesAll || name !== 'principal');
-  const filter = Object.fromEntries(filters.map(({ name }) => [name, query.get(name) ?? undefined]));
+export function CallsPage(): ReactNode {
+  const seesAll = hasRole(useSession().me, 'auditor');
+  const filters = [STATUS, TOOL, ...(seesAll ? [CALLER] : []), SESSION, ATTRIBUTE, ...PERIOD];
+  const search = useFilters(filters);
+  const { principal, session_id, attribute } = search;
+  const isFiltered = Object.keys(search).length > 0;
   return (
-    <Page title={seesAll ? 'Calls' : 'Your calls'}>
-      <Filters page="calls" filters={filters} query={query} onRepeat={() => setRound(round + 1)} />
-      <Paged<Call, string>
-        key={round}
-        load={(after) =>
-          client.calls({ ...filter, after, limit: 50 }).then(({ calls, next }) => ({ items: calls, next }))
-        }
+    <Page
+      title={seesAll ? 'Calls' : 'Your calls'}
+      actions={
+        (session_id ?? attribute) && (
+          <Link to="/conversation" search={{ principal, session_id, attribute }}>
+            Read as a conversation
+          </Link>
+        )
+      }
+    >
+      <Filters of={filters} />
+      <Listed
+        list={useActivity(search, 'newest', 50)}
         empty={
-          <Empty icon="calls" title={query.size > 0 ? 'No call matches' : 'No calls yet'}>
-            {query.size > 0
+          <Empty icon="calls" title={isFiltered ? 'No call matches' : 'No calls yet'}>
+            {isFiltered
               ? 'A filter must match exactly. Change or clear one.'
               : 'Connect an agent, or try a tool under Tools.'}
           </Empty>
@@ -45,21 +49,24 @@ export function CallsPage({ query }: { query: URLSearchParams }): ReactNode {
           <Table
             label="Calls, newest first"
             rows={calls}
+            keyOf={({ id }) => id}
             columns={{
               Tool: (call) => (
-                <a href={linkTo(`calls/${call.id}`)}>
-                  <Text>{call.tool_name}</Text>
-                </a>
+                <>
+                  <CallLink id={call.id}>{call.tool_name}</CallLink>
+                  {call.detail && <code className="gist">{visible(gistOf(call.detail.arguments))}</code>}
+                </>
               ),
-              Status: (call) => <Mark word={call.status} />,
-              Caller: (call) => call.principal,
-              Session: (call) => call.session_id,
-              'Ran for': (call) => (call.execution_time_ms === null ? null : duration(call.execution_time_ms)),
+              Status: (call) => <StatusMark {...call} />,
+              Caller: (call) => <CallerLink name={call.principal} />,
+              Session: sessionLink,
+              'Ran for': ({ detail }) =>
+                detail?.execution_time_ms == null ? null : duration(detail.execution_time_ms),
               Asked: (call) => <Time at={call.created_at} />,
             }}
           />
         )}
-      </Paged>
+      </Listed>
     </Page>
   );
 }

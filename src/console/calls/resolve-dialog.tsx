@@ -7,20 +7,21 @@ import { Text, Time } from '../ui/text.tsx';
 
 interface Props {
   call: Call;
-  onResolved: (call: Call) => void;
   onClose: () => void;
 }
 
-export function ResolveDialog({ call, onResolved, onClose }: Props): ReactNode {
+export function ResolveDialog({ call, onClose }: Props): ReactNode {
   const { client } = useSession();
   return (
     <Ask
       title={<Text>{`Resolve ${call.tool_name}`}</Text>}
       verb="Resolve"
+      keptAs={`resolve ${call.id}`}
       onClose={onClose}
       onConfirm={async (form) => {
         const status = form.text('status') === 'succeeded' ? 'succeeded' : 'failed';
-        onResolved(await client.resolve(call.id, { status, reason: form.text('reason') }));
+        if (form.text('reason') === '') throw new Error('Say how you know. The audit log keeps it.');
+        await client.resolve(call.id, { status, reason: form.text('reason') });
       }}
     >
       <p className="muted">

@@ -3,6 +3,10 @@ import type { Envelope } from '../../contract/call.ts';
 import { Part } from '../ui/page.tsx';
 import { Values } from '../ui/values.tsx';
 
+/** For `useLive`. A call whose outcome is unknown is done, but may yet be resolved. */
+export const pollUntilSettled = (call: Envelope | undefined): number | false =>
+  call?.done && call.status !== 'unknown' ? false : 1000;
+
 export function Result({ call }: { call: Envelope }): ReactNode {
   return (
     <>

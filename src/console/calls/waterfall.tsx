@@ -1,8 +1,9 @@
 import type { ReactNode } from 'react';
 import type { Trace } from '../../contract/stats.ts';
-import { linkTo } from '../address.ts';
+import { useNow } from '../data/clock.ts';
 import { Mark } from '../ui/badge.tsx';
 import { duration } from '../ui/format.ts';
+import { CallLink } from '../ui/links.tsx';
 import { Text } from '../ui/text.tsx';
 
 interface Span {
@@ -24,7 +25,7 @@ function spansOf(trace: Trace, depth: number): Span[] {
   const name = <Text>{trace.tool_name}</Text>;
   const title = (
     <>
-      {depth === 0 ? <b>{name}</b> : <a href={linkTo(`calls/${trace.id}`)}>{name}</a>} <Mark word={trace.status} />
+      {depth === 0 ? <b>{name}</b> : <CallLink id={trace.id}>{name}</CallLink>} <Mark word={trace.status} />
     </>
   );
   const phases = trace.phases.map((phase) => ({ ...phase, title: PHASES[phase.name] ?? phase.name, look: phase.name }));
@@ -50,7 +51,7 @@ function spansOf(trace: Trace, depth: number): Span[] {
 }
 
 export function Waterfall({ trace }: { trace: Trace }): ReactNode {
-  const [origin, now] = [Date.parse(trace.started_at), Date.now()];
+  const [origin, now] = [Date.parse(trace.started_at), useNow()];
   const spans = spansOf(trace, 0).map((span) => {
     const start = Math.max(0, Date.parse(span.started_at) - origin);
     return { ...span, start, length: span.duration_ms ?? Math.max(0, now - origin - start) };

@@ -1,31 +1,6 @@
 import type { ReactNode } from 'react';
-import type { Stats } from '../../contract/stats.ts';
 import { Table } from '../ui/table.tsx';
-
-export type ChartStep = Stats['series'][number] & { title: string };
-
-/** Returns every step of the period, filling in the steps that the server left out because they had no calls. */
-export function stepsOf({ since, step_seconds: seconds, series }: Stats, now: number): ChartStep[] {
-  const known = new Map(series.map((step) => [Date.parse(step.at), step]));
-  const [first, last] = [Date.parse(since), Math.max(now, ...known.keys())];
-  const day = { month: 'short', day: 'numeric' } as const;
-  const time = { hour: '2-digit', minute: '2-digit', hourCycle: 'h23' } as const;
-  // The server's days start at midnight in UTC.
-  const format = new Intl.DateTimeFormat(
-    undefined,
-    seconds >= 86_400 ? { ...day, timeZone: 'UTC' } : seconds >= 3600 ? { ...day, ...time } : time,
-  );
-  return Array.from({ length: Math.floor((last - first) / (seconds * 1000)) + 1 }, (_, n) => {
-    const at = first + n * seconds * 1000;
-    return {
-      at: new Date(at).toISOString(),
-      statuses: {},
-      decision_ms: null,
-      ...known.get(at),
-      title: format.format(at),
-    };
-  });
-}
+import type { ChartStep } from './periods.ts';
 
 export interface Series {
   title: string;

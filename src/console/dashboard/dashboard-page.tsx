@@ -1,21 +1,19 @@
+import { useParams } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
 import type { Stats } from '../../contract/stats.ts';
+import { useLive } from '../data/cache.ts';
+import { serverNow } from '../data/clock.ts';
+import { useInbox } from '../inbox/use-queue.ts';
 import { useSession } from '../session/session.ts';
-import { ago, count, duration, percent, plural } from '../ui/format.ts';
+import { count, duration, percent, plural, ZONE } from '../ui/format.ts';
 import { Card, Page, Tabs } from '../ui/page.tsx';
 import { Empty, Loaded } from '../ui/states.tsx';
-import { useLoad } from '../ui/use-load.ts';
-import { BarChart, type Series, stepsOf } from './bar-chart.tsx';
+import { Time } from '../ui/text.tsx';
+import { BarChart, type Series } from './bar-chart.tsx';
+import { type ChartStep, DAY, PERIODS, startsOf, stepsOf } from './periods.ts';
 import { ToolFigures } from './tool-figures.tsx';
 
 const POLL_MS = 10_000;
-const DAY = { name: 'day', title: '24 hours', seconds: 86_400 };
-const PERIODS = [
-  { name: 'hour', title: '1 hour', seconds: 3600 },
-  DAY,
-  { name: 'week', title: '7 days', seconds: 604_800 },
-  { name: 'month', title: '30 days', seconds: 2_592_000 },
-];
 
 const OUTCOMES: readonly Series[] = [
   { title: 'Succeeded', look: 'succeeded', of: ['succeeded'] },
@@ -30,13 +28,13 @@ const OUTCOMES: readonly Series[] = [
 
 const DECISIONS: readonly Series[] = [{ title: 'Mean', look: 'running', amountIn: (step) => step.decision_ms ?? 0 }];
 
-function Figures({ stats }: { stats: Stats }): ReactNode {
-  const steps = stepsOf(stats, Date.now());
+function Figures({ stats, steps }: { stats: Stats; steps: readonly ChartStep[] }): ReactNode {
+  const { data: inbox } = useInbox();
   const { latency_ms: latency, decision_ms: decision } = stats;
   const tiles = [
-    ['Calls', count(stats.calls), `${count(stats.statuses.pending ?? 0)} waiting for approval`],
+    ['Calls', count(stats.calls), inbox && `${count(inbox.pending)} waiting for approval now`],
     ['Success', percent(stats.success_rate), 'Denials do not count'],
-    ['Median latency', duration(latency.p50), `p95 ${duration(latency.p95)}`],
+    ['Median run time', duration(latency.p50), `p95 ${duration(latency.p95)}`],
     ['Median decision', duration(decision.p50), plural(stats.decisions, 'decision')],
   ];
   return (
@@ -81,28 +79,46 @@ function Figures({ stats }: { stats: Stats }): ReactNode {
           )}
         </Card>
       </div>
-      {stats.tools.length > 0 && <ToolFigures tools={stats.tools} />}
+      {stats.tools.length > 0 && <ToolFigures tools={stats.tools} since={stats.since} />}
     </>
   );
 }
 
-export function DashboardPage({ period }: { period: string }): ReactNode {
+export function DashboardPage(): ReactNode {
   const { client } = useSession();
-  const { name, seconds } = PERIODS.find((each) => each.name === period) ?? DAY;
-  const load = useLoad((signal) => client.stats({ since: ago(seconds), signal }), name, POLL_MS);
-  const tabs = Object.fromEntries(PERIODS.map((each) => [`dashboard/${each.name}`, each.title]));
+  const { period: named } = useParams({ strict: false });
+  const period = PERIODS.find(({ name }) => name === named) ?? DAY;
+  const query = useLive(
+    ['stats', period.name],
+    async (signal) => {
+      const starts = startsOf(period, serverNow());
+      const stats = await client.stats({
+        since: new Date(starts[0] ?? 0).toISOString(),
+        hourly: period.unit !== 'minute',
+        signal,
+      });
+      return { stats, steps: stepsOf(period, starts, stats.series) };
+    },
+    POLL_MS,
+  );
+  const tabs = Object.fromEntries(PERIODS.map((each) => [`/dashboard/${each.name}`, each.title]));
   return (
-    <Page title="Dashboard" actions={<Tabs label="Period" tabs={tabs} current={`dashboard/${name}`} />}>
-      <Loaded load={load}>
-        {(stats) =>
-          stats.calls > 0 ? (
-            <Figures stats={stats} />
-          ) : (
-            <Empty icon="chart" title="No calls in this period">
-              Choose a longer one, or connect an agent.
-            </Empty>
-          )
-        }
+    <Page title="Dashboard" actions={<Tabs label="Period" tabs={tabs} current={`/dashboard/${period.name}`} />}>
+      <Loaded query={query}>
+        {({ stats, steps }) => (
+          <>
+            <p className="muted">
+              Calls made since <Time at={stats.since} />. Times and days are in {ZONE}.
+            </p>
+            {stats.calls > 0 ? (
+              <Figures stats={stats} steps={steps} />
+            ) : (
+              <Empty icon="chart" title="No calls in this period">
+                Choose a longer one, or connect an agent.
+              </Empty>
+            )}
+          </>
+        )}
       </Loaded>
     </Page>
   );

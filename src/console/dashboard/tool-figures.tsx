@@ -1,12 +1,12 @@
+import { Link } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
 import type { Stats } from '../../contract/stats.ts';
-import { linkTo } from '../address.ts';
 import { count, duration, percent } from '../ui/format.ts';
 import { Meter } from '../ui/values.tsx';
 import { Table } from '../ui/table.tsx';
 import { Text } from '../ui/text.tsx';
 
-export function ToolFigures({ tools }: { tools: Stats['tools'] }): ReactNode {
+export function ToolFigures({ tools, since }: Pick<Stats, 'tools' | 'since'>): ReactNode {
   const slowest = Math.max(0.001, ...tools.map((tool) => tool.latency_ms.p95 ?? 0));
   const latency = (milliseconds: number | null): ReactNode =>
     milliseconds === null ? null : (
@@ -18,11 +18,12 @@ export function ToolFigures({ tools }: { tools: Stats['tools'] }): ReactNode {
     <Table
       label="Figures by tool"
       rows={tools}
+      keyOf={(tool) => tool.tool_name}
       columns={{
         Tool: ({ tool_name }) => (
-          <a href={linkTo('calls', { tool_name })}>
+          <Link to="/calls" search={{ tool_name, since }}>
             <Text>{tool_name}</Text>
-          </a>
+          </Link>
         ),
         Calls: (tool) => count(tool.calls),
         Success: ({ success_rate: rate }) =>
@@ -31,8 +32,8 @@ export function ToolFigures({ tools }: { tools: Stats['tools'] }): ReactNode {
               {percent(rate)}
             </Meter>
           ),
-        'Median latency': (tool) => latency(tool.latency_ms.p50),
-        'p95 latency': (tool) => latency(tool.latency_ms.p95),
+        'Median run time': (tool) => latency(tool.latency_ms.p50),
+        'p95 run time': (tool) => latency(tool.latency_ms.p95),
         'Median decision': (tool) => (tool.decisions === 0 ? null : duration(tool.decision_ms.p50)),
       }}
     />

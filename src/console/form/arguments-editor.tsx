@@ -1,105 +1,257 @@
-import { type ReactNode, useState } from 'react';
-import type { ToolDetail } from '../../contract/catalog.ts';
+import { type ReactNode, useId, useState } from 'react';
 import { messageOf } from '../../contract/errors.ts';
-import type { JsonObject } from '../../contract/fields.ts';
 import { visible } from '../../contract/visible.ts';
-import { Field } from '../ui/fields.tsx';
+import { Field, VERBATIM } from '../ui/fields.tsx';
 import { Problem } from '../ui/states.tsx';
 import { Text } from '../ui/text.tsx';
-import { type FormEntry, entriesOf, valuesOf } from './entries.ts';
-import { editableJson, parseObject } from './json-text.ts';
+import { Control, notesOn, rowsFor } from './controls.tsx';
+import { argumentsOf, blankOf, type Entry, entryOf, faultAt, firstBlank, pathTo, UNSET, variantOf } from './entries.ts';
+import { editableJson } from './json-text.ts';
+import { itemSlot, memberSlot, namesIn, requires, type Slot, takesOthers } from './slots.ts';
 
-/** A field for each argument, or all of them as JSON. */
-export type Draft = FormEntry[] | string;
+interface Props<Of extends Entry = Entry> {
+  entry: Of;
+  slot: Slot;
+  onChange: (entry: Entry) => void;
+  /** Why the last try was refused. Each line that names a field is shown beside that. */
+  problem: string | undefined;
+}
 
-export const argumentsOf = (draft: Draft): JsonObject =>
-  typeof draft === 'string' ? parseObject(draft, 'Arguments') : valuesOf(draft);
+interface PlaceProps<Of extends Entry = Entry> extends Props<Of> {
+  name: string;
+  path: string;
+}
 
-const VERBATIM = { spellCheck: false, autoCapitalize: 'off', autoCorrect: 'off', autoComplete: 'off' } as const;
+interface ValueProps extends PlaceProps {
+  isRequired: boolean;
+  /** For an item of a list, or a field that the schema does not name. */
+  onRemove?: (() => void) | undefined;
+}
 
-const rowsFor = (text: string): number => Math.min(16, text.split('\n', 16).length);
-
-function EntryField({ entry, onType }: { entry: FormEntry; onType: (typed: string) => void }): ReactNode {
-  const { name, kind, typed, isRequired, choices = [], isSecret, description, fallback } = entry;
-  const control = { value: typed, onChange: (event: { target: { value: string } }) => onType(event.target.value) };
-  const shown = (value: unknown): string => visible(typeof value === 'string' ? value : JSON.stringify(value));
-  const placeholder = fallback == null ? undefined : `Default: ${shown(fallback)}`;
-  const label = (
-    <>
-      <Text>{name}</Text>{' '}
-      <small>{[kind === 'json' && 'JSON', !isRequired && 'optional'].filter(Boolean).join(', ')}</small>
-    </>
-  );
+function Small({ path, deed, onClick }: { path: string; deed: string; onClick: () => void }): ReactNode {
   return (
-    <Field label={label} hint={description && <Text>{description}</Text>}>
-      {kind === 'choice' ? (
-        <select {...control}>
-          <option value="">{placeholder ?? 'Not set'}</option>
-          {choices.map((choice, at) => (
-            <option key={at} value={editableJson(choice)}>
-              {shown(choice)}
+    <button type="button" className="link" aria-label={visible(`${deed}: ${path}`)} onClick={onClick}>
+      {deed}
+    </button>
+  );
+}
+
+/** The ways to change what sort of value it is, or to have none. */
+function Switches({ path, entry, slot, isRequired, onChange, onRemove }: ValueProps): ReactNode {
+  const variant = variantOf(entry, slot);
+  const isGroup = variant.kind === 'list' || variant.kind === 'object';
+  const isEmptyText = entry.kind === 'text' && entry.text === '';
+  const variants = slot.variants.includes(variant) ? slot.variants : [...slot.variants, variant];
+  const start = (): void => onChange(blankOf(variant, slot));
+  return (
+    <span className="switches">
+      {variants.length > 1 && entry.kind !== 'json' && (
+        <select
+          aria-label={visible(`Type: ${path}`)}
+          value={variants.indexOf(variant)}
+          onChange={({ target }) => onChange(blankOf(variants[Number(target.value)] ?? variant, slot))}
+        >
+          {variants.map(({ title }, at) => (
+            <option key={at} value={at}>
+              {visible(title)}
             </option>
           ))}
         </select>
-      ) : kind === 'number' || (kind === 'text' && isSecret) ? (
-        <input
-          {...control}
-          {...VERBATIM}
-          className="mono"
-          type={isSecret ? 'password' : 'text'}
-          placeholder={placeholder}
-        />
-      ) : (
-        <textarea {...control} {...VERBATIM} className="mono" rows={rowsFor(typed)} placeholder={placeholder} />
       )}
-    </Field>
+      {slot.isNullable && variant.kind !== 'choice' && (
+        <label className="check">
+          <input
+            type="checkbox"
+            aria-label={visible(`Null: ${path}`)}
+            checked={entry.kind === 'null'}
+            onChange={({ target }) =>
+              onChange(target.checked ? { kind: 'null' } : isRequired ? blankOf(variant, slot) : UNSET)
+            }
+          />
+          null
+        </label>
+      )}
+      {variant.kind === 'object' && entry.kind === 'unset' && <Small path={path} deed="Fill in" onClick={start} />}
+      {isGroup && entry.kind === 'kept' && <Small path={path} deed="Replace" onClick={start} />}
+      {!isRequired && (entry.kind === 'list' || entry.kind === 'object' || isEmptyText) && (
+        <Small path={path} deed="Leave out" onClick={() => onChange(UNSET)} />
+      )}
+      {onRemove && <Small path={path} deed="Remove" onClick={onRemove} />}
+    </span>
   );
 }
 
-interface Props {
-  draft: Draft;
-  onChange: (draft: Draft) => void;
-  tool?: ToolDetail;
+function Value(props: ValueProps): ReactNode {
+  const { name, path, entry, slot, isRequired, onChange, problem } = props;
+  const [id, variant, fault] = [useId(), variantOf(entry, slot), faultAt(problem, path)];
+  const isGroup = entry.kind !== 'json' && (variant.kind === 'list' || variant.kind === 'object');
+  const marks = [entry.kind === 'json' && 'JSON', slot.isSecret && 'secret', !isRequired && 'optional'];
+  const label = (
+    <>
+      <Text>{name}</Text> <small>{marks.filter(Boolean).join(', ')}</small>
+    </>
+  );
+  const said = (
+    <div id={`${id}-said`} className="said">
+      {fault && (
+        <small className="bad">
+          <Text>{fault}</Text>
+        </small>
+      )}
+      {[slot.description ?? [], notesOn(props)].flat().map((note) => (
+        <small key={note}>
+          <Text>{note}</Text>
+        </small>
+      ))}
+    </div>
+  );
+  if (!isGroup) {
+    const aria = { id, 'aria-describedby': `${id}-said`, 'aria-invalid': fault !== undefined };
+    return (
+      <div className="field">
+        <div className="heading">
+          <label htmlFor={id}>{label}</label>
+          <Switches {...props} />
+        </div>
+        <Control {...props} variant={variant} aria={aria} />
+        {said}
+      </div>
+    );
+  }
+  const items = entry.kind === 'list' ? entry.items : [];
+  const add = (): void =>
+    onChange({ kind: 'list', items: [...items, firstBlank(itemSlot(slot, variant, items.length))] });
+  return (
+    <div className="field" role="group" aria-labelledby={id}>
+      <div className="heading">
+        <span id={id} className="label">
+          {label}
+        </span>
+        <Switches {...props} />
+      </div>
+      {said}
+      <div className="nested stack">
+        {entry.kind === 'kept' && <small>It stays as it is.</small>}
+        {entry.kind === 'object' && <Members {...props} entry={entry} />}
+        {items.map((item, at) => (
+          <Value
+            // A field remembers little things about its value, so none may pass to the next item when one is removed.
+            key={`${at} of ${items.length}`}
+            name={`${name} ${at + 1}`}
+            path={pathTo(path, at)}
+            entry={item}
+            slot={itemSlot(slot, variant, at)}
+            isRequired
+            problem={problem}
+            onChange={(next) => onChange({ kind: 'list', items: items.with(at, next) })}
+            onRemove={() => onChange({ kind: 'list', items: items.toSpliced(at, 1) })}
+          />
+        ))}
+        {variant.kind === 'list' && entry.kind !== 'kept' && <Small path={path} deed="Add an item" onClick={add} />}
+      </div>
+    </div>
+  );
 }
 
-export function ArgumentsEditor({ draft, onChange, tool }: Props): ReactNode {
-  const [problem, setProblem] = useState<string>();
-  const isJson = typeof draft === 'string';
-
-  function change(next: () => Draft): void {
-    try {
-      onChange(next());
-      setProblem(undefined);
-    } catch (error) {
-      setProblem(messageOf(error));
-    }
+function NewMember({ path, onAdd }: { path: string; onAdd: (name: string) => void }): ReactNode {
+  const [name, setName] = useState('');
+  function add(): void {
+    if (name !== '') onAdd(name);
+    setName('');
   }
-  const flipped = (): Draft => (isJson ? entriesOf(argumentsOf(draft), tool) : editableJson(argumentsOf(draft)));
+  return (
+    <div className="new-member">
+      <input
+        {...VERBATIM}
+        className="mono"
+        aria-label={visible(`Name of a new field: ${path}`)}
+        placeholder="Name of a new field"
+        value={name}
+        onChange={({ target }) => setName(target.value)}
+        onKeyDown={(event) => {
+          if (event.key !== 'Enter') return;
+          event.preventDefault();
+          add();
+        }}
+      />
+      <button type="button" aria-label={visible(`Add the field: ${path}`)} onClick={add}>
+        Add
+      </button>
+    </div>
+  );
+}
 
+function Members({ path, entry, slot, onChange, problem }: PlaceProps<Extract<Entry, { kind: 'object' }>>): ReactNode {
+  const [variant, members] = [variantOf(entry, slot), new Map(entry.members)];
+  const declared = namesIn(variant);
+  const set = (name: string, member: Entry): void =>
+    onChange({ ...entry, members: [...new Map(members).set(name, member)] });
+  const remove = (name: string): void =>
+    onChange({ ...entry, members: entry.members.filter(([each]) => each !== name) });
   return (
     <>
-      {isJson ? (
-        <Field label="Arguments as JSON">
+      {[...new Set([...declared, ...members.keys()])].map((name) => (
+        <Value
+          key={name}
+          name={name}
+          path={pathTo(path, name)}
+          entry={members.get(name) ?? UNSET}
+          slot={memberSlot(slot, variant, name)}
+          isRequired={requires(variant, name) || !declared.includes(name)}
+          problem={problem}
+          onChange={(member) => set(name, member)}
+          onRemove={declared.includes(name) ? undefined : () => remove(name)}
+        />
+      ))}
+      {takesOthers(variant) && (
+        <NewMember
+          path={path || 'arguments'}
+          onAdd={(name) => members.has(name) || set(name, firstBlank(memberSlot(slot, variant, name)))}
+        />
+      )}
+    </>
+  );
+}
+
+/** A field for each argument in a tool's schema, or all of them as JSON. */
+export function ArgumentsEditor(props: Props): ReactNode {
+  const { entry, slot, onChange } = props;
+  const [own, setOwn] = useState<{ of: Entry; problem: string }>();
+  const problem = own?.of === entry ? own.problem : undefined;
+
+  function flip(): void {
+    try {
+      const given = argumentsOf(entry);
+      const isSecret = /"(?:secret|writeOnly)":true|"format":"password"/.test(JSON.stringify(slot.root));
+      onChange(entry.kind === 'json' ? entryOf(given, slot) : { kind: 'json', text: editableJson(given), isSecret });
+    } catch (error) {
+      setOwn({ of: entry, problem: messageOf(error) });
+    }
+  }
+
+  const forms = slot.variants.filter(({ kind }) => kind === 'object');
+  return (
+    <>
+      {entry.kind === 'object' && forms.length > 1 && (
+        <Switches {...props} slot={{ ...slot, isNullable: false }} name="arguments" path="arguments" isRequired />
+      )}
+      {entry.kind === 'object' && (
+        <Members {...props} entry={entry} name="" path="" problem={problem ?? props.problem} />
+      )}
+      {entry.kind === 'json' && (
+        <Field label="Arguments as JSON" hint={entry.isSecret && 'A secret that you type here is not hidden.'}>
           <textarea
             {...VERBATIM}
             className="mono"
-            rows={rowsFor(draft) + 1}
-            value={draft}
-            onChange={({ target }) => change(() => target.value)}
+            rows={rowsFor(entry.text)}
+            value={entry.text}
+            onChange={({ target }) => onChange({ ...entry, text: target.value })}
           />
         </Field>
-      ) : (
-        draft.map((entry, at) => (
-          <EntryField
-            key={entry.name}
-            entry={entry}
-            onType={(typed) => change(() => draft.with(at, { ...entry, typed }))}
-          />
-        ))
       )}
       <Problem text={problem} />
-      <button type="button" className="link" onClick={() => change(flipped)}>
-        {isJson ? 'Edit as fields' : 'Edit as JSON'}
+      <button type="button" className="link" onClick={flip}>
+        {entry.kind === 'json' ? 'Edit as fields' : 'Edit as JSON'}
       </button>
     </>
   );

@@ -1,62 +1,135 @@
-import type { ToolDetail } from '../../contract/catalog.ts';
+import { messageOf } from '../../contract/errors.ts';
 import { isJsonObject, type JsonObject } from '../../contract/fields.ts';
-import { visible } from '../../contract/visible.ts';
+import { type FieldText, fromField, toField } from './field-text.ts';
 import { editableJson, parseExactly } from './json-text.ts';
+import { itemSlot, looseVariant, memberSlot, namesIn, requires, type Slot, type Variant, variantFor } from './slots.ts';
 
-/** One argument in a form. */
-export interface FormEntry {
-  name: string;
-  kind: 'text' | 'number' | 'choice' | 'json';
-  /** The value as the user typed it. For any kind but `text`, it is JSON. */
-  typed: string;
-  /** If not, an empty one is left out. */
-  isRequired: boolean;
-  choices?: readonly unknown[] | undefined;
-  isSecret?: boolean;
-  description?: string;
-  fallback?: unknown;
+/** One value as it stands in a form. It is plain JSON, so that it can be kept. */
+export type Entry =
+  | { kind: 'unset' | 'null' }
+  /** A secret that the server has, and that stays as it is. */
+  | { kind: 'kept' }
+  | ({ kind: 'text'; isSecret?: boolean; isLong?: boolean } & FieldText)
+  | { kind: 'number' | 'json'; text: string; isSecret?: boolean }
+  | { kind: 'choice'; value?: unknown }
+  | { kind: 'list'; items: Entry[] }
+  | { kind: 'object'; variant: number; members: [string, Entry][] };
+
+export const UNSET: Entry = { kind: 'unset' };
+const MASK = '[redacted]';
+/** A larger or deeper value than this is edited as JSON, since its fields would freeze the page. */
+const [MAX_MEMBERS, MAX_DEPTH] = [100, 10];
+
+/** The variant whose control shows the entry. A value that its schema does not allow still gets one. */
+export function variantOf(entry: Entry, { variants }: Slot): Variant {
+  const [first = looseVariant('text')] = variants;
+  const { kind } = entry;
+  if (kind === 'unset' || kind === 'null' || kind === 'kept' || kind === 'json') return first;
+  const chosen = entry.kind === 'object' ? variants[entry.variant] : undefined;
+  return (chosen?.kind === kind ? chosen : variants.find((each) => each.kind === kind)) ?? looseVariant(kind);
 }
 
-/** Falls back on JSON for a value that the entry's own control would change or hide. */
-function holding(entry: FormEntry, value: unknown): FormEntry {
-  if (value === undefined) return entry;
-  const { kind, choices, isRequired } = entry;
-  if (kind === 'text' && typeof value === 'string' && visible(value) === value && (isRequired || value !== ''))
-    return { ...entry, typed: value };
-  const fits = (kind === 'number' && typeof value === 'number') || (kind === 'choice' && choices?.includes(value));
-  return { ...entry, kind: fits ? kind : 'json', typed: editableJson(value) };
+/** An empty value of a variant, with those of its members that it must have. */
+export function blankOf(variant: Variant, slot: Slot, depth = 0): Entry {
+  const { kind, choices } = variant;
+  if (kind === 'text' || kind === 'number') return { kind, text: '', isSecret: slot.isSecret };
+  if (kind === 'list') return { kind, items: [] };
+  if (kind === 'choice') return { kind, value: choices.length === 1 ? choices[0] : undefined };
+  const needed = depth < MAX_DEPTH ? namesIn(variant).filter((name) => requires(variant, name)) : [];
+  const members = needed.map((name): [string, Entry] => [name, firstBlank(memberSlot(slot, variant, name), depth + 1)]);
+  return { kind, variant: slot.variants.indexOf(variant), members };
 }
 
-function blank(name: string, type: unknown, isRequired: boolean, listed?: readonly unknown[] | null): FormEntry {
-  const choices = listed ?? (type === 'boolean' ? [true, false] : undefined);
-  const plain = type === 'string' ? 'text' : type === 'number' || type === 'integer' ? 'number' : 'json';
-  return { name, kind: choices ? 'choice' : plain, typed: '', isRequired, choices };
+export function firstBlank(slot: Slot, depth = 0): Entry {
+  const variant = variantOf(UNSET, slot);
+  // An object that may hold itself must be allowed to end.
+  return slot.isNullable && variant.kind === 'object' && depth > 0 ? { kind: 'null' } : blankOf(variant, slot, depth);
 }
 
-/** One entry for each of the tool's parameters, if there is a tool, and one for each other value. */
-export function entriesOf(values: JsonObject, tool?: ToolDetail): FormEntry[] {
-  const left = new Map(Object.entries(values));
-  const properties = tool?.json_schema.properties;
-  const declared = (tool?.parameters ?? []).map(({ name, required, description, ...parameter }) => {
-    const property = isJsonObject(properties) ? properties[name] : undefined;
-    const { type, secret, writeOnly } = isJsonObject(property) ? property : {};
-    const entry = blank(name, type, required, parameter.enum);
-    const value = left.get(name);
-    left.delete(name);
-    const isSecret = secret === true || writeOnly === true;
-    return holding({ ...entry, description, isSecret, fallback: parameter.default }, value);
-  });
-  return [...declared, ...[...left].map(([name, value]) => holding(blank(name, typeof value, true), value))];
+export function entryOf(value: unknown, slot: Slot, depth = 0): Entry {
+  const { isSecret, variants } = slot;
+  if (value === null) return { kind: 'null' };
+  if (isSecret && value === MASK) return { kind: 'kept' };
+  if (typeof value === 'boolean' || variants.some(({ choices }) => choices.includes(value)))
+    return { kind: 'choice', value };
+  if (typeof value === 'string') return { kind: 'text', isSecret, isLong: value.includes('\n'), ...toField(value) };
+  if (typeof value === 'number') return { kind: 'number', isSecret, text: JSON.stringify(value) };
+  const isSmall = depth < MAX_DEPTH && Object.keys(value ?? {}).length <= MAX_MEMBERS;
+  if (isSmall && Array.isArray(value)) {
+    const variant = variantOf({ kind: 'list', items: [] }, slot);
+    return { kind: 'list', items: value.map((item, at) => entryOf(item, itemSlot(slot, variant, at), depth + 1)) };
+  }
+  if (!isSmall || !isJsonObject(value)) return { kind: 'json', isSecret, text: editableJson(value) };
+  const empty: Entry = { kind: 'object', variant: variantFor(value, slot), members: [] };
+  const variant = variantOf(empty, slot);
+  const members = Object.entries(value).map(([name, each]): [string, Entry] => [
+    name,
+    entryOf(each, memberSlot(slot, variant, name), depth + 1),
+  ]);
+  return { ...empty, members };
 }
 
-export function valuesOf(entries: readonly FormEntry[]): JsonObject {
-  return Object.fromEntries(
-    entries.flatMap(({ name, kind, typed, isRequired }): [string, unknown][] => {
-      if (kind === 'text') return typed === '' && !isRequired ? [] : [[name, typed]];
-      if (typed.trim() === '') return [];
-      if (kind === 'number' && !/^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?$/i.test(typed.trim()))
-        throw new Error(`${name}: write a number, such as 12 or 0.5.`);
-      return [[name, parseExactly(typed, name)]];
-    }),
-  );
+/** `edits[2].old_text`, as the server names a place in its faults. */
+export function pathTo(parent: string, step: string | number): string {
+  if (typeof step === 'number' || !/^[\w$-]{1,80}$/.test(step)) return `${parent}[${JSON.stringify(step)}]`;
+  return parent ? `${parent}.${step}` : step;
+}
+
+/** What a message says of one place. The form's own faults and the server's both have a line `path: fault` for each. */
+export function faultAt(problem: string | undefined, path: string): string | undefined {
+  for (const line of problem?.split('\n') ?? []) {
+    const at = line.indexOf(`${path}: `);
+    if (at >= 0 && /(?:^|^- |^[^:]*\. )$/.test(line.slice(0, at))) return line.slice(at + path.length + 2);
+  }
+  return undefined;
+}
+
+const NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?$/i;
+
+/** Undefined if it is left out. */
+function valueAt(entry: Entry, path: string, faults: string[]): unknown {
+  switch (entry.kind) {
+    case 'unset':
+      return undefined;
+    case 'null':
+      return null;
+    case 'kept':
+      return MASK;
+    case 'text':
+      return fromField(entry);
+    case 'choice':
+      return entry.value;
+    case 'list':
+      return entry.items.map((item, at) => {
+        const [before, value] = [faults.length, valueAt(item, pathTo(path, at), faults)];
+        if (value === undefined && faults.length === before)
+          faults.push(`${pathTo(path, at)}: fill it in, or remove it.`);
+        return value;
+      });
+    case 'object':
+      return Object.fromEntries(
+        entry.members
+          .map(([name, member]) => [name, valueAt(member, pathTo(path, name), faults)])
+          .filter(([, value]) => value !== undefined),
+      );
+    default:
+      try {
+        if (entry.text.trim() === '') return undefined;
+        if (entry.kind === 'number' && !NUMBER.test(entry.text.trim()))
+          throw new Error(`${path}: write a number, such as 12 or 0.5.`);
+        return parseExactly(entry.text, path || 'Arguments');
+      } catch (error) {
+        faults.push(messageOf(error));
+        return undefined;
+      }
+  }
+}
+
+/** It throws all the faults at once. */
+export function argumentsOf(entry: Entry): JsonObject {
+  const faults: string[] = [];
+  const value = valueAt(entry, '', faults) ?? {};
+  if (faults.length > 0) throw new Error(faults.join('\n'));
+  if (!isJsonObject(value)) throw new Error('Arguments: write a JSON object, such as {"name": "value"}.');
+  return value;
 }

@@ -1,9 +1,13 @@
-import { type ReactNode, useState } from 'react';
+import { type ReactNode, useEffect, useMemo, useRef } from 'react';
 import type { Approval } from '../../contract/approval.ts';
-import { ArgumentsEditor, argumentsOf, type Draft } from '../form/arguments-editor.tsx';
-import { entriesOf } from '../form/entries.ts';
+import { useKept } from '../data/kept.ts';
+import { ArgumentsEditor } from '../form/arguments-editor.tsx';
+import { argumentsOf, type Entry, entryOf } from '../form/entries.ts';
+import { slotOf } from '../form/slots.ts';
+import { useTool } from '../tools/use-tool.ts';
 import { Ask } from '../ui/dialog.tsx';
-import { Field } from '../ui/fields.tsx';
+import { Amounts, Field, VERBATIM } from '../ui/fields.tsx';
+import { Loading, Notice } from '../ui/states.tsx';
 import { Text } from '../ui/text.tsx';
 import type { CastVote } from './use-vote.ts';
 
@@ -22,6 +26,7 @@ export function DenyDialog({ seen, vote, onClose }: Props): ReactNode {
     <Ask
       title={<Text>{`Deny ${seen.tool_name}`}</Text>}
       verb="Deny"
+      keptAs={`deny ${seen.id}`}
       isDestructive
       onClose={onClose}
       onConfirm={(form) => vote(seen, 'deny', { reason: form.text('reason') || null })}
@@ -33,20 +38,76 @@ export function DenyDialog({ seen, vote, onClose }: Props): ReactNode {
   );
 }
 
+/** An edit that has been begun. `of` says which arguments it started from. */
+interface Begun {
+  of: string;
+  entry: Entry;
+}
+
 export function EditDialog({ seen, vote, onClose }: Props): ReactNode {
-  const [draft, setDraft] = useState<Draft>(() => entriesOf(seen.arguments));
+  // The tool may be gone, or this person's key may lack it. The fields then follow from the values.
+  const { data: tool, isFetched } = useTool(seen.tool_name, false);
+  const slot = useMemo(() => slotOf(tool?.form_schema ?? { type: 'object' }, tool?.form_schema ?? {}), [tool]);
+  const [begun, setBegun] = useKept<Begun>(`edit ${seen.id}`);
+  // Files that are left out change `except`, and an older edit would bring them back.
+  const of = JSON.stringify([seen.revision, seen.arguments.except]);
+  const given = useMemo(() => entryOf(seen.arguments, slot), [seen, slot]);
+  const entry = begun?.of === of && begun.entry.kind !== 'unset' ? begun.entry : given;
+  const fields = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    fields.current?.querySelector<HTMLElement>('.field > :is(input, textarea, select)')?.focus();
+  }, [isFetched]);
+
+  async function confirm(): Promise<void> {
+    if (!isFetched) throw new Error('The form has not been loaded yet.');
+    await vote(seen, 'approve', { arguments: argumentsOf(entry) });
+    setBegun(undefined);
+  }
   return (
     <Ask
       title={<Text>{`Edit ${seen.tool_name}`}</Text>}
       verb="Approve with changes"
       onClose={onClose}
-      onConfirm={() => vote(seen, 'approve', { arguments: argumentsOf(draft) })}
+      onConfirm={confirm}
     >
-      <p className="muted">
-        Policy decides the new arguments afresh. Earlier votes lapse, and this is yours, so the call may run at once. A
-        secret left as [redacted] keeps its value.
-      </p>
-      <ArgumentsEditor draft={draft} onChange={setDraft} />
+      {(problem) => (
+        <>
+          <p className="muted">
+            Policy decides the new arguments afresh. Earlier votes lapse, and this is yours, so the call may run at
+            once.
+          </p>
+          {begun && begun.of !== of && (
+            <Notice
+              tone="warn"
+              icon="warning"
+              action={
+                <button type="button" onClick={() => setBegun({ ...begun, of })}>
+                  Bring it back
+                </button>
+              }
+            >
+              You had begun an edit, but the request has changed since. Bringing yours back undoes that change.
+            </Notice>
+          )}
+          <div ref={fields} className="stack arguments">
+            {isFetched ? (
+              <ArgumentsEditor
+                entry={entry}
+                slot={slot}
+                problem={problem}
+                onChange={(next) => setBegun({ of, entry: next })}
+              />
+            ) : (
+              <Loading />
+            )}
+          </div>
+          {begun?.of === of && (
+            <button type="button" className="link" onClick={() => setBegun(undefined)}>
+              Undo my changes
+            </button>
+          )}
+        </>
+      )}
     </Ask>
   );
 }
@@ -59,6 +120,7 @@ export function RememberDialog({ seen, vote, onClose }: Props): ReactNode {
     <Ask
       title="Approve and remember"
       verb="Approve and remember"
+      keptAs={`remember ${seen.id}`}
       onClose={onClose}
       onConfirm={(form) =>
         vote(seen, 'approve', {
@@ -82,15 +144,11 @@ export function RememberDialog({ seen, vote, onClose }: Props): ReactNode {
       </Field>
       <Field label="Lasts">
         <select name="seconds" defaultValue={3600}>
-          {Object.entries(PERIODS).map(([title, seconds]) => (
-            <option key={title} value={seconds}>
-              {title}
-            </option>
-          ))}
+          <Amounts of={PERIODS} />
         </select>
       </Field>
       <Field label="Condition" hint="Optional, in CEL: args.amount < 100">
-        <input name="when" className="mono" autoComplete="off" autoCapitalize="off" spellCheck={false} />
+        <input name="when" className="mono" {...VERBATIM} />
       </Field>
     </Ask>
   );

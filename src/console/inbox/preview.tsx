@@ -1,6 +1,6 @@
 import { memo, type ReactNode } from 'react';
 import type { PreviewKind, ShownPreview } from '../../contract/preview.ts';
-import { plural } from '../ui/format.ts';
+import { count, plural } from '../ui/format.ts';
 import { Lines, LinesInParts } from './lines.tsx';
 import { type PreviewLine, linesOf } from './preview-lines.ts';
 
@@ -24,17 +24,25 @@ export const Preview = memo(function Preview({ preview, isInParts }: Props): Rea
   const lines = linesOf(preview);
   const Body = isInParts ? LinesInParts : Lines;
   const total = (role: PreviewLine['role']): number => lines.filter((line) => line.role === role).length;
+  // A preview that an earlier release cut has no counts of the whole, and those of its start would mislead.
+  const {
+    whole = preview.truncated && !preview.draft
+      ? undefined
+      : { lines: lines.length, added: total('added'), removed: total('removed') },
+  } = preview;
   return (
     <figure className={`preview kind-${preview.kind ?? 'text'}`}>
       <figcaption>
         <b>{(preview.kind && TITLES[preview.kind]) ?? 'Preview'}</b>
         {preview.marks && <span>Risky parts are underlined</span>}
-        {preview.kind === 'diff' && (
+        {preview.kind === 'diff' && whole && (
           <span>
-            <span className="good">+{total('added')}</span> <span className="bad">−{total('removed')}</span>
+            <span className="good">+{count(whole.added)}</span> <span className="bad">−{count(whole.removed)}</span>
           </span>
         )}
-        <span>{plural(lines.length, 'line')}</span>
+        <span>
+          {whole ? `${plural(whole.lines, 'line')}${preview.whole ? ', not all shown' : ''}` : 'Only the start'}
+        </span>
       </figcaption>
       <Body lines={lines} kind={preview.kind} marks={preview.marks} />
     </figure>

@@ -1,20 +1,26 @@
+import { Link } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
 import type { Approval } from '../../contract/approval.ts';
 import { otherArguments } from '../../contract/review.ts';
 import { ownerInWords, takesAnyOne } from '../../contract/voters.ts';
-import { linkTo } from '../address.ts';
+import { Votes } from '../calls/votes.tsx';
+import { useNow } from '../data/clock.ts';
 import { Badge, Mark } from '../ui/badge.tsx';
 import { timeLeft } from '../ui/format.ts';
 import { Icon } from '../ui/icon.tsx';
+import { attributeLinks, CallerLink, CallLink, conversationOf, sessionLink } from '../ui/links.tsx';
 import { Part } from '../ui/page.tsx';
 import { Text, Time } from '../ui/text.tsx';
 import { Facts, Values } from '../ui/values.tsx';
+import { Edits } from './edits.tsx';
 import { Proposal, type ProposalProps } from './proposal.tsx';
 import { isPending, needOf } from './standing.ts';
 
 interface Props {
   approval: Approval;
 }
+
+const TimeLeft = ({ until }: { until: string }): ReactNode => timeLeft(until, useNow());
 
 export function Badges({ approval }: Props): ReactNode {
   const { risk, preview, revision, requirements, expires_at: expiry } = approval;
@@ -36,30 +42,10 @@ export function Badges({ approval }: Props): ReactNode {
         ))}
       {isPending(approval) && (
         <Badge tone="plain" icon="clock">
-          {timeLeft(expiry, Date.now())}
+          <TimeLeft until={expiry} />
         </Badge>
       )}
     </div>
-  );
-}
-
-function Votes({ approval: { votes, revision } }: Props): ReactNode {
-  return (
-    <ul className="votes">
-      {votes.map((vote, at) => (
-        <li key={at}>
-          <span className={vote.decision === 'approve' ? 'good' : 'bad'}>
-            <Icon name={vote.decision === 'approve' ? 'check' : 'ban'} />
-          </span>
-          <span>
-            <Text>{vote.principal}</Text> {vote.decision === 'approve' ? 'approved' : 'denied'}
-            {vote.revision !== revision && ' an earlier revision, which no longer counts'}
-            {vote.reason && <Text>{`: ${vote.reason}`}</Text>}
-          </span>
-          <Time at={vote.created_at} />
-        </li>
-      ))}
-    </ul>
   );
 }
 
@@ -69,14 +55,23 @@ export function RequestBody({ approval, leftOut, whole }: ProposalProps): ReactN
   return (
     <>
       <header>
-        <h2>
-          <Text>{approval.principal}</Text> <span className="muted">asks to run</span> <Text>{approval.tool_name}</Text>
-        </h2>
+        <div className="heading">
+          <h2>
+            <Text>{approval.principal}</Text>
+            {/* A token has the name of the person whose agent holds it. */}
+            <span className="muted">{approval.principal === approval.owner && '’s agent'} asks to run</span>{' '}
+            <Text>{approval.tool_name}</Text>
+          </h2>
+          <Link to="/conversation" search={conversationOf(approval)} className="with-icon">
+            <Icon name="talk" /> Conversation
+          </Link>
+        </div>
         <Badges approval={approval} />
         <p className="why">
           <b>Why it was held</b> <Text>{approval.reason}</Text>
         </p>
       </header>
+      <Edits approval={approval} />
       <Proposal approval={approval} leftOut={leftOut} whole={whole} />
       {(!preview?.draft || Object.keys(given).length > 0) && (
         <Part title="Arguments">
@@ -90,16 +85,18 @@ export function RequestBody({ approval, leftOut, whole }: ProposalProps): ReactN
       )}
       {approval.votes.length > 0 && (
         <Part title="Votes">
-          <Votes approval={approval} />
+          <Votes votes={approval.votes} revision={approval.revision} />
         </Part>
       )}
       <Facts
         of={{
           Asked: <Time at={approval.created_at} />,
           ...(approval.owner !== null && { 'Acts for': ownerInWords(approval) }),
-          Session: approval.session_id,
-          Call: <a href={linkTo(`calls/${id}`)}>Open its trace</a>,
-          Workflow: parent && <a href={linkTo(`calls/${parent}`)}>Open the workflow</a>,
+          Caller: <CallerLink name={approval.principal} />,
+          Session: sessionLink(approval),
+          'All that was done for': attributeLinks(approval),
+          Call: <CallLink id={id}>Open its trace</CallLink>,
+          Workflow: parent && <CallLink id={parent}>Open the workflow</CallLink>,
         }}
       />
       <Facts of={{ 'About the tool': approval.description }} />

@@ -2,10 +2,10 @@ import { memo, type ReactNode, useEffect, useRef } from 'react';
 import type { Approval } from '../../contract/approval.ts';
 import { visible } from '../../contract/visible.ts';
 import { useSession } from '../session/session.ts';
-import { LOOKS, Mark } from '../ui/badge.tsx';
+import { Mark } from '../ui/badge.tsx';
 import { Icon } from '../ui/icon.tsx';
 import { Text } from '../ui/text.tsx';
-import { endingOf, isPending, presentVotes } from './standing.ts';
+import { fateOf, gistOfRequest, isPending, nameOf, presentVotes } from './standing.ts';
 
 interface Props {
   approval: Approval;
@@ -16,31 +16,27 @@ interface Props {
   onTick: (id: string) => void;
 }
 
-const TELLING = ['command', 'path', 'sql', 'url', 'subject', 'code'];
-
-/** Only to tell rows apart. Nothing is decided from it. */
-function gistOf({ arguments: given, preview }: Approval): string {
-  const telling = TELLING.map((name) => given[name]).find((value) => typeof value === 'string');
-  return (telling ?? preview?.draft?.message ?? preview?.text ?? JSON.stringify(given)).slice(0, 200);
-}
-
 /** Its height is fixed, so that no change to one row moves another. */
 export const RequestRow = memo(function RequestRow(props: Props): ReactNode {
   const { approval, timeLeft, isSelected, isTicked, onOpen, onTick } = props;
   const { id, tool_name: tool, principal, quorum } = approval;
   const { me } = useSession();
-  const ref = useRef<HTMLLIElement>(null);
+  const [ref, wasSelected] = [useRef<HTMLLIElement>(null), useRef(isSelected)];
   useEffect(() => {
-    if (isSelected) ref.current?.scrollIntoView({ block: 'nearest' });
+    // A list that has just come back stays where it was left.
+    if (isSelected && !wasSelected.current) ref.current?.scrollIntoView({ block: 'nearest' });
+    wasSelected.current = isSelected;
   }, [isSelected]);
   const isOpen = isPending(approval);
-  const [tone, icon] = LOOKS[approval.status];
+  const votes = presentVotes(approval);
+  const hasVoted = votes.some((vote) => vote.principal === me.name);
+  const fate = isOpen && !hasVoted ? undefined : fateOf(approval, me);
   return (
     <li ref={ref} className={isOpen ? undefined : 'decided'} aria-current={isSelected}>
       <label>
         <input
           type="checkbox"
-          aria-label={visible(`Tick ${tool} from ${principal}`)}
+          aria-label={visible(`Tick ${nameOf(approval)}`)}
           checked={isTicked}
           disabled={!isOpen && !isTicked}
           onChange={() => onTick(id)}
@@ -53,15 +49,15 @@ export const RequestRow = memo(function RequestRow(props: Props): ReactNode {
           </b>
           {isOpen && <Mark word={approval.risk} />}
         </span>
-        <code>{visible(gistOf(approval))}</code>
-        {isOpen ? (
-          <small>
-            <Text>{`${principal}${quorum > 1 ? ` · ${presentVotes(approval).length} of ${quorum} votes` : ''}`}</Text>
-            <span>{timeLeft}</span>
+        <code>{visible(gistOfRequest(approval))}</code>
+        {fate ? (
+          <small className={`ending ${fate.tone}`} title={fate.text}>
+            <Icon name={fate.icon} /> <Text>{fate.text}</Text>
           </small>
         ) : (
-          <small className={`ending ${tone}`}>
-            <Icon name={icon} /> <Text>{endingOf(approval, me)}</Text>
+          <small>
+            <Text>{`${principal}${quorum > 1 ? ` · ${votes.length} of ${quorum} votes` : ''}`}</Text>
+            <span>{timeLeft}</span>
           </small>
         )}
       </button>

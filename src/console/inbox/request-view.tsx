@@ -1,19 +1,17 @@
-import { type ReactNode, useEffect, useState } from 'react';
+import { type ReactNode, useEffect, useRef, useState } from 'react';
 import type { Approval } from '../../contract/approval.ts';
-import { linkTo } from '../address.ts';
+import { useAction } from '../data/use-action.ts';
 import { useSession } from '../session/session.ts';
-import { LOOKS } from '../ui/badge.tsx';
 import { count, plural } from '../ui/format.ts';
-import { Notice, Problem } from '../ui/states.tsx';
+import { CallLink } from '../ui/links.tsx';
+import { Notice } from '../ui/states.tsx';
 import { Text } from '../ui/text.tsx';
-import { useAction } from '../ui/use-action.ts';
-import { useLoad } from '../ui/use-load.ts';
 import { DenyDialog, EditDialog, RememberDialog } from './ballots.tsx';
 import { RequestBody } from './request-body.tsx';
 import { editFor, type LeftOut, pathsLeftOut } from './review/use-left-out.ts';
-import { type Bars, barsOf, isPending, presentVotes } from './standing.ts';
 import { useShortcuts } from './shortcuts.tsx';
-import type { CastVote } from './use-vote.ts';
+import { type Bars, barsOf, fateOf, isPending, presentVotes } from './standing.ts';
+import { type CastVote, reportFailure } from './use-vote.ts';
 import { useWhole, type Whole } from './use-whole.ts';
 
 type Deed = keyof Bars;
@@ -44,7 +42,15 @@ export function RequestView({ approval, leftOut, vote }: Props): ReactNode {
   const whole = useWhole(approval);
   const unticked = leftOut.of(approval.id);
   const edit = editFor(approval, unticked);
-  const approving = useAction(() => vote(approval, 'approve', { arguments: edit }));
+  const approving = useAction(
+    () => vote(approval, 'approve', { arguments: edit }).catch((error: unknown) => reportFailure(approval, error)),
+    `approve ${approval.id}`,
+  );
+  const scroller = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    // The arrow keys and the space bar then scroll the request.
+    if (!document.activeElement?.closest('[role=search], dialog')) scroller.current?.focus({ preventScroll: true });
+  }, []);
   const { isArmed, delay } = useArmed(`${approval.revision} ${read}`);
   const bars = barsOf(approval, me, unticked);
   const editor = presentVotes(approval)[0]?.principal;
@@ -72,10 +78,10 @@ export function RequestView({ approval, leftOut, vote }: Props): ReactNode {
   const omitted = isPending(approval) ? pathsLeftOut(approval, unticked).length : 0;
   const share = files !== undefined && omitted > 0 ? ` ${count(files - omitted)} of ${plural(files, 'file')}` : '';
   const Asking = asking && DIALOGS[asking.deed];
-  const [tone, icon] = isPending(approval) ? (['info', 'info'] as const) : LOOKS[approval.status];
+  const { tone, icon } = isPending(approval) ? ({ tone: 'info', icon: 'info' } as const) : fateOf(approval, me);
   return (
     <article className="request" aria-label="Request">
-      <div className="scroller stack" tabIndex={0}>
+      <div ref={scroller} className="scroller stack" tabIndex={0}>
         <RequestBody approval={approval} leftOut={leftOut} whole={whole} />
       </div>
       <footer>
@@ -98,10 +104,14 @@ export function RequestView({ approval, leftOut, vote }: Props): ReactNode {
           </Notice>
         )}
         <CutNotice whole={whole} />
-        <Problem text={approving.problem} />
+        {approval.paused && isPending(approval) && (
+          <Notice tone="warn" icon="pause">
+            This call is paused. If you approve it, it will run only once the pause is lifted.
+          </Notice>
+        )}
         {bar !== undefined && (
           <Notice tone={tone} icon={icon}>
-            <Text>{bar}</Text> {approval.status === 'approved' && <RunOutcome id={approval.id} />}
+            <Text>{bar}</Text> {approval.status === 'approved' && <CallLink id={approval.id}>Open the call</CallLink>}
           </Notice>
         )}
         <div className="decide">
@@ -159,17 +169,4 @@ function useArmed(subject: string): { isArmed: boolean; delay: () => void } {
     return () => clearTimeout(timer);
   }, [present]);
   return { isArmed: armed === present, delay: () => setTries((last) => last + 1) };
-}
-
-/** Shows how an approved call ended. It can still fail, for example if what its preview showed has changed. */
-export function RunOutcome({ id }: { id: string }): ReactNode {
-  const { client } = useSession();
-  const { value: call } = useLoad((signal) => client.getCall(id, { wait: Infinity, signal }), id);
-  if (call === undefined) return null;
-  const ending = call.error_code === 'stale_approval' ? 'went stale, and did not run' : `ended as ${call.status}`;
-  return (
-    <a href={linkTo(`calls/${id}`)} className={call.success ? undefined : 'bad'}>
-      It {call.success ? 'succeeded' : ending}.
-    </a>
-  );
 }

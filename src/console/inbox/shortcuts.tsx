@@ -10,7 +10,8 @@ const TYPING = 'input:not([type=checkbox]), textarea, select';
 export function useShortcuts(handlers: Record<string, ((event: KeyboardEvent) => void) | undefined>): void {
   const onKey = useEffectEvent((event: KeyboardEvent) => {
     const { key, target } = event;
-    if (event.ctrlKey || event.metaKey || event.altKey || (event.shiftKey && key !== '?') || event.isComposing) return;
+    if (event.ctrlKey || event.metaKey || event.altKey || (event.shiftKey && !'?/'.includes(key)) || event.isComposing)
+      return;
     if ((target instanceof Element && target.matches(TYPING)) || document.querySelector('dialog[open]')) return;
     const handler = handlers[key];
     if (handler === undefined) return;
@@ -33,7 +34,10 @@ const SHORTCUTS = {
   R: 'Approve and remember',
   W: 'Read the whole of a preview that was cut',
   V: 'Confirm that you have read an edit by someone else',
+  '↓ ↑ Space': 'Scroll the request',
+  '/': 'Search. Enter gives the keys back to these shortcuts',
   X: 'Tick this request',
+  T: 'Tick all that match, or none',
   B: 'Decide the ticked requests together',
   C: 'Clear decided requests from the list',
   'Ctrl Enter': 'Confirm an edit, a denial or a grant',

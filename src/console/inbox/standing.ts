@@ -1,8 +1,12 @@
 import type { Approval } from '../../contract/approval.ts';
+import { isOpen } from '../../contract/call.ts';
 import type { Requirement } from '../../contract/policy.ts';
 import { hasRole, type Identity } from '../../contract/principal.ts';
 import { barTo, fromWhom, takesAnyOne } from '../../contract/voters.ts';
+import { LOOKS, type Tone } from '../ui/badge.tsx';
 import { capital, plural } from '../ui/format.ts';
+import type { IconName } from '../ui/icon.tsx';
+import { gistOf } from '../ui/values.tsx';
 import { pathsLeftOut } from './review/use-left-out.ts';
 
 export type Choice = 'approve' | 'deny';
@@ -16,6 +20,26 @@ export interface Bars {
 }
 
 export const isPending = (approval: Approval): boolean => approval.status === 'pending';
+
+/** Nothing more can happen to it. An admin may yet resolve a call whose outcome is unknown. */
+export const isSettled = ({ call_status: status }: Approval): boolean => !isOpen(status) && status !== 'unknown';
+
+/** It rises with each change to a request or its call. */
+export function progressOf(approval: Approval): number {
+  const { votes, revision, escalated_seconds: escalated, call_status: status } = approval;
+  // A workflow goes back and forth between running and pending.
+  const stage = isPending(approval) ? 0 : status === 'queued' ? 1 : isOpen(status) ? 2 : status === 'unknown' ? 3 : 4;
+  return votes.length + revision + escalated + stage;
+}
+
+export const gistOfRequest = ({ arguments: given, preview }: Approval, most?: number): string =>
+  gistOf(given, preview?.draft?.message ?? preview?.text, most);
+
+/** `write_file from bot (notes.txt)` */
+export function nameOf(approval: Approval): string {
+  const gist = gistOfRequest(approval, 60).replace(/\s+/g, ' ').trim();
+  return `${approval.tool_name} from ${approval.principal}${gist && ` (${gist})`}`;
+}
 
 export const presentVotes = ({ votes, revision }: Approval): Approval['votes'] =>
   votes.filter((vote) => vote.revision === revision);
@@ -32,6 +56,50 @@ export function endingOf(approval: Approval, me: Identity): string {
   return `${capital(approval.status)}${names.length > 0 ? ` by ${names.join(' and ')}` : ''}`;
 }
 
+/** How a request stands, in a few words and a colour. */
+export interface Fate {
+  tone: Tone;
+  icon: IconName;
+  text: string;
+}
+
+function runOf({ call_status: status, error_code: code, paused }: Approval): string {
+  if (paused) return 'It is paused, and has not run.';
+  if (code === 'stale_approval') return 'It went stale, and did not run.';
+  return {
+    pending: 'One of its steps is waiting for approval.',
+    queued: 'It has not started yet.',
+    running: 'It is running.',
+    succeeded: 'It succeeded.',
+    failed: 'It failed.',
+    denied: 'It was then refused.',
+    expired: 'It expired.',
+    cancelled: 'It was cancelled.',
+    unknown: 'Its outcome is unknown.',
+  }[status];
+}
+
+/** An approval is only as good as what came of it, so anything but success is said first. */
+export function fateOf(approval: Approval, me: Identity): Fate {
+  const { status, call_status: callStatus, requirements, paused } = approval;
+  const [tone, icon] = paused && status === 'approved' ? (['warn', 'pause'] as const) : LOOKS[callStatus];
+  if (status === 'approved') {
+    const parts = [`${endingOf(approval, me)}.`, runOf(approval)];
+    return { tone, icon, text: (tone === 'good' || tone === 'info' ? parts : parts.toReversed()).join(' ') };
+  }
+  if (status !== 'pending') return { tone, icon, text: `${endingOf(approval, me)}.` };
+  if (!presentVotes(approval).some(({ principal }) => principal === me.name))
+    return {
+      tone,
+      icon,
+      text: approval.revision > 1 ? 'Edited, and not yet approved: read its new preview.' : 'It is waiting.',
+    };
+  const missing = requirements
+    .filter((each) => each.missing > 0)
+    .map((each) => `${each.missing} more${fromWhom(each)}`);
+  return { tone, icon, text: `Approved by you, but it needs ${missing.join(', and ')}.` };
+}
+
 function whyNotRemembered(approval: Approval): string | undefined {
   if (approval.preview?.draft) return 'A request that shows a draft cannot be remembered.';
   return takesAnyOne(approval.requirements)
@@ -46,7 +114,7 @@ function whyNotRemembered(approval: Approval): string | undefined {
 export function barsOf(approval: Approval, me: Identity, unticked?: ReadonlySet<string>): Bars {
   const all = (why: string): Bars => ({ approve: why, deny: why, edit: why, remember: why });
   const { owner, requirements } = approval;
-  if (!isPending(approval)) return all(`${endingOf(approval, me)}.`);
+  if (!isPending(approval)) return all(fateOf(approval, me).text);
   const bar = barTo(me, approval);
   if (bar === 'role') return all('You can read this request. Deciding it takes the approver role.');
   if (bar === 'self' && owner === me.name) return all('This is your own agent’s call. Sign in to decide it.');

@@ -1,38 +1,24 @@
 import { type ReactNode, useState } from 'react';
-import type { Inbox } from '../../contract/approval.ts';
 import type { Call } from '../../contract/call.ts';
-import { linkTo } from '../address.ts';
 import { ResolveDialog } from '../calls/resolve-dialog.tsx';
+import { useKeptScroll } from '../data/kept.ts';
+import { useList } from '../data/use-list.ts';
 import { useSession } from '../session/session.ts';
 import { Mark } from '../ui/badge.tsx';
+import { CallerLink, CallLink, sessionLink } from '../ui/links.tsx';
 import { Card } from '../ui/page.tsx';
-import { Empty, Loaded } from '../ui/states.tsx';
+import { Empty, Listed } from '../ui/states.tsx';
 import { Text, Time } from '../ui/text.tsx';
-import type { LoadState } from '../ui/use-load.ts';
 import { Facts, Values } from '../ui/values.tsx';
-import { useQueue } from './use-queue.ts';
+import { InboxHeading } from './heading.tsx';
 
-const isUnknown = (call: Call): boolean => call.status === 'unknown';
-
-export function UnknownCalls({
-  inbox,
-  heading,
-}: {
-  inbox: LoadState<Inbox | undefined>;
-  heading: ReactNode;
-}): ReactNode {
+export function UnknownCallsPage(): ReactNode {
   const { client } = useSession();
   const [resolving, setResolving] = useState<Call>();
-  const { items, problem, update, showMore } = useQueue<Call>(
-    {
-      list: (range) =>
-        client.calls({ status: 'unknown', ...range }).then(({ calls: items, next }) => ({ items, next })),
-      get: (id) => client.getCall(id),
-      isOpen: isUnknown,
-      progress: (call) => (isUnknown(call) ? 0 : 1),
-    },
-    inbox.value,
-  );
+  const list = useList(['unknown calls'], {
+    load: (after: string | undefined, signal) => client.calls({ status: 'unknown', after, limit: 50, signal }),
+    itemsOf: ({ calls }) => calls,
+  });
   const cardOf = (call: Call): ReactNode => (
     <Card
       key={call.id}
@@ -40,9 +26,7 @@ export function UnknownCalls({
       actions={
         <>
           <Mark word={call.status} />
-          <button disabled={!isUnknown(call)} onClick={() => setResolving(call)}>
-            Resolve
-          </button>
+          <button onClick={() => setResolving(call)}>Resolve</button>
         </>
       }
     >
@@ -52,44 +36,42 @@ export function UnknownCalls({
       <Values of={call.arguments} />
       <Facts
         of={{
-          Caller: call.principal,
+          Caller: <CallerLink name={call.principal} />,
           Asked: <Time at={call.created_at} />,
-          Session: call.session_id,
-          Call: <a href={linkTo(`calls/${call.id}`)}>Open its trace</a>,
+          Session: sessionLink(call),
+          Call: <CallLink id={call.id}>Open its trace</CallLink>,
         }}
       />
     </Card>
   );
   return (
     <div className="inbox">
-      <div className="bar">{heading}</div>
-      <div className="scroller" tabIndex={0}>
-        <div className="page stack">
-          <Loaded load={{ value: items, problem: inbox.problem ?? problem, reload: inbox.reload }}>
-            {(calls) =>
-              calls.length === 0 ? (
-                <Empty icon="check" title="Every outcome is known">
-                  A call appears here if the server cannot tell whether it took effect, as after a crash.
-                </Empty>
-              ) : (
-                <>
-                  <p className="muted">
-                    The server cannot tell whether these calls took effect. Look in the system that each one acts on,
-                    and record what you find.
-                  </p>
-                  {calls.map(cardOf)}
-                  {showMore && (inbox.value?.unknown ?? 0) > calls.filter(isUnknown).length && (
-                    <button className="more" onClick={showMore}>
-                      Show more
-                    </button>
-                  )}
-                </>
-              )
+      <div className="bar">
+        <InboxHeading current="/inbox/unknown" />
+      </div>
+      <div ref={useKeptScroll<HTMLDivElement>('unknown calls')} className="scroller" tabIndex={0}>
+        <div className="page">
+          <Listed
+            list={list}
+            empty={
+              <Empty icon="check" title="Every outcome is known">
+                A call appears here if the server cannot tell whether it took effect, as after a crash.
+              </Empty>
             }
-          </Loaded>
+          >
+            {(calls) => (
+              <>
+                <p className="muted">
+                  The server cannot tell whether these calls took effect. Look in the system that each one acts on, and
+                  record what you find.
+                </p>
+                {calls.map(cardOf)}
+              </>
+            )}
+          </Listed>
         </div>
       </div>
-      {resolving && <ResolveDialog call={resolving} onResolved={update} onClose={() => setResolving(undefined)} />}
+      {resolving && <ResolveDialog call={resolving} onClose={() => setResolving(undefined)} />}
     </div>
   );
 }

@@ -1,63 +1,99 @@
-import { useCallback, useEffectEvent, useLayoutEffect, useState } from 'react';
+import { useNavigate, useRouter } from '@tanstack/react-router';
+import {
+  useCallback,
+  useEffect,
+  useEffectEvent,
+  useLayoutEffect,
+  useMemo,
+  useRef,
+  useState,
+  useSyncExternalStore,
+} from 'react';
 import type { Approval } from '../../contract/approval.ts';
+import { keep, readKept, useKept } from '../data/kept.ts';
 import { useSession } from '../session/session.ts';
 import { useNarrow } from '../ui/use-narrow.ts';
 import { barsOf, isPending } from './standing.ts';
 
 export interface InboxSelection {
-  selected: Approval | undefined;
-  /** On a narrow screen, the selected request is shown only once it has been opened. */
-  shown: Approval | undefined;
-  isListShown: boolean;
-  ticked: ReadonlySet<string>;
-  open: (id: string) => void;
-  close: () => void;
+  /** The request in the address, which need not be in the list. */
+  openId: string | undefined;
+  /** On a phone, the list still marks the request that was last open. */
+  markedId: string | undefined;
+  open: (id: string | undefined, replace?: boolean) => void;
   move: (by: 1 | -1) => void;
   /** Goes to the next that this person can approve, unless they have already left `id`. */
   leave: (id: string) => void;
-  tick: (id: string) => void;
-  untickAll: () => void;
 }
 
-/** Tracks the selected request. After the first load, only the user changes the selection. */
-export function useSelection(items: readonly Approval[], startsOpen: boolean): InboxSelection {
-  const { me } = useSession();
-  const isNarrow = useNarrow();
-  const [{ id, isOpen, left }, setPlace] = useState<{ id?: string | undefined; isOpen: boolean; left?: string }>({
-    id: items[0]?.id,
-    isOpen: startsOpen,
-  });
-  const [ticked, setTicked] = useState<ReadonlySet<string>>(new Set());
-  const at = items.findIndex((item) => item.id === id);
-  const selected = items[at];
-  const shown = isOpen || !isNarrow ? selected : undefined;
+const LAST = 'last request';
+
+/** The open request is part of the address. After the first load, only the person changes it. `items` is undefined until then. */
+export function useSelection(items: readonly Approval[] | undefined): InboxSelection {
+  const [{ me }, { history }, navigate, isNarrow] = [useSession(), useRouter(), useNavigate(), useNarrow()];
+  // The router renders a moment after the address has changed, and a key that is pressed in between would act on the last request.
+  const path = useSyncExternalStore(history.subscribe, () => history.location.pathname);
+  const [, here, openId] = /^(\/inbox)(?:\/(?!unknown$)([^/]+))?\/?$/.exec(path) ?? [];
+  const [lastId] = useKept<string>(LAST);
+  const [left, setLeft] = useState<string>();
+  const list = items ?? [];
+  const at = list.findIndex(({ id }) => id === openId);
+
+  const open = useCallback(
+    (id: string | undefined, replace = false) =>
+      void navigate({ to: '/inbox/{-$id}', params: { id }, search: true, replace }),
+    [navigate],
+  );
+  useEffect(() => {
+    if (openId !== undefined) keep(LAST, openId);
+  }, [openId]);
+
+  // A request that arrives later is not opened, since a key may be on its way down.
+  const hasStarted = useRef(false);
+  useLayoutEffect(() => {
+    if (openId !== undefined) hasStarted.current = false;
+    if (openId !== undefined || here === undefined || items === undefined || hasStarted.current) return;
+    hasStarted.current = true;
+    const first = items.find(({ id }) => id === readKept(LAST)) ?? items[0];
+    if (first && !isNarrow) open(first.id, true);
+  }, [items, openId, here]);
 
   // The list may have changed while the vote was on its way, so the next is chosen from the list as it is now.
   const advance = useEffectEvent(() => {
-    const others = [...items.slice(at + 1), ...items.slice(0, Math.max(0, at))];
-    const next = left === id ? others.find((item) => barsOf(item, me).approve === undefined) : undefined;
-    setPlace({ id: next?.id ?? id, isOpen });
+    const others = [...list.slice(at + 1), ...list.slice(0, Math.max(0, at))];
+    const next =
+      left === openId ? others.find((item) => item.id !== left && barsOf(item, me).approve === undefined) : undefined;
+    if (next) open(next.id, true);
+    setLeft(undefined);
   });
   useLayoutEffect(() => {
     if (left !== undefined) advance();
   }, [left]);
 
-  const open = useCallback((next: string) => setPlace({ id: next, isOpen: true }), []);
   return {
-    selected,
-    shown,
-    isListShown: !isNarrow || shown === undefined,
-    ticked,
+    openId,
+    markedId: openId ?? (isNarrow ? lastId : undefined),
     open,
-    close: () => setPlace({ id, isOpen: false }),
     move(by) {
-      const next = shown ? items[at + by] : (selected ?? items.find(isPending) ?? items[0]);
-      if (next) open(next.id);
+      const next = at >= 0 ? list[at + by] : (list.find(isPending) ?? list[0]);
+      if (next) open(next.id, openId !== undefined);
     },
-    leave: (decided) => setPlace((place) => ({ ...place, left: decided })),
-    tick: useCallback((each: string) => {
-      setTicked((last) => new Set(last.has(each) ? [...last].filter((other) => other !== each) : [...last, each]));
-    }, []),
-    untickAll: () => setTicked(new Set()),
+    leave: setLeft,
   };
+}
+
+const TICKS = 'ticked';
+
+export const setTicks = (ids: readonly string[]): void => keep(TICKS, ids);
+
+export function tick(id: string): void {
+  const last = readKept<string[]>(TICKS) ?? [];
+  setTicks(last.includes(id) ? last.filter((other) => other !== id) : [...last, id]);
+}
+
+export const untick = (id: string): void => setTicks(readKept<string[]>(TICKS)?.filter((other) => other !== id) ?? []);
+
+export function useTicks(): ReadonlySet<string> {
+  const [ids] = useKept<string[]>(TICKS);
+  return useMemo(() => new Set(ids), [ids]);
 }

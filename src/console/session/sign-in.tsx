@@ -3,7 +3,7 @@ import type { SignInOffer, SignInStart } from '../../contract/access.ts';
 import { Check, Field, Form } from '../ui/fields.tsx';
 import { Logo } from '../ui/icon.tsx';
 import { Problem } from '../ui/states.tsx';
-import { useAction } from '../ui/use-action.ts';
+import { useAction } from '../data/use-action.ts';
 import { goToProvider, presentPage } from './provider.ts';
 
 interface Props {

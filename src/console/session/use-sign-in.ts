@@ -1,49 +1,23 @@
+import type { QueryClient } from '@tanstack/react-query';
 import { useEffect, useEffectEvent, useRef, useState } from 'react';
-import { type Client, createClient, RequestError } from '../../client/index.ts';
+import { type Client, RequestError } from '../../client/index.ts';
 import { transportOf } from '../../client/transport.ts';
 import type { SignInOffer } from '../../contract/access.ts';
 import { explainSignInFault } from '../../contract/sign-in.ts';
-import { onHashChange, serverUrl } from '../address.ts';
+import { serverUrl } from '../address.ts';
+import { createCache } from '../data/cache.ts';
+import { keepFor } from '../data/kept.ts';
 import { explain } from '../ui/format.ts';
+import { connect } from './connect.ts';
 import { endSignIn, readOffer } from './provider.ts';
 import type { ConsoleSession } from './session.ts';
+import { forgetKey, onSignOutElsewhere, signOutOtherTabs, storedKey, storeKey } from './stored-key.ts';
 
-// Two servers may be mounted under one origin, and neither should get the other's key.
-const NAME = `toolbooth key ${serverUrl}`;
+// A sign-in link and the identity provider put their own things after the `#`, which the router never sees.
 
-/** A browser that blocks storage throws on any use of it. The key then lasts until the page is reloaded. */
-function ifAllowed<Value>(work: () => Value): Value | null {
-  try {
-    return work();
-  } catch {
-    return null;
-  }
-}
-
-function storedKey(): string | null {
-  return ifAllowed(() => sessionStorage.getItem(NAME) ?? localStorage.getItem(NAME));
-}
-
-function storeKey(key: string, isKept: boolean): void {
-  forgetKey();
-  ifAllowed(() => (isKept ? localStorage : sessionStorage).setItem(NAME, key));
-}
-
-function forgetKey(): void {
-  ifAllowed(() => [sessionStorage, localStorage].forEach((storage) => storage.removeItem(NAME)));
-}
-
-function connect(key: string | undefined, onRefused: () => void): Client {
-  return createClient({
-    url: serverUrl,
-    key,
-    retries: 1,
-    async fetch(address, request) {
-      const response = await fetch(address, request);
-      if (response.status === 401) onRefused();
-      return response;
-    },
-  });
+export function onHashChange(listener: () => void): () => void {
+  addEventListener('hashchange', listener);
+  return () => removeEventListener('hashchange', listener);
 }
 
 /** Removes the code of a sign-in link from the URL, and so from the browser's history, and returns it. */
@@ -66,17 +40,16 @@ function takeFault(): string | undefined {
 }
 
 interface State {
-  session?: ConsoleSession;
+  /** Each has a cache of its own, so that nobody is shown what an earlier visitor had loaded. */
+  session?: ConsoleSession & { cache: QueryClient };
   isStarting?: boolean;
   problem?: string;
 }
 
 const REFUSED = 'You were signed out, because the server no longer accepts your key. Sign in with another.';
 const ENDED = 'Your sign-in has ended. Sign in again.';
+const ELSEWHERE = 'You signed out in another tab.';
 const UNKNOWN = 'The server does not accept this key. Check that it is whole, and has not been revoked.';
-
-/** How often a person's roles and groups are read again. The provider may change them at any time. */
-const RIGHTS_MS = 30_000;
 
 const isRefusal = (error: unknown): boolean => error instanceof RequestError && error.status === 401;
 
@@ -104,8 +77,11 @@ export function useSignIn(): State & {
       // A cookie that a key has been hiding would sign the next visitor in.
       if (key === undefined || (await readOffer().catch(() => undefined))?.has_cookie) await endSignIn();
       leave();
+      keepFor(undefined);
+      signOutOtherTabs();
     }
-    setState({ session: { client, me, signOut } });
+    keepFor(me.name);
+    setState({ session: { client, me, signOut, cache: createCache() } });
   }
 
   async function signIn(key: string, isKept: boolean): Promise<void> {
@@ -143,16 +119,12 @@ export function useSignIn(): State & {
     });
   }, []);
 
-  const { session } = state;
-  useEffect(() => {
-    if (session?.me.via !== 'sign_in') return undefined;
-    const timer = setInterval(async () => {
-      const me = await session.client.me().catch(() => session.me);
-      const isNews = present.current === session.client && JSON.stringify(me) !== JSON.stringify(session.me);
-      if (isNews) setState({ session: { ...session, me } });
-    }, RIGHTS_MS);
-    return () => clearInterval(timer);
-  }, [session]);
+  const leaveToo = useEffectEvent(() => {
+    if (present.current === undefined) return;
+    leave(ELSEWHERE);
+    keepFor(undefined);
+  });
+  useEffect(() => onSignOutElsewhere(() => leaveToo()), []);
 
   return { ...state, offer, signIn };
 }

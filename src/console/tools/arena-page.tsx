@@ -1,20 +1,44 @@
-import { type ReactNode, useEffect, useRef } from 'react';
+import type { ReactNode } from 'react';
 import { type Contestant, runArena } from '../../client/arena.ts';
-import { linkTo } from '../address.ts';
+import type { Envelope } from '../../contract/call.ts';
 import { Result } from '../calls/result.tsx';
+import { attemptsOf } from '../data/attempts.ts';
+import { useAction } from '../data/use-action.ts';
 import { parseObject } from '../form/json-text.ts';
 import { useSession } from '../session/session.ts';
-import { Mark } from '../ui/badge.tsx';
+import { StatusMark } from '../ui/badge.tsx';
 import { Check, Field, type Filled, Form } from '../ui/fields.tsx';
 import { count, duration } from '../ui/format.ts';
-import { Meter } from '../ui/values.tsx';
+import { CallLink } from '../ui/links.tsx';
 import { Card, Page, Reveal } from '../ui/page.tsx';
 import { Loaded, Problem } from '../ui/states.tsx';
 import { Table } from '../ui/table.tsx';
 import { Text } from '../ui/text.tsx';
-import { useAction } from '../ui/use-action.ts';
-import { useLoad } from '../ui/use-load.ts';
+import { Meter } from '../ui/values.tsx';
 import { ToolTabs } from './catalog-page.tsx';
+import { useCall } from './use-call.ts';
+import { useCatalog } from './use-tool.ts';
+
+// A contestant may have been held, so each part of its standing follows its call.
+
+function Outcome({ first }: { first: Envelope }): ReactNode {
+  const { status, done, metadata } = useCall(first);
+  return <StatusMark status={status} paused={!done && metadata.paused === true} />;
+}
+
+function Median({ first, median, slowest }: { first: Envelope; median: number | null; slowest: number }): ReactNode {
+  const { execution_time_ms: last } = useCall(first);
+  const time = median ?? last;
+  return time === null ? (
+    '–'
+  ) : (
+    <Meter look="running" fraction={Math.min(1, time / slowest)}>
+      {duration(time)}
+    </Meter>
+  );
+}
+
+const LiveResult = ({ first }: { first: Envelope }): ReactNode => <Result call={useCall(first)} />;
 
 function Standings({ contestants }: { contestants: Contestant[] }): ReactNode {
   const slowest = Math.max(0.001, ...contestants.map((each) => each.median_ms ?? 0));
@@ -25,13 +49,9 @@ function Standings({ contestants }: { contestants: Contestant[] }): ReactNode {
         rows={contestants}
         columns={{
           Tool: (each) => each.tool_name,
-          Outcome: ({ call }) => (call ? <Mark word={call.status} /> : 'Refused'),
-          'Median time': ({ median_ms: median }) =>
-            median === null ? null : (
-              <Meter look="running" fraction={median / slowest}>
-                {duration(median)}
-              </Meter>
-            ),
+          Outcome: ({ call }) => (call ? <Outcome first={call} /> : 'Refused'),
+          'Median time': ({ call, median_ms: median }) =>
+            call && <Median first={call} median={median} slowest={slowest} />,
           Runs: (each) => count(each.runs),
           'Not given': (each) => each.ignored.join(', ') || null,
           Note: (each) => each.note,
@@ -41,12 +61,8 @@ function Standings({ contestants }: { contestants: Contestant[] }): ReactNode {
         {contestants.map(
           ({ tool_name: name, call }) =>
             call && (
-              <Card
-                key={name}
-                title={<Text>{name}</Text>}
-                actions={<a href={linkTo(`calls/${call.id}`)}>Open its trace</a>}
-              >
-                <Result call={call} />
+              <Card key={name} title={<Text>{name}</Text>} actions={<CallLink id={call.id}>Open its trace</CallLink>}>
+                <LiveResult first={call} />
               </Card>
             ),
         )}
@@ -57,24 +73,23 @@ function Standings({ contestants }: { contestants: Contestant[] }): ReactNode {
 
 export function ArenaPage(): ReactNode {
   const { client } = useSession();
-  const load = useLoad((signal) => client.tools({ signal }), 'tools');
-  const running = useRef<AbortController>(undefined);
-  useEffect(() => () => running.current?.abort(), []);
+  const attempts = attemptsOf('arena');
   const { run, isBusy, value, problem } = useAction(async (form: Filled) => {
     if (form.all('tool').length < 2) throw new Error('Tick at least two tools to compare.');
     const given = parseObject(form.text('arguments'), 'Arguments');
-    running.current = new AbortController();
-    return runArena(client, form.all('tool'), given, Number(form.text('rounds')), running.current.signal);
-  });
+    return attempts.once((attempt) =>
+      runArena(client, form.all('tool'), given, Number(form.text('rounds')), { attempt }),
+    );
+  }, 'arena');
   return (
-    <Page title="Arena" actions={<ToolTabs current="arena" />}>
+    <Page title="Arena" actions={<ToolTabs current="/arena" />}>
       <p className="lead">
         Run the same arguments through several tools. Each gets those that it takes. The calls are real, and only safe
         ones are repeated.
       </p>
-      <Loaded load={load}>
+      <Loaded query={useCatalog()}>
         {({ tools }) => (
-          <Form className="card stack" onSubmit={run}>
+          <Form className="card stack" keptAs="arena" onInput={attempts.onEdit} onSubmit={run}>
             <fieldset className="choices">
               <legend>Tools</legend>
               {tools.map(({ name }) => (
@@ -104,11 +119,7 @@ export function ArenaPage(): ReactNode {
         )}
       </Loaded>
       <Problem text={problem} />
-      {value && (
-        <Reveal>
-          <Standings contestants={value} />
-        </Reveal>
-      )}
+      <Reveal of={value}>{value && <Standings contestants={value} />}</Reveal>
     </Page>
   );
 }

@@ -1,14 +1,16 @@
-import { type ReactNode, useState } from 'react';
+import { Link } from '@tanstack/react-router';
+import type { ReactNode } from 'react';
 import type { ToolList } from '../../contract/catalog.ts';
 import { hasRole } from '../../contract/principal.ts';
-import { linkTo } from '../address.ts';
+import { usePageSearch } from '../address.ts';
 import { useSession } from '../session/session.ts';
 import { Mark } from '../ui/badge.tsx';
+import { type Filter, FilterField, useSetFilters } from '../ui/filters.tsx';
 import { Page, Tabs } from '../ui/page.tsx';
 import { Empty, Loaded } from '../ui/states.tsx';
 import { Table } from '../ui/table.tsx';
 import { Text } from '../ui/text.tsx';
-import { useLoad } from '../ui/use-load.ts';
+import { useCatalog } from './use-tool.ts';
 
 function Catalog({ list, search }: { list: ToolList; search: string }): ReactNode {
   const words = search.toLowerCase().split(/\s+/);
@@ -27,7 +29,7 @@ function Catalog({ list, search }: { list: ToolList; search: string }): ReactNod
             .toSorted((a, b) => a.category.localeCompare(b.category))
             .map(({ name, category, description, risk }) => (
               <li key={name}>
-                <a className="card" href={linkTo(`tools/${name}`)}>
+                <Link className="card" to="/tools/$name" params={{ name }}>
                   <span className="heading">
                     <b>
                       <Text>{name}</Text>
@@ -40,7 +42,7 @@ function Catalog({ list, search }: { list: ToolList; search: string }): ReactNod
                   <small>
                     <Text>{category}</Text>
                   </small>
-                </a>
+                </Link>
               </li>
             ))}
         </ul>
@@ -59,25 +61,21 @@ function Catalog({ list, search }: { list: ToolList; search: string }): ReactNod
   );
 }
 
+const WORDS: Filter = { name: 'q', label: 'Search tools', takes: 'words' };
+
 export function CatalogPage(): ReactNode {
-  const { client } = useSession();
-  const [search, setSearch] = useState('');
-  const load = useLoad((signal) => client.tools({ signal }), 'tools');
+  const { q: search = '' } = usePageSearch();
   return (
-    <Page title="Tools" actions={<ToolTabs current="tools" />}>
-      <input
-        type="search"
-        aria-label="Search tools"
-        placeholder="Search tools"
-        value={search}
-        onChange={({ target }) => setSearch(target.value)}
-      />
-      <Loaded load={load}>{(list) => <Catalog list={list} search={search} />}</Loaded>
+    <Page title="Tools" actions={<ToolTabs current="/tools" />}>
+      <FilterField filter={WORDS} value={search} onChange={useSetFilters()} />
+      <Loaded query={useCatalog()}>{(list) => <Catalog list={list} search={search} />}</Loaded>
     </Page>
   );
 }
 
-export function ToolTabs({ current }: { current: 'tools' | 'arena' }): ReactNode {
+export function ToolTabs({ current }: { current: '/tools' | '/arena' }): ReactNode {
   const { me } = useSession();
-  return hasRole(me, 'agent') && <Tabs label="Tools" tabs={{ tools: 'Catalog', arena: 'Arena' }} current={current} />;
+  return (
+    hasRole(me, 'agent') && <Tabs label="Tools" tabs={{ '/tools': 'Catalog', '/arena': 'Arena' }} current={current} />
+  );
 }

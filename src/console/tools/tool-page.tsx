@@ -1,42 +1,39 @@
-import { type ReactNode, useState } from 'react';
+import { Link, useParams } from '@tanstack/react-router';
+import { type ReactNode, useMemo } from 'react';
 import type { Envelope } from '../../contract/call.ts';
 import type { ToolDetail } from '../../contract/catalog.ts';
 import { hasRole } from '../../contract/principal.ts';
-import { linkTo } from '../address.ts';
+import type { Search } from '../address.ts';
 import { Result } from '../calls/result.tsx';
-import { ArgumentsEditor, argumentsOf, type Draft } from '../form/arguments-editor.tsx';
-import { entriesOf } from '../form/entries.ts';
+import { attemptsOf } from '../data/attempts.ts';
+import { useKept } from '../data/kept.ts';
+import { useAction } from '../data/use-action.ts';
+import { ArgumentsEditor } from '../form/arguments-editor.tsx';
+import { argumentsOf, type Entry, entryOf, firstBlank } from '../form/entries.ts';
+import { slotOf } from '../form/slots.ts';
 import { useSession } from '../session/session.ts';
-import { Mark } from '../ui/badge.tsx';
+import { Mark, StatusMark } from '../ui/badge.tsx';
 import { Form } from '../ui/fields.tsx';
-import { duration } from '../ui/format.ts';
+import { duration, isUnanswered } from '../ui/format.ts';
 import { Icon } from '../ui/icon.tsx';
+import { CallLink } from '../ui/links.tsx';
 import { Card, Page, Reveal } from '../ui/page.tsx';
 import { Loaded, Notice, Problem } from '../ui/states.tsx';
 import { Text } from '../ui/text.tsx';
-import { useAction } from '../ui/use-action.ts';
-import { useLoad } from '../ui/use-load.ts';
 import { Facts, Values } from '../ui/values.tsx';
+import { useCall } from './use-call.ts';
+import { useTool } from './use-tool.ts';
 import { PolicyVerdict } from './verdict.tsx';
 
-const POLL_MS = 1000;
-
 function Run({ first }: { first: Envelope }): ReactNode {
-  const { client, me } = useSession();
-  const { value: call = first, problem } = useLoad(
-    async (signal) => (first.done ? first : client.getCall(first.id, { wait: 0, signal })),
-    first.id,
-    POLL_MS,
-    ({ done }) => done,
-  );
+  const [{ me }, call] = [useSession(), useCall(first)];
   return (
     <>
-      <Problem text={problem} />
       <Facts
         of={{
-          Status: <Mark word={call.status} />,
+          Status: <StatusMark status={call.status} paused={!call.done && call.metadata.paused === true} />,
           'Ran for': call.execution_time_ms !== null && duration(call.execution_time_ms),
-          Call: <a href={linkTo(`calls/${call.id}`)}>Open its trace</a>,
+          Call: <CallLink id={call.id}>Open its trace</CallLink>,
         }}
       />
       {call.status === 'pending' && (
@@ -52,41 +49,74 @@ function Run({ first }: { first: Envelope }): ReactNode {
 
 function Trial({ tool }: { tool: ToolDetail }): ReactNode {
   const { client, me } = useSession();
-  const [draft, setDraft] = useState<Draft>(() => entriesOf({}, tool));
-  const mayRun = hasRole(me, 'agent');
-  const { run, isBusy, value, problem } = useAction(async (isReal: boolean) => {
-    const call = { name: tool.name, arguments: argumentsOf(draft) };
-    return isReal ? <Run first={await client.execute(call)} /> : <PolicyVerdict check={await client.check(call)} />;
-  });
+  const { name, form_schema: schema } = tool;
+  const slot = useMemo(() => slotOf(schema, schema), [schema]);
+  const [typed, setTyped] = useKept<Entry>(`arguments of ${name}`);
+  const entry = typed && typed.kind !== 'unset' ? typed : firstBlank(slot);
+  const [mayRun, attempts] = [hasRole(me, 'agent'), attemptsOf(`run ${name}`)];
+  const { run, isBusy, value, error, problem } = useAction(async (isReal: boolean) => {
+    const call = { name, arguments: argumentsOf(entry) };
+    return isReal ? attempts.once((idempotencyKey) => client.execute(call, { idempotencyKey })) : client.check(call);
+  }, `try ${name}`);
+  const refusal =
+    value?.error_code === 'invalid_arguments' ? ('reason' in value ? value.reason : value.output) : undefined;
+
+  function change(next: Entry | undefined): void {
+    attempts.onEdit();
+    setTyped(next);
+  }
   return (
-    <div className="columns">
+    <div className="columns top">
       <Card
         title="Arguments"
-        actions={tool.examples.map((example, at) => (
-          <button key={at} onClick={() => setDraft(entriesOf(example.arguments, tool))}>
-            <Text>{example.description ?? `Example ${at + 1}`}</Text>
-          </button>
-        ))}
+        actions={
+          <>
+            {tool.examples.map((example, at) => (
+              <button key={at} onClick={() => change(entryOf(example.arguments, slot))}>
+                <Text>{example.description ?? `Example ${at + 1}`}</Text>
+              </button>
+            ))}
+            {typed && (
+              <button className="quiet" onClick={() => change(undefined)}>
+                Clear
+              </button>
+            )}
+          </>
+        }
       >
-        <Form className="stack" onSubmit={(form) => run(form.has('run'))}>
-          <ArgumentsEditor draft={draft} onChange={setDraft} tool={tool} />
+        <Form
+          className="stack"
+          onSubmit={(form) => run(form.has('run'))}
+          onKeyDown={(event) =>
+            event.repeat &&
+            event.key === 'Enter' &&
+            !(event.target instanceof HTMLTextAreaElement) &&
+            event.preventDefault()
+          }
+        >
+          <ArgumentsEditor entry={entry} slot={slot} problem={problem ?? refusal} onChange={change} />
           <div className="row">
             {mayRun && (
-              <button name="run" className="primary" disabled={isBusy}>
+              <button name="run" className="primary" aria-disabled={isBusy}>
                 <Icon name="play" /> Run
               </button>
             )}
-            <button disabled={isBusy}>Check policy</button>
+            <button aria-disabled={isBusy}>Check policy</button>
           </div>
         </Form>
       </Card>
       <Card title="Result">
-        {(value ?? problem) !== undefined ? (
-          <Reveal>
-            <Problem text={problem} />
-            {value}
-          </Reveal>
-        ) : (
+        <Reveal of={value ?? error}>
+          <Problem
+            text={
+              isUnanswered(error) && mayRun
+                ? `${problem} If it was Run that you pressed, pressing it again cannot run the call twice.`
+                : problem
+            }
+          />
+          {value && ('decision' in value ? <PolicyVerdict check={value} /> : <Run first={value} />)}
+        </Reveal>
+        {(value ?? error) === undefined && (
           <p className="muted">
             {isBusy
               ? 'Working…'
@@ -98,12 +128,19 @@ function Trial({ tool }: { tool: ToolDetail }): ReactNode {
   );
 }
 
-export function ToolPage({ name }: { name: string }): ReactNode {
-  const { client } = useSession();
-  const load = useLoad((signal) => client.getTool(name, { signal }), name);
+export function ToolPage(): ReactNode {
+  const name: string = useParams({ strict: false }).name;
+  const [last] = useKept<{ search: Search }>('last /tools');
   return (
-    <Page title={<Text>{name}</Text>} actions={<a href={linkTo('tools')}>All tools</a>}>
-      <Loaded load={load}>
+    <Page
+      title={<Text>{name}</Text>}
+      actions={
+        <Link to="/tools" search={last?.search ?? {}} activeOptions={{ exact: true }}>
+          All tools
+        </Link>
+      }
+    >
+      <Loaded query={useTool(name)}>
         {(tool) => (
           <>
             <p className="lead">

@@ -13,6 +13,9 @@ export function PolicyVerdict({ check }: { check: PolicyCheck }): ReactNode {
           Decision: <Mark word={check.decision} />,
           Risk: check.risk && <Mark word={check.risk} />,
           Rules: check.rules.join(', '),
+          Budgets: check.budgets
+            .map(({ name, cost, left, max }) => `${name}: costs ${cost}, with ${left} left of ${max}`)
+            .join('\n'),
           Needs: check.requirements.map(needOf).join(', and '),
         }}
       />

@@ -37,6 +37,17 @@ export function Badge({ tone, icon, children }: { tone: Tone; icon?: IconName; c
   );
 }
 
+/** A call's status. One that is queued under a pause is not about to run. */
+export function StatusMark({ status, paused }: { status: CallStatus; paused: boolean }): ReactNode {
+  return paused ? (
+    <Badge tone="warn" icon="pause">
+      Paused
+    </Badge>
+  ) : (
+    <Mark word={status} />
+  );
+}
+
 /** A status, a risk or a decision. */
 export function Mark({ word }: { word: BadgeWord }): ReactNode {
   const [tone, icon] = LOOKS[word];

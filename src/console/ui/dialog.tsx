@@ -1,7 +1,7 @@
 import { type ReactNode, useId, useLayoutEffect, useRef } from 'react';
-import { type Filled, Form } from './fields.tsx';
+import { useAction } from '../data/use-action.ts';
+import { type Filled, Form, forgetForm } from './fields.tsx';
 import { Problem } from './states.tsx';
-import { useAction } from './use-action.ts';
 
 interface Props {
   title: ReactNode;
@@ -40,25 +40,34 @@ export function Dialog({ title, onClose, isBusy, children }: Props): ReactNode {
   );
 }
 
-interface AskProps extends Omit<Props, 'isBusy'> {
+interface AskProps extends Omit<Props, 'isBusy' | 'children'> {
+  /** What is typed is kept under this name until it has been confirmed, however the dialog is closed. */
+  keptAs?: string;
+  /** A function is given why the last try failed. */
+  children: ReactNode | ((problem: string | undefined, error: Error | undefined) => ReactNode);
   verb: string;
   isDestructive?: boolean;
   /** The dialog closes when this succeeds, and shows why if it does not. */
   onConfirm: (form: Filled) => Promise<unknown>;
 }
 
-export function Ask({ title, verb, isDestructive, onConfirm, onClose, children }: AskProps): ReactNode {
-  const { run, isBusy, problem } = useAction(async (form: Filled) => onConfirm(form).then(onClose));
+export function Ask({ title, verb, keptAs, isDestructive, onConfirm, onClose, children }: AskProps): ReactNode {
+  const { run, isBusy, problem, error } = useAction(async (form: Filled) => {
+    await onConfirm(form);
+    if (keptAs !== undefined) forgetForm(keptAs);
+    onClose();
+  });
   return (
     <Dialog title={title} onClose={onClose} isBusy={isBusy}>
       <Form
+        keptAs={keptAs}
         onSubmit={run}
         onKeyDown={(event) => {
           if (event.key === 'Enter' && (event.ctrlKey || event.metaKey) && !event.repeat)
             event.currentTarget.requestSubmit();
         }}
       >
-        <div className="body stack">{children}</div>
+        <div className="body stack">{typeof children === 'function' ? children(problem, error) : children}</div>
         <footer>
           <Problem text={problem} />
           <button type="button" onClick={onClose} disabled={isBusy}>

@@ -1,4 +1,13 @@
-import { type ComponentProps, cloneElement, type ReactElement, type ReactNode, useId } from 'react';
+import {
+  type ComponentProps,
+  cloneElement,
+  type ReactElement,
+  type ReactNode,
+  useId,
+  useLayoutEffect,
+  useRef,
+} from 'react';
+import { keep, readKept } from '../data/kept.ts';
 
 export interface Filled {
   /** Trimmed, and empty if there is no such field. */
@@ -10,12 +19,34 @@ export interface Filled {
 interface FormProps extends Omit<ComponentProps<'form'>, 'onSubmit'> {
   /** The button that was pressed counts as a field. */
   onSubmit: (form: Filled) => void;
+  /** What is typed into its named fields is kept under this name. */
+  keptAs?: string | undefined;
 }
 
-export function Form({ onSubmit, ...rest }: FormProps): ReactNode {
+export const forgetForm = (keptAs: string): void => keep(`form ${keptAs}`, undefined);
+
+function refill(form: HTMLFormElement, typed: readonly [string, unknown][]): void {
+  for (const field of form.querySelectorAll<HTMLInputElement>(':is(input, select, textarea)[name]')) {
+    const values = typed.flatMap(([name, value]) => (name === field.name && typeof value === 'string' ? value : []));
+    if (field.type === 'checkbox') field.checked = values.includes(field.value);
+    else field.value = values[0] ?? field.value;
+  }
+}
+
+export function Form({ onSubmit, onInput, keptAs, ...rest }: FormProps): ReactNode {
+  const ref = useRef<HTMLFormElement>(null);
+  useLayoutEffect(() => {
+    const typed = keptAs === undefined ? undefined : readKept<[string, unknown][]>(`form ${keptAs}`);
+    if (ref.current && typed) refill(ref.current, typed);
+  }, [keptAs]);
   return (
     <form
       {...rest}
+      ref={ref}
+      onInput={(event) => {
+        if (keptAs !== undefined) keep(`form ${keptAs}`, [...new FormData(event.currentTarget)]);
+        onInput?.(event);
+      }}
       onSubmit={(event) => {
         event.preventDefault();
         const data = new FormData(event.currentTarget, event.nativeEvent.submitter);
@@ -59,3 +90,15 @@ export function Options({ none, of }: { none: string; of: readonly string[] }): 
     </option>
   ));
 }
+
+/** For a `select`: numbers, by the words for them. */
+export function Amounts({ of }: { of: Readonly<Record<string, number>> }): ReactNode {
+  return Object.entries(of).map(([words, amount]) => (
+    <option key={words} value={amount}>
+      {words}
+    </option>
+  ));
+}
+
+/** For a field whose text is taken letter for letter. */
+export const VERBATIM = { spellCheck: false, autoCapitalize: 'off', autoCorrect: 'off', autoComplete: 'off' } as const;

@@ -13,6 +13,15 @@ const UNITS = [
   ['s', 1000],
 ] as const;
 
+/** A sum with all its decimals. */
+export const amount = (value: number): string => value.toLocaleString('en-US', { maximumFractionDigits: 20 });
+
+/** A length of time in the largest unit that states it exactly. */
+export function span(seconds: number): string {
+  const [unit, size] = UNITS.find(([, each]) => (1000 * seconds) % each === 0) ?? ['s', 1000];
+  return `${amount((1000 * seconds) / size)} ${unit}`;
+}
+
 export function duration(milliseconds: number | null): string {
   if (milliseconds === null) return '–';
   const [unit, size] = UNITS.find(([, each]) => milliseconds >= each) ?? ['ms', 1];
@@ -40,15 +49,29 @@ const MOMENT = new Intl.DateTimeFormat(undefined, {
   hourCycle: 'h23',
 });
 
-export const moment = (at: string): string => MOMENT.format(new Date(at));
+export const moment = (at: string | number): string => MOMENT.format(new Date(at));
 
 /** With its year, for a time that may be far off. */
 export const day = (at: string): string => new Date(at).toLocaleDateString(undefined, { dateStyle: 'medium' });
 
-export const ago = (seconds: number): string => new Date(Date.now() - seconds * 1000).toISOString();
+/** `America/Los_Angeles` */
+export const ZONE: string = MOMENT.resolvedOptions().timeZone.replaceAll('_', ' ');
 
-export function explain(error: unknown): string {
-  return error instanceof NoAnswerError
-    ? 'The server did not answer. Check that it is running and that you are online, then try again.'
-    : messageOf(error);
+/** The start of the reader's day, so many days from the one that `at` is in. */
+export function midnight(at: number, days = 0): Date {
+  const date = new Date(at);
+  return new Date(date.getFullYear(), date.getMonth(), date.getDate() + days);
+}
+
+export function bytes(size: number): string {
+  const power = Math.min(3, Math.floor(Math.log2(Math.max(1, size)) / 10));
+  return `${Number((size / 1024 ** power).toPrecision(power > 0 ? 3 : 4))} ${['B', 'KiB', 'MiB', 'GiB'][power]}`;
+}
+
+export const isUnanswered = (error: unknown): boolean =>
+  error instanceof NoAnswerError || (error instanceof DOMException && error.name === 'TimeoutError');
+
+export function explain(error: unknown, hasAdvice = true): string {
+  if (!isUnanswered(error)) return messageOf(error);
+  return `The server did not answer.${hasAdvice ? ' Check that it is running and that you are online, then try again.' : ''}`;
 }

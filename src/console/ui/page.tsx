@@ -1,5 +1,7 @@
-import { type ReactNode, useEffect, useRef } from 'react';
-import { linkTo } from '../address.ts';
+import { Link } from '@tanstack/react-router';
+import { type ReactNode, useEffect, useRef, useState } from 'react';
+import { usePageAddress } from '../address.ts';
+import { useKeptScroll } from '../data/kept.ts';
 
 interface Props {
   title: ReactNode;
@@ -8,9 +10,10 @@ interface Props {
 }
 
 export function Page({ title, actions, children }: Props): ReactNode {
+  const ref = useKeptScroll<HTMLDivElement>(usePageAddress());
   return (
     // The container is focusable because it scrolls, and may hold nothing else that a keyboard can reach.
-    <div className="scroller" tabIndex={0}>
+    <div ref={ref} className="scroller" tabIndex={0}>
       <div className="page stack">
         <div className="heading">
           <h1>{title}</h1>
@@ -54,22 +57,25 @@ export function Tabs({ label, tabs, current }: TabsProps): ReactNode {
   return (
     <nav className="tabs" aria-label={label}>
       {Object.entries(tabs).map(([path, title]) => (
-        <a key={path} href={linkTo(path)} aria-current={path === current ? 'page' : undefined}>
+        <Link key={path} to={path} activeOptions={{ exact: true }} aria-current={path === current ? 'page' : undefined}>
           {title}
-        </a>
+        </Link>
       ))}
     </nav>
   );
 }
 
-/** Brings an answer into view when it appears, since the form that asked for it may be longer than the screen. */
-export function Reveal({ children }: { children: ReactNode }): ReactNode {
-  const ref = useRef<HTMLDivElement>(null);
+/**
+ * Brings an answer into view when it comes, since the form that asked for it may be longer than the screen. One that was
+ * there when the page was opened is left where it is.
+ */
+export function Reveal({ of: answer, children }: { of: unknown; children: ReactNode }): ReactNode {
+  const [ref, [first]] = [useRef<HTMLDivElement>(null), useState(() => answer)];
   useEffect(() => {
-    ref.current?.firstElementChild?.scrollIntoView({ block: 'nearest' });
-  }, []);
+    if (answer !== first) ref.current?.firstElementChild?.scrollIntoView({ block: 'nearest' });
+  }, [answer]);
   return (
-    <div ref={ref} className="stack reveal">
+    <div ref={ref} className="stack reveal" hidden={answer === undefined}>
       {children}
     </div>
   );

@@ -1,8 +1,11 @@
 import type { ReactNode } from 'react';
+import { RequestError } from '../../client/index.ts';
+import { usePulse } from '../data/pulse.ts';
+import type { List } from '../data/use-list.ts';
 import type { Tone } from './badge.tsx';
+import { explain } from './format.ts';
 import { Icon, type IconName } from './icon.tsx';
 import { Text } from './text.tsx';
-import type { LoadState } from './use-load.ts';
 
 export function Loading(): ReactNode {
   return (
@@ -39,25 +42,63 @@ export function Notice({ tone, icon, action, children }: NoticeProps): ReactNode
   );
 }
 
-export function Problem({ text, onRetry }: { text: string | undefined; onRetry?: () => void }): ReactNode {
+export function Problem({ text, onRetry }: { text: string | undefined; onRetry?: () => unknown }): ReactNode {
   if (text === undefined) return null;
   return (
-    <Notice tone="bad" icon="warning" action={onRetry && <button onClick={onRetry}>Try again</button>}>
+    <Notice tone="bad" icon="warning" action={onRetry && <button onClick={() => onRetry()}>Try again</button>}>
       <Text>{text}</Text>
     </Notice>
   );
 }
 
 interface LoadedProps<Value> {
-  load: LoadState<Value>;
+  query: { data: Value | undefined; error: Error | null; refetch: () => unknown };
   children: (value: Value) => ReactNode;
 }
 
-export function Loaded<Value>({ load: { value, problem, reload }, children }: LoadedProps<Value>): ReactNode {
+/** Shows what was last loaded, and says so if that could not be renewed. What is gone, or no longer allowed, is not shown. */
+export function Loaded<Value>({ query: { data, error, refetch }, children }: LoadedProps<Value>): ReactNode {
+  // The banner says so on every page when the whole server is silent.
+  const isAllSilent = usePulse().isError;
+  if (data === undefined || (error instanceof RequestError && [403, 404].includes(error.status)))
+    return error ? <Problem text={explain(error)} onRetry={refetch} /> : <Loading />;
   return (
     <>
-      <Problem text={problem} onRetry={reload} />
-      {value === undefined ? problem === undefined && <Loading /> : children(value)}
+      {error && !isAllSilent && <Problem text={`Not live. ${explain(error)}`} onRetry={refetch} />}
+      {children(data)}
     </>
+  );
+}
+
+interface ListedProps<Page, Item> {
+  list: List<Page, Item>;
+  empty: ReactNode;
+  children: (items: Item[]) => ReactNode;
+}
+
+export function Listed<Page, Item>({
+  list: { query, items, ref },
+  empty,
+  children,
+}: ListedProps<Page, Item>): ReactNode {
+  return (
+    <div ref={ref} className="stack">
+      <Loaded query={query}>
+        {() => (
+          <>
+            {items.length > 0 ? children(items) : empty}
+            {query.hasNextPage && (
+              <button
+                className="more"
+                aria-disabled={query.isFetchingNextPage}
+                onClick={() => query.isFetchingNextPage || void query.fetchNextPage()}
+              >
+                Show more
+              </button>
+            )}
+          </>
+        )}
+      </Loaded>
+    </div>
   );
 }

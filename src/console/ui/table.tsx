@@ -4,12 +4,14 @@ import { Text } from './text.tsx';
 interface Props<Row> {
   label: string;
   rows: readonly Row[];
+  /** In a live list, this keeps the focus and the scrolling with their row when others come and go. */
+  keyOf?: (row: Row) => string | number;
   /** Cells by heading. A string is shown as text that someone else wrote. */
   columns: Record<string, (row: Row) => ReactNode>;
 }
 
 /** On a phone each row becomes a block, with the headings beside its cells. */
-export function Table<Row>({ label, rows, columns }: Props<Row>): ReactNode {
+export function Table<Row>({ label, rows, keyOf, columns }: Props<Row>): ReactNode {
   return (
     <table aria-label={label}>
       <thead>
@@ -23,7 +25,7 @@ export function Table<Row>({ label, rows, columns }: Props<Row>): ReactNode {
       </thead>
       <tbody>
         {rows.map((row, at) => (
-          <tr key={at}>
+          <tr key={keyOf?.(row) ?? at}>
             {Object.entries(columns).map(([heading, cellOf]) => {
               const cell = cellOf(row);
               return (

@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import { isJsonObject } from '../../contract/fields.ts';
+import { isJsonObject, type JsonObject } from '../../contract/fields.ts';
 import { LongText, Text } from './text.tsx';
 
 /** Names a value's type. Strings are shown without quotes, so "5" could otherwise be mistaken for 5. */
@@ -63,4 +63,22 @@ export function Meter({ look, fraction, children }: { look: string; fraction: nu
       </svg>
     </span>
   );
+}
+
+const TELLING = ['command', 'path', 'sql', 'url', 'subject', 'code'];
+
+const start = (text: string, most: number): string =>
+  text.length > most ? `${text.slice(0, most - 1).replace(/\p{Cs}$/u, '')}…` : text;
+
+/** `order: 7, amount: 60`, with the start of each value. */
+export const pairsOf = (given: JsonObject, most: number): string =>
+  Object.entries(given)
+    .map(([name, value]) => `${name}: ${start(typeof value === 'string' ? value : JSON.stringify(value), most)}`)
+    .join(', ');
+
+/** A line that tells one call from another. Nothing is decided from it. */
+export function gistOf(given: unknown, otherwise?: string, most = 200): string {
+  if (!isJsonObject(given)) return start(written(given), most);
+  const telling = TELLING.map((name) => given[name]).find((value) => typeof value === 'string');
+  return start(telling ?? otherwise ?? pairsOf(given, 80), most);
 }

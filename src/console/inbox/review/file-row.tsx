@@ -5,7 +5,7 @@ import { Badge, type Tone } from '../../ui/badge.tsx';
 import { capital, count } from '../../ui/format.ts';
 import { Text } from '../../ui/text.tsx';
 
-const TONES: Readonly<Record<FileChange['change'], Tone>> = {
+export const TONES: Readonly<Record<FileChange['change'], Tone>> = {
   new: 'good',
   changed: 'plain',
   deleted: 'bad',

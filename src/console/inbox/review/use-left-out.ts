@@ -1,7 +1,8 @@
-import { useCallback, useState } from 'react';
+import { useMemo } from 'react';
 import type { Approval } from '../../../contract/approval.ts';
 import type { JsonObject } from '../../../contract/fields.ts';
 import { argumentsWithout, isInside } from '../../../contract/review.ts';
+import { keep, readKept, useKept } from '../../data/kept.ts';
 
 export const NO_PATHS: ReadonlySet<string> = new Set();
 
@@ -12,21 +13,27 @@ export interface LeftOut {
   toggle: (approval: Approval, path: string) => void;
 }
 
-/** The choice belongs to the inbox, so that it lasts while another request is open and holds when several are decided together. */
+const KEPT = 'left out';
+type ByRequest = Record<string, string[]>;
+
+function toggle({ id, preview }: Approval, path: string): void {
+  const all = (preview?.draft?.files ?? []).map((file) => file.path);
+  const family = [path, ...all.filter((each) => isInside(each, path))];
+  const last = readKept<ByRequest>(KEPT);
+  const paths = new Set(last?.[id]);
+  if (paths.has(path))
+    for (const each of [...family, ...all.filter((other) => isInside(path, other))]) paths.delete(each);
+  else for (const each of family) paths.add(each);
+  keep(KEPT, { ...last, [id]: [...paths] });
+}
+
+/** The choice lasts while another request or page is open, and holds when several are decided together. */
 export function useLeftOut(): LeftOut {
-  const [byRequest, setByRequest] = useState<ReadonlyMap<string, ReadonlySet<string>>>(new Map());
-  const toggle = useCallback(({ id, preview }: Approval, path: string) => {
-    const all = (preview?.draft?.files ?? []).map((file) => file.path);
-    const family = [path, ...all.filter((each) => isInside(each, path))];
-    setByRequest((last) => {
-      const paths = new Set(last.get(id));
-      if (paths.has(path))
-        for (const each of [...family, ...all.filter((other) => isInside(path, other))]) paths.delete(each);
-      else for (const each of family) paths.add(each);
-      return new Map(last).set(id, paths);
-    });
-  }, []);
-  return { of: (id) => byRequest.get(id) ?? NO_PATHS, toggle };
+  const [byRequest] = useKept<ByRequest>(KEPT);
+  return useMemo(() => {
+    const sets = new Map(Object.entries(byRequest ?? {}).map(([id, paths]) => [id, new Set(paths)]));
+    return { of: (id) => sets.get(id) ?? NO_PATHS, toggle };
+  }, [byRequest]);
 }
 
 /** The unticked paths that the request still has. Someone else's edit may have taken some out already. */
