@@ -4,7 +4,7 @@ import { ToolError, Type } from '../../src/sdk/index.ts';
 import { KEYS } from '../support/api.ts';
 import { launchBrowser } from '../support/browser.ts';
 import { openConsole, PHONE, shows, signIn } from '../support/console.ts';
-import { startDesk } from '../support/desk.ts';
+import { RULES, startDesk } from '../support/desk.ts';
 import { tool } from '../support/tools.ts';
 
 const MARKUP = '<img src=x onerror=alert(1)><a href=#>';
@@ -31,7 +31,11 @@ const tools = [
     },
   }),
 ];
-const [desk, browser] = await Promise.all([startDesk({ tools }), launchBrowser()]);
+const budgets = [{ name: 'talk', tools: ['speaks'], per: '"for " + session', max: 100, per_seconds: 3600 }];
+const [desk, browser] = await Promise.all([
+  startDesk({ tools, config: { policy: { rules: RULES, budgets } } }),
+  launchBrowser(),
+]);
 const send = async (name: string) => {
   const framing = {
     session_id: hostile('session'),
@@ -48,7 +52,7 @@ const send = async (name: string) => {
 await desk.lead.approve((await send('held')).id, {
   remember: { scope: 'arguments', expires_seconds: 600, when: 'false' },
 });
-await send('held');
+const waiting = await send('held');
 await desk.bot.call('write_file', { path: 'a.txt', content: hostile('content') });
 await send('lost');
 const [spoken, unnamed] = [await send('speaks'), await send(hostile('name'))];
@@ -57,16 +61,27 @@ await desk.root.post('/pauses', { tool_name: 'calculate', reason: hostile('pause
 
 const REQUEST = ['key', 'value', 'deep', 'session'].map(spelt);
 const PAGES = {
-  inbox: [...REQUEST, ...['reason', 'preview', 'attribute', 'fact'].map(spelt), 'a<U+0000><U+000D><U+001B>[2J<U+D800>'],
+  [`inbox/${waiting.id}`]: [
+    ...REQUEST,
+    ...['reason', 'preview', 'attribute', 'fact'].map(spelt),
+    'a<U+0000><U+000D><U+001B>[2J<U+D800>',
+  ],
   'inbox/unknown': [...REQUEST, spelt('error')],
   calls: ['name', 'session'].map(spelt),
   [`calls/${spoken.id}`]: [...REQUEST, ...['step', 'detail', 'output', 'id', 'attribute'].map(spelt)],
   [`calls/${unnamed.id}`]: [spelt('name')],
+  [`conversation?${new URLSearchParams({ session_id: hostile('session') })}`]: ['session', 'output', 'name'].map(spelt),
   dashboard: ['Calls by outcome'],
   tools: [spelt('description')],
   'tools/speaks': [spelt('description')],
   arena: ['speaks'],
   audit: [spelt('name')],
+  'audit?decisions=true': ['Approved', 'key<img src=x'],
+  [`audit/${(await desk.events(spoken.id))[0].position}`]: REQUEST,
+  budgets: ['for session<img src=x'],
+  drafts: ['No drafts'],
+  processes: ['None is running'],
+  system: ['Running'],
   'admin/keys': [spelt('principal')],
   'admin/grants': [spelt('session')],
   'admin/pauses': [spelt('pause')],
@@ -102,7 +117,7 @@ test('what an agent wrote is shown as text on every page, fits a phone, and load
     const found = await page.evaluate(() => ({
       hidden: /[\u202e\u200b]/.test(document.body.textContent + document.title),
       markup: document.querySelectorAll('img[src=x], a[href="#"]').length,
-      sideways: [...document.querySelectorAll('html, .scroller, .queue ul, dialog, dialog .body')]
+      sideways: [...document.querySelectorAll('html, .scroller, .queue .rows, .banners, dialog, dialog .body')]
         .filter((element) => element.scrollWidth > Math.min(375, element.clientWidth))
         .map((element) => element.className),
     }));
@@ -135,7 +150,11 @@ test('axe finds nothing serious on any page, in either theme', async (context) =
 });
 
 test('a long value says that it is folded, and unfolds', async (context) => {
-  const { id } = await desk.bot.call('speaks', { text: `${'word '.repeat(4000)}the end` });
+  const { id } = await desk.bot.call(
+    'speaks',
+    { text: `${'word '.repeat(4000)}the end` },
+    { 'toolbooth-session': 'long' },
+  );
   const { main, button } = await openConsole(context, browser, { url: desk.url, key: KEYS.bot, at: `calls/${id}` });
   await button('Only the start is shown. Show all 20,007 characters').click();
   await shows(main, 'the end');

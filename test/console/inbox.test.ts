@@ -71,7 +71,10 @@ test('an edit keeps a masked secret, and refuses to round a number', async (cont
   const call = await desk.refund(80, { pin: 'secret-pin' });
   const { page, dialog, decide, button } = await open(context);
   await decide('e');
-  expect(await dialog.getByLabel('pin').inputValue()).toBe('[redacted]');
+  const pin = dialog.getByLabel('pin secret');
+  expect([await pin.getAttribute('type'), await pin.getAttribute('placeholder')]).toEqual(['password', 'Unchanged']);
+  await pin.fill('a slip');
+  await pin.fill('');
   await dialog.getByLabel('amount').fill('9007199254740993');
   await button('Approve with changes').click();
   await shows(dialog, '9007199254740993 would be rounded');
@@ -107,16 +110,19 @@ test('several are shown, confirmed and reported one by one', async (context) => 
   const calls = [await desk.refund(61), await desk.refund(62), await desk.refund(63), await desk.refund(64)];
   // An approver sees another group's request only if it has voted on it.
   await desk.lead.post(`/approvals/${calls[2].id}/approve`, { arguments: { order: 'raised', amount: 2000 } });
-  const { page, dialog, ready, button } = await open(context);
+  const { page, dialog, ready, button, readAll } = await open(context);
   await ready();
-  for (const key of 'xjxjxb') await page.keyboard.press(key);
+  // The one that is for other people comes last.
+  for (const key of 'xjxjjxb') await page.keyboard.press(key);
   for (const amount of [61, 62, 2000]) await shows(dialog, `Refund ${amount}`);
   expect(await statusOf(calls[0])).toBe('pending');
   await desk.deputy.post(`/approvals/${calls[1].id}/deny`);
+  await readAll();
   await button('Approve 2').click();
   await shows(dialog, '1 of 3 votes counted');
+  await shows(dialog, 'It succeeded.');
   expect(await dialog.getByRole('status').allInnerTexts()).toEqual([
-    'Approved',
+    'Approved by you. It succeeded.',
     expect.stringContaining('Denied by deputy before your vote came'),
     expect.stringContaining('Skipped. It needs 2 approvals from finance'),
   ]);
@@ -238,7 +244,7 @@ test('a quorum, a group, a role and a call of one’s own are explained', async 
   await member.decide('r');
   await shows(member.request, 'cannot be remembered');
   await member.decide('a');
-  await shows(member.main, 'Approved, but it needs more votes');
+  await shows(member.main, 'Approved by you, but it needs 1 more from finance.');
   await member.page.keyboard.press('k');
   await shows(member.request, 'You have approved it. It is waiting for someone else');
 });
@@ -258,10 +264,18 @@ test('an admin resolves an unknown call', async (context) => {
   await page.getByRole('link', { name: 'Unknown 1' }).click();
   await button('Resolve').click();
   await dialog.getByLabel('Outcome').selectOption('succeeded');
+  await dialog.getByLabel('How you know').fill('   ');
+  await page.keyboard.press('Enter');
+  await shows(dialog, 'Say how you know');
+  expect((await desk.root.post(`/calls/${id}/resolve`, { status: 'failed', reason: ' \n' })).status).toBe(422);
   await dialog.getByLabel('How you know').fill('It is in their system');
   await page.keyboard.press('Enter');
-  await shows(main, 'Succeeded');
-  expect((await desk.events(id)).at(-1)).toMatchObject({ event_type: 'resolved', actor: 'root' });
+  await shows(main, 'Every outcome is known');
+  expect((await desk.events(id)).at(-1)).toMatchObject({
+    event_type: 'resolved',
+    actor: 'root',
+    metadata: { status: 'succeeded' },
+  });
 });
 
 test('on a phone only an opened request can be decided, by buttons that stay in reach', async (context) => {

@@ -12,7 +12,7 @@ import { echoTool, tool } from '../support/tools.ts';
 const order = echoTool(
   'order',
   Type.Object({
-    item: Type.String(),
+    item: Type.String({ aliases: ['product'] }),
     count: Type.Integer({ default: 1 }),
     gift: Type.Optional(Type.Boolean()),
     size: Type.Optional(Type.Enum(['small', 'large'])),
@@ -31,7 +31,13 @@ const [desk, browser] = await Promise.all([
   launchBrowser(),
 ]);
 const open = (context, at, key = KEYS.root) => openConsole(context, browser, { url: desk.url, key, at });
-const stored = (page) => page.evaluate(() => [sessionStorage.length, localStorage.length]);
+/** How many keys the tab and the browser have stored. */
+const stored = (page) =>
+  page.evaluate(() =>
+    [sessionStorage, localStorage].map(
+      (each) => Object.keys(each).filter((name) => name.startsWith('toolbooth key')).length,
+    ),
+  );
 
 test('a link signs in once, under a prefix too, and its code leaves the address', async (context) => {
   const host = fastify({ forceCloseConnections: true }).register(desk.app.plugin, { prefix: '/booth' });
@@ -42,7 +48,7 @@ test('a link signs in once, under a prefix too, and its code leaves the address'
   await page.goto('about:blank');
   await page.goto(link);
   await shows(main, 'Nothing is waiting');
-  expect([page.url(), await stored(page)]).toEqual([`${url}/console/#/`, [1, 0]]);
+  expect([page.url(), await stored(page)]).toEqual([`${url}/console/#/inbox`, [1, 0]]);
   await button('Sign out').click();
   await page.goto(link);
   await shows(main, 'This link has been used');
@@ -68,8 +74,8 @@ test('a wrong key is refused, a kept one outlasts a reload, and a revoked one si
 test.for([
   ['bot', ['Calls', 'Tools']],
   ['lead', ['Inbox', 'Tools', 'Grants']],
-  ['auditor', ['Inbox', 'Calls', 'Dashboard', 'Tools', 'Audit']],
-  ['root', ['Inbox', 'Calls', 'Dashboard', 'Tools', 'Audit', 'Admin']],
+  ['auditor', ['Inbox', 'Calls', 'Dashboard', 'Tools', 'Audit', 'Budgets', 'Drafts', 'System']],
+  ['root', ['Inbox', 'Calls', 'Dashboard', 'Tools', 'Audit', 'Budgets', 'Drafts', 'System', 'Admin']],
 ])('%s is offered only pages that its role can load', async ([name, titles], context) => {
   const { page, main, errors, go } = await open(context, '', KEYS[name]);
   const links = page.getByRole('navigation', { name: 'Pages' }).getByRole('link');
@@ -121,14 +127,13 @@ test('a tool is found in the catalog, and tried through a form made from its sch
   const { page, main, button } = await open(context, 'tools', KEYS.bot);
   await shows(page.getByRole('table', { name: 'not available' }), 'send_email');
   await page.getByLabel('Search tools').fill('the order tool');
+  await page.waitForURL(/q=the/);
   await page.getByRole('link', { name: /^order/ }).click();
   await button('Two teas').click();
   await page.getByLabel('gift').selectOption('false');
   await page.getByLabel('size').selectOption({ label: 'large' });
-  await page.getByLabel('notes').fill('["hot"');
-  await button('Run').click();
-  await shows(main, 'notes: this is not valid JSON');
-  await page.getByLabel('notes').fill('["hot"]');
+  await button('Add an item: notes').click();
+  await page.getByLabel('notes 1').fill('hot');
   await button('Check policy').click();
   await shows(main, 'Allow');
   expect(order.runs).toEqual([]);
@@ -138,10 +143,10 @@ test('a tool is found in the catalog, and tried through a form made from its sch
   expect(order.runs).toEqual([{ item: 'tea', count: 2, gift: false, size: 'large', notes: ['hot'] }]);
 });
 
-test('the arena gives each tool the arguments that it takes', async (context) => {
+test('the arena gives each tool the arguments that it takes, under an alias too', async (context) => {
   const { page, button } = await open(context, 'arena', KEYS.bot);
   for (const name of ['order', 'stock']) await page.getByLabel(name, { exact: true }).check();
-  await page.getByLabel('Arguments as JSON').fill('{"item": "tea", "gift": true}');
+  await page.getByLabel('Arguments as JSON').fill('{"product": "tea", "gift": true}');
   await button('Compare').click();
   const row = page.getByRole('row', { name: 'stock' });
   await row.waitFor();
@@ -150,16 +155,17 @@ test('the arena gives each tool the arguments that it takes', async (context) =>
     'Succeeded',
     expect.stringContaining('ms'),
     '5',
-    'gift',
+    'product, gift',
     '–',
   ]);
+  expect(order.runs.at(-1)).toEqual({ item: 'tea', count: 1, gift: true });
 });
 
 test('the audit log is paged from its end, searched, verified and exported', async (context) => {
   for (let n = 0; n < 15; n++) await desk.rival.call('stock');
   const { id } = await desk.rival.call('calculate', { expression: '6 * 7' });
   await desk.events(id);
-  const { page, main, button, dialog } = await open(context, 'audit', KEYS.auditor);
+  const { page, main, button } = await open(context, 'audit', KEYS.auditor);
   await button('Show more').click();
   const cells = main.locator('[data-heading=Position]');
   await expect.poll(() => cells.count()).toBeGreaterThan(50);
@@ -169,12 +175,14 @@ test('the audit log is paged from its end, searched, verified and exported', asy
   await page.getByLabel('Call id').fill(id);
   await button('Search').click();
   await expect.poll(() => cells.count()).toBe(4);
-  await button('request').click();
-  await shows(dialog, '6 * 7');
-  await button('Close').click();
+  await page.getByRole('link', { name: 'request' }).click();
+  await shows(main, 'event_type');
+  await shows(main, '6 * 7');
+  await page.goBack();
   await button('Verify').click();
   await shows(main, 'The log is intact');
-  const [download] = await Promise.all([page.waitForEvent('download'), button('Export CSV').click()]);
+  await button('Export').click();
+  const [download] = await Promise.all([page.waitForEvent('download'), button('CSV').click()]);
   const lines = readFileSync(await download.path(), 'utf8')
     .trim()
     .split('\n');
@@ -191,7 +199,7 @@ test('a new key is shown once, and revoking it asks first', async (context) => {
   const me = () => client(desk.url, secret).get('/me');
   await button('Close').click();
   await button('Revoke').click();
-  await shows(dialog, 'support-bot stops working at once');
+  await shows(dialog, `The key ${secret.slice(0, 13)}… for support-bot stops working at once`);
   expect(await page.content()).not.toContain(secret);
   expect((await me()).body).toMatchObject({ name: 'support-bot', roles: ['agent'], groups: ['support', 'night'] });
   await dialog.getByRole('button', { name: 'Revoke' }).click();

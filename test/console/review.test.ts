@@ -146,11 +146,12 @@ test('deciding several keeps files left out, and skips a request that is not sho
   const [short, long] = [await server.usualDraft(), server.newDraft()];
   await long.write('long.txt', numberedLines(900));
   const ids = [await short.askToApply('Short'), await long.askToApply('Long')];
-  const { page, request, dialog, button } = await open(context);
+  const { page, request, dialog, button, readAll } = await open(context);
   await tickOf(request, 'old.txt').uncheck();
   for (const key of 'xjxb') await page.keyboard.press(key);
   await shows(dialog, '+after');
   await tickOf(dialog, 'notes.txt').uncheck();
+  await readAll();
   await button('Approve 1').click();
   await shows(dialog, 'Skipped. It is too long to show in full here.');
   await server.bot.outcome(ids[0]);

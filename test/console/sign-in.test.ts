@@ -101,8 +101,10 @@ test('a wrong state, a reused code, a provider that is down and an account with 
 test('a person is signed out by expiry, by an admin and by their own click in another tab, and loses a role while they work', async (context) => {
   const company = await startCompany();
   const { page, main, button, request, decide } = await openConsole(context, browser, { url: company.url });
-  const comeBack = () =>
-    shows(main, 'Your sign-in has ended.')
+  const comeBack = (why = /Your sign-in has ended/) =>
+    main
+      .getByText(why)
+      .waitFor()
       .then(() => proceed(page))
       .then(() => signedIn(page));
   await logIn(page, 'manager');
@@ -122,7 +124,7 @@ test('a person is signed out by expiry, by an admin and by their own click in an
   const tab = await page.context().newPage();
   await tab.goto(`${company.url}/console/`);
   await tab.getByRole('button', { name: 'Sign out' }).click();
-  await comeBack();
+  await comeBack(/You signed out in another tab|Your sign-in has ended/);
 
   const held = await company.bot.call('refund', { order: 'a', amount: 100 });
   await page.goto(`${company.url}/console/#/inbox/${held.id}`);

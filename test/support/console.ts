@@ -36,6 +36,15 @@ export async function openConsole(
     main: page.getByRole('main'),
     dialog: page.getByRole('dialog'),
     rows: page.getByRole('list', { name: 'Requests' }).getByRole('listitem'),
+    banners: page.getByRole('region', { name: 'Notices' }),
+    link: (name: string) => page.getByRole('link', { name, exact: true }),
+    section: (name: string) => page.getByRole('navigation', { name: 'Pages' }).getByRole('link', { name }),
+    /** Several requests can be approved only once their dialog has been scrolled to its end. */
+    readAll: () =>
+      page
+        .locator('.several')
+        .focus()
+        .then(() => page.keyboard.press('End')),
     button: (name: string) => page.getByRole('button', { name, exact: true }),
     go: (path: string) => page.goto(`${url}/console/#/${path}`),
     /** A dialog is hidden a frame before the page hears of that, so this waits until the page has removed it. */
@@ -43,3 +52,13 @@ export async function openConsole(
     decide: (shortcut: string) => ready().then(() => page.keyboard.press(shortcut)),
   };
 }
+
+/** Lets these requests reach the server, and drops their answers. Gives a way to mend the network. */
+export async function loseAnswers(page: Page, address: RegExp) {
+  await page.route(address, (route) => route.fetch().then(() => route.abort('connectionreset')));
+  return () => page.unroute(address);
+}
+
+/** The text of each cell of a row. */
+export const cellsOf = async (row: Locator) =>
+  (await row.getByRole('cell').allInnerTexts()).map((cell) => cell.replace(/\s+/g, ' ').trim());
