@@ -136,7 +136,7 @@ test('a budget is watched as it is spent, and reset for one customer', async (co
   const refund = (amount: number, customer: string) =>
     desk.refund(amount, {}, { 'toolbooth-attributes': JSON.stringify({ customer }) });
   const { page, main, dialog } = await open(context, desk, 'budgets');
-  await shows(main, '50 in any 1 d');
+  await shows(main, '50 in any 24 hours');
   await Promise.all([refund(40.25, 'north'), refund(10, 'south')]);
   const row = page.getByRole('row', { name: 'north' });
   await expect.poll(() => cellsOf(row)).toEqual(['north', 'refunds', '40.25 of 50', '9.75', 'Reset']);
@@ -197,7 +197,7 @@ test('each replica’s configuration and upstreams are shown, and an admin reloa
     button('Reload the configuration')
       .click()
       .then(() => confirm(dialog, 'Reload'));
-  await expect.poll(() => states.filter({ hasText: 'Connected' }).count()).toBe(2);
+  await expect.poll(() => cellsOf(states)).toEqual(['up', 'MCP server', 'Connected', '1', 'Pause']);
 
   const stricter = { upstreams, policy: { preset: 'paranoid' } };
   first.configure(stricter);

@@ -28,7 +28,7 @@ function Turn({ call, search, isSought }: { call: Activity; search: Search; isSo
   const { id, detail } = call;
   const [ref, address] = [useRef<HTMLLIElement>(null), usePageAddress()];
   useEffect(() => {
-    if (isSought && readKept(`scroll ${address}`) === undefined) ref.current?.scrollIntoView({ block: 'center' });
+    if (isSought && readKept(`scroll ${address}`) === undefined) ref.current?.scrollIntoView({ block: 'nearest' });
   }, [isSought]);
   const isRequest = detail?.revision != null && sectionAt('/inbox', me) !== undefined;
   return (
@@ -64,7 +64,7 @@ function Turn({ call, search, isSought }: { call: Activity; search: Search; isSo
             Allowed by an approval that <Text>{detail.remembered_by}</Text> had remembered.
           </p>
         )}
-        {detail?.output && (
+        {detail?.output && call.error_code !== 'approval_denied' && (
           <p className="told">
             <Text>{detail.output}</Text>
           </p>
@@ -111,7 +111,7 @@ function Turns({ search }: { search: Search }): ReactNode {
               of={{
                 Calls: `${count(items.length)}${query.hasNextPage ? ' so far' : ''}`,
                 Held: plural(held, 'request'),
-                'All that was done for': first && isOneCustomer && attributeLinks(first),
+                'All that was done for': first && isOneCustomer && !search.attribute && attributeLinks(first),
                 'Times are in': ZONE,
               }}
             />

@@ -1,10 +1,12 @@
 import { Link } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
 import type { Approval } from '../../contract/approval.ts';
+import { hasRole } from '../../contract/principal.ts';
 import { otherArguments } from '../../contract/review.ts';
 import { ownerInWords, takesAnyOne } from '../../contract/voters.ts';
 import { Votes } from '../calls/votes.tsx';
 import { useNow } from '../data/clock.ts';
+import { useSession } from '../session/session.ts';
 import { Badge, Mark } from '../ui/badge.tsx';
 import { timeLeft } from '../ui/format.ts';
 import { Icon } from '../ui/icon.tsx';
@@ -51,7 +53,7 @@ export function Badges({ approval }: Props): ReactNode {
 
 export function RequestBody({ approval, leftOut, whole }: ProposalProps): ReactNode {
   const { id, preview, attributes, parent_id: parent } = approval;
-  const given = otherArguments(approval);
+  const [given, seesDrafts] = [otherArguments(approval), hasRole(useSession().me, 'auditor')];
   return (
     <>
       <header>
@@ -96,6 +98,11 @@ export function RequestBody({ approval, leftOut, whole }: ProposalProps): ReactN
           Session: sessionLink(approval),
           'All that was done for': attributeLinks(approval),
           Call: <CallLink id={id}>Open its trace</CallLink>,
+          Draft: preview?.draft && seesDrafts && (
+            <Link to="/drafts" search={{ principal: approval.principal, session_id: approval.session_id ?? undefined }}>
+              Find it
+            </Link>
+          ),
           Workflow: parent && <CallLink id={parent}>Open the workflow</CallLink>,
         }}
       />

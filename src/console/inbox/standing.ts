@@ -32,8 +32,11 @@ export function progressOf(approval: Approval): number {
   return votes.length + revision + escalated + stage;
 }
 
-export const gistOfRequest = ({ arguments: given, preview }: Approval, most?: number): string =>
-  gistOf(given, preview?.draft?.message ?? preview?.text, most);
+/** A preview of one short line says it best. A longer one starts alike for all calls of its tool, so the arguments say more. */
+export function gistOfRequest({ arguments: given, preview }: Approval, most?: number): string {
+  const isTelling = /^.{1,60}$/.test(preview?.text ?? '') || Object.keys(given).length === 0;
+  return gistOf(given, preview?.draft?.message ?? (isTelling ? preview?.text : undefined), most);
+}
 
 /** `write_file from bot (notes.txt)` */
 export function nameOf(approval: Approval): string {

@@ -52,42 +52,46 @@ function stateOf({ fault, needs_restart: restart, is_reloading: isReloading, see
   return <State tone="good" title="Running" />;
 }
 
+/** An upstream as one replica finds it. */
+type Sighting = UpstreamState & { replica: string };
+
+function Reach({ of: sightings }: { of: readonly Sighting[] }): ReactNode {
+  const down = sightings.filter(({ fault }) => fault !== null);
+  if (down.length === 0) return <State tone="good" title={sightings[0]?.kind === 'mcp' ? 'Connected' : 'Imported'} />;
+  const isAll = down.length === sightings.length;
+  const title = isAll
+    ? 'Not available'
+    : `Not available on ${count(down.length)} of ${plural(sightings.length, 'replica')}`;
+  const faults = new Set(down.map(({ replica, fault }) => (isAll ? fault : `On ${replica}, ${fault}`)));
+  return <State tone={isAll ? 'bad' : 'warn'} title={title} note={[...faults].join('\n')} />;
+}
+
 function Upstreams({ replicas }: Pick<ConfigReport, 'replicas'>): ReactNode {
   const isAdmin = hasRole(useSession().me, 'admin');
-  const [pausing, setPausing] = useState<UpstreamState>();
-  const rows = replicas
-    .flatMap((replica) => replica.upstreams.map((upstream) => ({ ...upstream, replica })))
-    .toSorted((a, b) => a.name.localeCompare(b.name));
-  if (rows.length === 0) return <p className="muted">The configuration has none.</p>;
+  const [pausing, setPausing] = useState<string>();
+  const all = replicas.flatMap(({ name, upstreams }) => upstreams.map((each) => ({ ...each, replica: name })));
+  const sightingsOf = (name: string): Sighting[] => all.filter((each) => each.name === name);
+  if (all.length === 0) return <p className="muted">The configuration has none.</p>;
   return (
     <>
-      <Table<(typeof rows)[number]>
+      <Table<string>
         label="Upstreams"
-        rows={rows}
-        keyOf={({ name, replica }) => `${name} ${replica.id}`}
+        rows={[...new Set(all.map(({ name }) => name))].toSorted()}
+        keyOf={(name) => name}
         columns={{
-          Upstream: ({ name }) => (
+          Upstream: (name) => (
             <Link to="/tools" search={{ q: `${name}_` }}>
               <Text>{name}</Text>
             </Link>
           ),
-          Kind: ({ kind }) => (kind === 'mcp' ? 'MCP server' : 'OpenAPI service'),
-          ...(replicas.length > 1 && { Replica: ({ replica }) => replica.name }),
-          State: ({ kind, fault }) =>
-            fault === null ? (
-              <State tone="good" title={kind === 'mcp' ? 'Connected' : 'Imported'} />
-            ) : (
-              <State tone="bad" title="Not available" note={fault} />
-            ),
-          Tools: ({ tools }) => count(tools),
-          ...(isAdmin && { Action: (each) => <button onClick={() => setPausing(each)}>Pause</button> }),
+          Kind: (name) => (sightingsOf(name)[0]?.kind === 'mcp' ? 'MCP server' : 'OpenAPI service'),
+          State: (name) => <Reach of={sightingsOf(name)} />,
+          Tools: (name) => [...new Set(sightingsOf(name).map(({ tools }) => count(tools)))].join(' or '),
+          ...(isAdmin && { Action: (name) => <button onClick={() => setPausing(name)}>Pause</button> }),
         }}
       />
       {pausing && (
-        <PauseDialog
-          asked={{ tool_name: `${pausing.name}.*`, principal: null }}
-          onClose={() => setPausing(undefined)}
-        />
+        <PauseDialog asked={{ tool_name: `${pausing}.*`, principal: null }} onClose={() => setPausing(undefined)} />
       )}
     </>
   );

@@ -22,7 +22,7 @@ export const anyOf = (words: readonly string[]): Record<string, string> => ({
 export const TOOL: Filter = { name: 'tool_name', label: 'Tool' };
 export const CALLER: Filter = { name: 'principal', label: 'Caller' };
 export const SESSION: Filter = { name: 'session_id', label: 'Session' };
-export const ATTRIBUTE: Filter = { name: 'attribute', label: 'Attribute', placeholder: 'customer=42' };
+export const ATTRIBUTE: Filter = { name: 'attribute', label: 'Attribute', placeholder: 'name=value' };
 export const PERIOD: readonly Filter[] = [
   { name: 'since', label: 'From', takes: 'time' },
   { name: 'until', label: 'Until', takes: 'time' },

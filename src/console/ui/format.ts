@@ -16,10 +16,11 @@ const UNITS = [
 /** A sum with all its decimals. */
 export const amount = (value: number): string => value.toLocaleString('en-US', { maximumFractionDigits: 20 });
 
-/** A length of time in the largest unit that states it exactly. */
+/** `24 hours`, `7 days` or `90 seconds`: a length of time in the largest unit that states it exactly, and more than once. */
 export function span(seconds: number): string {
-  const [unit, size] = UNITS.find(([, each]) => (1000 * seconds) % each === 0) ?? ['s', 1000];
-  return `${amount((1000 * seconds) / size)} ${unit}`;
+  const units = Object.entries({ day: 86_400, hour: 3600, minute: 60 });
+  const [unit, size] = units.find(([, each]) => seconds > each && seconds % each === 0) ?? ['second', 1];
+  return plural(seconds / size, unit);
 }
 
 export function duration(milliseconds: number | null): string {
