@@ -130,10 +130,11 @@ async function assemble(
   const places = new Places({ db, log, wakeups, settings }, config.files.shared);
   atClose(() => places.stop());
   await places.claim(sites.roots);
-  const homes = await Homes.start({ db, log, places, sites, store: storeOf(config), settings: config });
+  const runtimes = new Runtimes(first.runtime);
+  const scrub = (text: string): string => runtimes.current.scrubber.text(text);
+  const homes = await Homes.start({ db, log, places, sites, scrub, store: storeOf(config), settings: config });
   atClose(() => homes.stop());
 
-  const runtimes = new Runtimes(first.runtime);
   const reads = callReads(db);
   const replica = {
     db,

@@ -28,7 +28,7 @@ export interface GrantRow extends RecordRow {
 export const GRANTS: Kind<GrantRow, Grant> = {
   noun: 'grant',
   table: 'grants',
-  more: '(SELECT arguments FROM calls WHERE id = call_id AND arguments_digest IS NOT NULL) AS covered',
+  more: '(SELECT arguments FROM calls WHERE id = call_id AND arguments_digest IS NOT NULL AND size <= 16384) AS covered',
   active: 'revoked_at IS NULL AND expires_at > now()',
   revoked: 'grant_revoked',
   subject: 'tool_name, principal, session_id',

@@ -5,6 +5,7 @@ import { compileSelectors, type Selectable } from '../sdk/selector.ts';
 import { type Kind, type RecordRow, recording, showRecord } from './records.ts';
 
 type Scope = Pick<Pause, 'tool_name' | 'principal' | 'reason'>;
+type Stoppable = Pick<Principal, 'name' | 'owner'>;
 export type PauseRow = RecordRow & Scope;
 
 export const PAUSES: Kind<PauseRow, Pause> = {
@@ -30,15 +31,20 @@ export async function createPause(
 }
 
 /** The pause of a person also stops the agents that act for them. */
-export type FindPause = (principal: Pick<Principal, 'name' | 'owner'>, tool: Selectable) => PauseRow | undefined;
+export type FindPause = (principal: Stoppable, tool: Selectable) => PauseRow | undefined;
 
-export function indexPauses(rows: readonly PauseRow[]): FindPause {
-  const pauses = rows.map((row) => ({
-    row,
-    person: personName(row.principal ?? ''),
-    covers: compileSelectors([row.tool_name ?? '*']),
-  }));
-  return ({ name, owner }, tool) =>
-    pauses.find(({ row, person, covers }) => ((row.principal ?? name) === name || person === owner) && covers(tool))
-      ?.row;
+/** The ids of the pauses that stop any of these principals from calling any of these tools. */
+export type PausesOn = (principals: readonly Stoppable[], tools: readonly Selectable[]) => string[];
+
+export function indexPauses(rows: readonly PauseRow[]): { findPause: FindPause; pausesOn: PausesOn } {
+  const pauses = rows.map((row) => {
+    const person = personName(row.principal ?? '');
+    const stops = ({ name, owner }: Stoppable): boolean => (row.principal ?? name) === name || person === owner;
+    return { row, stops, covers: compileSelectors([row.tool_name ?? '*']) };
+  });
+  return {
+    findPause: (principal, tool) => pauses.find(({ stops, covers }) => stops(principal) && covers(tool))?.row,
+    pausesOn: (principals, tools) =>
+      pauses.filter(({ stops, covers }) => principals.some(stops) && tools.some(covers)).map(({ row }) => row.id),
+  };
 }

@@ -7,7 +7,7 @@ import { sharedRuns } from '../db/group-commit.ts';
 import type { Wakeups } from '../db/wakeups.ts';
 import { Loop } from '../base/timing/loop.ts';
 import { type FindGrant, GRANTS, indexGrants } from './grants.ts';
-import { type FindPause, indexPauses, PAUSES, type PauseRow } from './pauses.ts';
+import { type FindPause, indexPauses, PAUSES, type PauseRow, type PausesOn } from './pauses.ts';
 
 const POLL_SECONDS = 0.25;
 const OLDEST_MS = 900;
@@ -65,6 +65,7 @@ async function readRoster(db: Database): Promise<Roster> {
 export class AccessSnapshot {
   findGrant: FindGrant = () => undefined;
   findPause: FindPause = () => undefined;
+  pausesOn: PausesOn = () => [];
   hasPauses = false;
   readonly #db: Database;
   readonly #roster: Roster;
@@ -114,7 +115,7 @@ export class AccessSnapshot {
       const pauses = await db.query<PauseRow>(`SELECT * FROM pauses WHERE ${PAUSES.active}`);
       const grants = `SELECT *, extract(epoch FROM expires_at - now())::float8 AS seconds_left FROM grants WHERE ${GRANTS.active}`;
       this.findGrant = await indexGrants(await db.query(grants), readAt);
-      this.findPause = indexPauses(pauses);
+      ({ findPause: this.findPause, pausesOn: this.pausesOn } = indexPauses(pauses));
       this.hasPauses = pauses.length > 0;
       Object.assign(this.#roster, roster, { hasHadAgent: this.#roster.hasHadAgent || roster.hasHadAgent });
       this.#nextExpiry = [...roster.keys.values()].reduce(

@@ -1,4 +1,4 @@
-import type { Caller } from '../access/caller.ts';
+import { type Caller, wayInOf } from '../access/caller.ts';
 import { head } from '../base/text/cut.ts';
 import { pauseOver } from '../calls/paused.ts';
 import { callsMatching } from '../calls/store/read.ts';
@@ -9,6 +9,7 @@ import type { Approval } from '../contract/approval.ts';
 import type { Decision } from '../contract/audit.ts';
 import { isJsonObject } from '../contract/fields.ts';
 import { hasRole } from '../contract/principal.ts';
+import { mayDecideAny } from '../contract/voters.ts';
 import type { Queryable } from '../db/database.ts';
 import { type Conditions, nextAfter, pageOf } from '../db/page.ts';
 import { type Reading, VOTES, votesOf } from './read.ts';
@@ -36,21 +37,24 @@ function narrow({ runtimes }: Reading, reader: Caller, filter: ActivityFilter, w
   const { catalog } = runtimes.current;
   const isOwn = where.bind('calls.principal = ?', principal.name);
   const isConversation = filter.session_id !== undefined || Object.keys(filter.attributes ?? {}).length > 0;
-  if (!isConversation && filter.principal === undefined) {
+  const isForOwn = !isConversation && (filter.principal ?? principal.name) === principal.name;
+  if (isForOwn || !mayDecideAny({ roles: principal.roles, via: wayInOf(reader) })) {
     where.and(`? AND ${isOwn}`, true);
     return 'true';
   }
   const sees = `tally IS NOT NULL AND ${where.bind(SEES, readerOf(catalog, reader))}`;
+  if (!isConversation) {
+    // With no alternative beside this, Postgres starts from the few calls that were held.
+    where.and(`? AND NOT ${isOwn} AND ${sees}`, true);
+    return 'true';
+  }
   // While a request waits for someone, they may know what led up to it: which tools the same conversation called, and how each ended.
   const isBesideRequest = `(principal, coalesce(session_id, ''), attributes::text) IN (
     SELECT principal, coalesce(session_id, ''), attributes::text FROM calls JOIN approvals USING (id)
     WHERE approval_status = 'pending' AND ${where.bind('session_id IS NOT DISTINCT FROM coalesce(?::text, session_id)', filter.session_id ?? null)} AND ${sees}
   )`;
   const hasTool = 'coalesce(tool_name = ANY (?::text[]), true)';
-  where.and(
-    `(${isOwn} OR ${sees} OR ${isConversation} AND ${hasTool} AND ${isBesideRequest})`,
-    toolsInSight(catalog, principal) ?? null,
-  );
+  where.and(`(${isOwn} OR ${sees} OR ${hasTool} AND ${isBesideRequest})`, toolsInSight(catalog, principal) ?? null);
   return `(${isOwn} OR ${sees})`;
 }
 

@@ -4,12 +4,14 @@ import { head } from '../base/text/cut.ts';
 import { child } from '../base/values.ts';
 import type { ArgumentChange, ShownEdit } from '../contract/approval.ts';
 import { isJsonObject } from '../contract/fields.ts';
+import { storable } from '../contract/visible.ts';
 import { formatPath, type Path } from '../schema/faults.ts';
 
 const MAX_CHANGES = 50;
 const MAX_CHARACTERS = 4000;
 /** A text that is longer than this, or has several lines, is compared line by line. */
 const SHORT = 200;
+const CONTEXT = 60;
 /** Finding the shortest diff holds the event loop. */
 const SEARCH_MS = 20;
 
@@ -43,16 +45,34 @@ function* differences(old: Version, fresh: Version, path: Path): Generator<[Path
   for (const step of steps ?? []) yield* differences(inside(old, step), inside(fresh, step), [...path, step]);
 }
 
+/** Texts that would be cut lose most of the start and the end that they share, so that the cut does not hide the change. */
+function whereTheyDiffer(old: string, fresh: string): [string, string] {
+  if (old === fresh || Math.max(old.length, fresh.length) <= MAX_CHARACTERS) return [old, fresh];
+  const most = Math.min(old.length, fresh.length);
+  let [start, end] = [0, 0];
+  while (start < most && old[start] === fresh[start]) start++;
+  while (start + end < most && old.at(-1 - end) === fresh.at(-1 - end)) end++;
+  const [from, short] = [Math.max(0, start - CONTEXT), Math.max(0, end - CONTEXT)];
+  const part = (text: string): string =>
+    `${from > 0 ? '…' : ''}${storable(text.slice(from, text.length - short))}${short > 0 ? '…' : ''}`;
+  return [part(old), part(fresh)];
+}
+
 function describe(path: Path, before: unknown, after: unknown): ArgumentChange {
   const isLong = (text: string): boolean => text.length > SHORT || text.includes('\n');
   const patch =
     typeof before === 'string' && typeof after === 'string' && (isLong(before) || isLong(after))
       ? structuredPatch('', '', before, after, '', '', { context: 2, timeout: SEARCH_MS })
       : undefined;
-  if (patch?.hunks.length) return { path: formatPath(path), diff: fitted(formatPatch(patch, OMIT_HEADERS)) };
-  const written = (value: unknown): string | undefined =>
-    value === undefined ? undefined : fitted(JSON.stringify(value));
-  return { path: formatPath(path), before: written(before), after: written(after) };
+  const diff = patch?.hunks.length ? formatPatch(patch, OMIT_HEADERS) : undefined;
+  if (diff !== undefined && diff.length <= MAX_CHARACTERS) return { path: formatPath(path), diff };
+  const [old, fresh] = [before, after].map((value) => (value === undefined ? undefined : JSON.stringify(value)));
+  if (old === undefined || fresh === undefined)
+    return { path: formatPath(path), before: old && fitted(old), after: fresh && fitted(fresh) };
+  // A diff that is cut must still show something of the new text.
+  if (diff?.slice(0, MAX_CHARACTERS / 2).includes('\n+')) return { path: formatPath(path), diff: fitted(diff) };
+  const [was, is] = whereTheyDiffer(old, fresh);
+  return { path: formatPath(path), before: fitted(was), after: fitted(is) };
 }
 
 /** What an edit does to the arguments, for the approvers who come after it. */

@@ -12,6 +12,7 @@ import type { Requirement } from '../contract/policy.ts';
 import { escalatedTo } from '../policy/escalation.ts';
 import { child, listOf, mapValues, objectOf } from '../base/values.ts';
 import { MASK } from '../base/text/scrubber.ts';
+import { formatPath, type Path } from '../schema/faults.ts';
 import { changesBetween } from './changes.ts';
 
 export interface Edit {
@@ -124,24 +125,24 @@ function firstLineOf({ outcome }: Ending): string {
 }
 
 /** Puts back what the approver could not see: each value that is still masked, and each secret that is left out. */
-function withSecrets(given: unknown, shown: unknown, exact: unknown): unknown {
+function withSecrets(given: unknown, shown: unknown, exact: unknown, path: Path = []): unknown {
   if (isDeepStrictEqual(given, shown)) return exact;
   if (Array.isArray(given)) {
     const before = listOf(shown);
     return given.map((item, at) => {
       const from = originOf(given, at, before);
-      return withSecrets(item, before[from], child(exact, String(from)));
+      return withSecrets(item, before[from], child(exact, String(from)), [...path, at]);
     });
   }
   if (isJsonObject(given)) {
     const omitted = Object.entries(objectOf(shown)).filter(([, value]) => value === MASK);
     return mapValues({ ...Object.fromEntries(omitted), ...given }, (value, name) =>
-      withSecrets(value, child(shown, name), child(exact, name)),
+      withSecrets(value, child(shown, name), child(exact, name), [...path, name]),
     );
   }
   if (typeof given !== 'string' || !given.includes(MASK) || (typeof exact === 'string' && exact.includes(MASK)))
     return given;
-  throw refusal(`A value has ${MASK} in it, and it is not clear which secret that stands for. Give the whole value.`);
+  throw refusal(`${formatPath(path)}: it is not clear which secret ${MASK} stands for here. Give the whole value.`);
 }
 
 /** Which of the shown items an edited one is, or -1 if that is not certain. A guess could give one item another's secret. */

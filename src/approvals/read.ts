@@ -107,9 +107,13 @@ export async function readApprovalAs(replica: Reading, reader: Caller, id: strin
 }
 
 // The JSON columns are searched as text, because Postgres cannot take apart JSON that holds a null character. What the
-// hold has around its reason and preview, such as the tool's description, would match calls that a person does not mean.
+// hold has besides the words of its reason and preview, such as the tool's description or the names of its own members,
+// would match calls that a person does not mean.
 const HAS_WORDS = `concat_ws(' ', id, tool_name, principal, session_id, arguments, attributes,
-  substr(split_part(hold::text, ',"principal":{', 1), strpos(hold::text, ',"reason":') + 10)) ILIKE ALL (?::text[])`;
+  regexp_replace(
+    substr(split_part(hold::text, ',"principal":{', 1), strpos(hold::text, ',"reason":') + 10),
+    '[{,]"(kind":"[a-z_]+"|[a-z_]+":(null|true|false|[0-9]*))', ' ', 'g'
+  )) ILIKE ALL (?::text[])`;
 
 /** A word is looked for as JSON writes it. */
 const patternOf = (word: string): string =>

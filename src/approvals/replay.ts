@@ -1,5 +1,5 @@
 import { idBefore } from '../calls/store/id.ts';
-import { recordedRights } from '../calls/known-callers.ts';
+import { plainAgent, recordedRights, recordingSince } from '../calls/known-callers.ts';
 import type { Principal } from '../contract/principal.ts';
 import type { Runtime } from '../calls/replica.ts';
 import type { Queryable } from '../db/database.ts';
@@ -66,7 +66,7 @@ export async function replayPolicy(
   const replay: Replay = { checked: 0, changed: 0, changes: [], calls: [] };
   const changes = new Map<string, Replay['changes'][number]>();
   const giveWay = pace(signal);
-  const ledger = new Ledger();
+  const [ledger, recorded] = [new Ledger(), await recordingSince(db)];
   // What was spent before `since` counts against the first calls, so those of one window earlier are decided too.
   const begins = 1000 * (epoch(request.since) ?? 0);
   const longest = Math.max(0, ...draft.budgets.map((budget) => budget.per_seconds));
@@ -83,8 +83,7 @@ export async function replayPolicy(
       const principal: Principal =
         recordedRights(call.principal, requests.get(id)) ??
         call.hold?.principal ??
-        keyed ??
-        keyring.asTokenHolder({ name: call.principal, roles: ['agent'], groups: [] });
+        (now >= recorded ? plainAgent(call.principal) : (keyed ?? keyring.asTokenHolder(plainAgent(call.principal))));
       const { paths } = tool.definition;
       const { workspace } = keyed?.workspace && sites.has(keyed.workspace) ? sites.of(keyed.workspace) : sites.main;
       const spellings = paths && (await spellingsOf(workspace, paths, objectOf(args)));

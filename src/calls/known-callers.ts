@@ -1,21 +1,28 @@
-import { type Caller, CREDENTIALS } from '../access/caller.ts';
+import { type Caller, CREDENTIALS, wayInOf } from '../access/caller.ts';
 import { quote } from '../base/text/cut.ts';
 import { suggest } from '../base/text/suggest.ts';
 import { child, listOf, namesOf } from '../base/values.ts';
 import { RequestError } from '../contract/errors.ts';
 import { isJsonObject } from '../contract/fields.ts';
-import { personName, type Principal, ROLES } from '../contract/principal.ts';
+import { hasRole, personName, type Principal, ROLES } from '../contract/principal.ts';
 import { PRESETS } from '../contract/risk.ts';
+import { type Queryable, theRow } from '../db/database.ts';
 import type { Replica } from './replica.ts';
 
 // A token or a host application brings its caller's rights with each request, and a key may be revoked. So a `request` event
 // keeps the rights that policy saw, and they can be found again from a name.
 
 /** For the metadata of a `request` event. Undefined for an agent with nothing more to its name, as most are. */
-export function rightsToRecord({ roles, groups, preset, owner }: Principal): object | undefined {
-  const isPlain = roles.length === 1 && roles[0] === 'agent' && groups.length === 0 && (preset ?? owner) === undefined;
-  return isPlain ? undefined : { roles, groups, preset, owner };
+export function rightsToRecord(caller: Caller): object | undefined {
+  const { roles, groups, preset, owner } = caller.principal;
+  // A key's own list can be looked up for as long as the key can call.
+  const tools = wayInOf(caller) === 'key' ? undefined : caller.principal.tools;
+  const isAgent = roles.length === 1 && roles[0] === 'agent';
+  const isPlain = isAgent && groups.length === 0 && (preset ?? owner ?? tools) === undefined;
+  return isPlain ? undefined : { roles, groups, preset, owner, tools };
 }
+
+export const plainAgent = (name: string): Principal => ({ name, roles: ['agent'], groups: [] });
 
 export function recordedRights(name: string, metadata: unknown): Principal | undefined {
   const rights = child(metadata, 'caller');
@@ -26,7 +33,14 @@ export function recordedRights(name: string, metadata: unknown): Principal | und
     groups: namesOf(rights.groups),
     preset: PRESETS.find((preset) => preset === rights.preset),
     owner: typeof rights.owner === 'string' ? rights.owner : undefined,
+    tools: Array.isArray(rights.tools) ? namesOf(rights.tools) : undefined,
   };
+}
+
+/** Since then, a request with no record of its caller's rights was a plain agent's. */
+export async function recordingSince(db: Queryable): Promise<Date> {
+  const sql = "SELECT applied_at FROM toolbooth_migrations WHERE name = '0016-console.sql'";
+  return theRow(await db.query<{ applied_at: Date }>(sql)).applied_at;
 }
 
 const LAST_REQUEST = `
@@ -53,6 +67,18 @@ export async function callerNamed(
     const hint = suggest(name, names) || '.';
     throw new RequestError('unknown_principal', `No key, person or call has the name ${quote(name)}${hint}${advice}`);
   }
-  const principal = recordedRights(name, last?.metadata) ?? { name, roles: ['agent'], groups: [] };
+  const principal = recordedRights(name, last?.metadata) ?? plainAgent(name);
   return { principal, credential: CREDENTIALS.host };
+}
+
+/** The same, but it also throws if that caller could make no call now, since no verdict would be true of it. */
+export async function agentNamed(replica: Pick<Replica, 'db' | 'runtimes' | 'access'>, name: string): Promise<Caller> {
+  const caller = await callerNamed(replica, name);
+  const unable = (why: string): RequestError =>
+    new RequestError('invalid_request', `${quote(name)} can make no call, because ${why}.`);
+  if (!hasRole(caller.principal, 'agent')) throw unable('it lacks the agent role');
+  if (caller.credential !== CREDENTIALS.host) return caller;
+  const keys = await replica.db.query("SELECT FROM keys WHERE principal->>'name' = $1 LIMIT 1", [name]);
+  if (keys.length > 0) throw unable('its key has been revoked or has expired');
+  return caller;
 }

@@ -139,7 +139,8 @@ export const GrantSchema = Type.Object(
     scope: oneOf(['arguments', 'tool']),
     when: nullable(Type.String()),
     arguments: nullable(anyObject(), {
-      description: 'With the scope `arguments`, those that it covers, for as long as its call is kept.',
+      description:
+        'With the scope `arguments`, those that it covers, for as long as its call is kept. Null too if that call is larger than 16 KiB.',
     }),
     attributes: anyObject({ description: 'A call must have just these.' }),
   },

@@ -137,6 +137,12 @@ export function storedName(name: string): string {
   return name.length > MAX_PER ? `${storable(head(name, MAX_PER))}... ${digest(name)}` : storable(name);
 }
 
+/** For a name that a person gives, which may be the one that a listing showed them. */
+export function listedName(name: string): string {
+  const isCut = name.length <= MAX_PER + 47 && /\.\.\. [\w-]{43}$/.test(name);
+  return isCut ? storable(name) : storedName(name);
+}
+
 function whyUnfit(value: unknown, otherwise: string): string {
   if (value instanceof Error) return `could not be evaluated (${head(value.message, 200)})`;
   return value == null ? 'is missing' : otherwise;

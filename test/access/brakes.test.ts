@@ -129,6 +129,13 @@ test('only an admin checks a call as another caller, stops a process, closes a d
     'ask',
     'unknown_principal',
   ]);
+  const { body: gone } = await desk.root.post('/keys', { name: 'gone', tools: ['refund'] });
+  await client(desk.url, gone.key).call('refund', { order: 'o', amount: 1 });
+  await desk.root.delete(`/keys/${gone.id}`);
+  expect([(await check(desk.root, 'lead')).body.detail, (await check(desk.root, 'gone')).body.detail]).toEqual([
+    expect.stringContaining('lacks the agent role'),
+    expect.stringContaining('has been revoked'),
+  ]);
   for (const who of [desk.bot, desk.lead, desk.auditor]) {
     const tries = [
       check(who, 'wary'),
@@ -138,4 +145,42 @@ test('only an admin checks a call as another caller, stops a process, closes a d
     ];
     expect((await Promise.all(tries)).map(({ status }) => status)).toEqual([403, 403, 403, 403]);
   }
+});
+
+test('an agent is told of just the pauses that stop it, and of none on a tool that it lacks', async () => {
+  const desk = await startDesk();
+  const { body } = await desk.root.post('/keys', { name: 'helper', owner: 'dev@example.com', tools: ['calculate'] });
+  for (const scope of [
+    { tool_name: 'refund' },
+    { tool_name: 'calc*' },
+    { principal: 'Dev@Example.com' },
+    { principal: 'bot' },
+  ])
+    await desk.root.post('/pauses', scope);
+  const { pauses } = (await client(desk.url, body.key).get('/pauses')).body;
+  expect(pauses.map((each) => each.principal ?? each.tool_name)).toEqual(['calc*', 'Dev@Example.com']);
+});
+
+test('a replay takes a plain agent for what it was, though its name has since gone to a key in a group', async () => {
+  const rules = [{ name: 'interns', tools: ['calculate'], when: '"interns" in principal.groups', decision: 'deny' }];
+  const desk = await startDesk({ config: { policy: { rules } } });
+  const { body: first } = await desk.root.post('/keys', { name: 'temp' });
+  await client(desk.url, first.key).call('calculate', { expression: '1' });
+  await desk.root.delete(`/keys/${first.id}`);
+  const { body: second } = await desk.root.post('/keys', { name: 'temp', groups: ['interns'] });
+  expect((await client(desk.url, second.key).call('calculate', { expression: '2' })).status).toBe('denied');
+  expect((await desk.root.post('/policy/replay', { policy: { rules } })).body).toMatchObject({
+    checked: 2,
+    changed: 0,
+  });
+});
+
+test('a list of grants carries their arguments only if those are small', async () => {
+  const desk = await startDesk();
+  for (const order of ['small', 'x'.repeat(20_000)])
+    await vote(desk.lead, (await desk.refund(60, { order })).id, {
+      remember: { scope: 'arguments', expires_seconds: 60 },
+    });
+  const { grants } = (await desk.lead.get('/grants')).body;
+  expect(grants.map((each) => each.arguments?.order)).toEqual(['small', undefined]);
 });

@@ -28,6 +28,7 @@ test('a search takes all its words as plain text in any case, and never looks in
     [],
     [],
   ]);
+  expect(await Promise.all(['review', 'null', 'text', 'for Größe'].map(found))).toEqual([[], [], [], ['Größe']]);
   expect((await desk.lead.get('/inbox?q=tea')).body).toMatchObject({ pending: 1, decidable: 1, newest: calls[0].id });
 });
 
@@ -108,4 +109,33 @@ test('an outline is only of a conversation that has a request waiting for the re
   expect((await desk.lead.get(`/calls/${sum.id}`)).status).toBe(404);
   await desk.lead.approve(held.id);
   expect(await seen(desk.lead, 'session_id=s')).toEqual([[held.id, true]]);
+});
+
+test('an edit at the end of a very long line is shown, with what is around it', async () => {
+  const desk = await startDesk();
+  const order = (name: string) => `${'and so on '.repeat(500)}to ${name}`;
+  const { id } = await desk.refund(2000, { order: order('north') });
+  await vote(desk.first, id, { arguments: { order: order('east'), amount: 2000 } });
+  expect((await desk.approval(id)).edits[0].changes).toEqual([
+    { path: 'order', before: expect.stringMatching(/^….{60}north"$/), after: expect.stringMatching(/^….{60}east"$/) },
+  ]);
+});
+
+test('of another caller’s calls, an approver is given those that it was asked about, and an agent none', async () => {
+  const desk = await startDesk();
+  const [small, held] = [await desk.refund(1), await desk.refund(60), await desk.refund(2000)];
+  const listed = async (who) => (await who.get('/activity?principal=bot')).body.calls.map(({ id }) => id);
+  expect([await listed(desk.lead), await listed(desk.rival)]).toEqual([[held.id], []]);
+  expect(await listed(desk.bot)).toContain(small.id);
+});
+
+test('a customer with a very long name is found and reset by the name that the list of budgets gives', async () => {
+  const budgets = [
+    { name: 'day', tools: ['refund'], per: 'args.order', cost: 'args.amount', max: 50, per_seconds: 600 },
+  ];
+  const desk = await startDesk({ config: { policy: { rules: RULES, budgets } } });
+  await desk.refund(5, { order: 'c'.repeat(400) });
+  const [{ per }] = (await desk.root.get('/budgets')).body.budgets;
+  expect((await desk.root.get(`/budgets?${new URLSearchParams({ per })}`)).body.budgets).toMatchObject([{ spent: 5 }]);
+  expect((await desk.root.post('/budgets/reset', { name: 'day', per })).body).toMatchObject({ per, left: 50 });
 });

@@ -157,10 +157,15 @@ test('a draft and its process on another replica are seen, stopped and closed', 
   const holder = await startDesk({ config });
   const agent = sessionOn(holder);
   await agent.sh('echo new > made.txt');
-  const { data } = await agent.ok('execute_shell', { command: 'sleep 600', background: true });
+  const { data } = await agent.ok('execute_shell', {
+    command: `sleep 600 # ${'x'.repeat(1980)} ${KEYS.root}`,
+    background: true,
+  });
   const here = await startDesk({ config, site: holder.site });
   const { page, main, dialog, button, link, errors } = await open(context, here, 'processes');
   await shows(page.getByRole('row', { name: 'sleep 600' }), 'task');
+  // The command is cut in the middle of the key.
+  expect((await here.root.get('/processes')).body.processes[0].command).toMatch(/x \[redact$/);
   await link('Its draft').click();
   await shows(page.getByRole('table', { name: 'Files' }), 'made.txt');
   await shows(page.getByRole('list', { name: 'Commands' }), 'echo new > made.txt');

@@ -282,7 +282,7 @@ function newCall({ id, caller, principal, submission, identified, keyed }: Arriv
       parent_id: parent?.id,
       step: parent && parent.step + 1,
       attributes: attributesJson === '{}' ? undefined : attributes,
-      caller: rightsToRecord(caller.principal),
+      caller: rightsToRecord(caller),
     }),
   };
 }

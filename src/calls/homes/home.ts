@@ -44,7 +44,7 @@ export class Home {
     return this.#isClosed;
   }
 
-  get facts(): HomeFacts {
+  facts(scrub: (text: string) => string): HomeFacts {
     const { id, draft, background, usedAt } = this;
     const count = draft?.count ?? null;
     // A call that is under way may be making the first change.
@@ -57,7 +57,7 @@ export class Home {
       processes: background.running.length,
       commands: background.running.map((each) => ({
         id: each.id,
-        command: storable(head(each.command, 2000)),
+        command: storable(head(scrub(each.command), 2000)),
         started_at: each.startedAt.toISOString(),
       })),
     };

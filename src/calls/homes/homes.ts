@@ -35,6 +35,8 @@ export interface HomesParts {
   log: Logger;
   places: Places;
   sites: Sites;
+  /** Masks the known secrets in a command before it is stored. */
+  scrub: (text: string) => string;
   /** The folder of the drafts. */
   store: string;
   settings: { calls: CallSettings; drafts: DraftSettings; shell: ShellSettings; database: { url?: string } };
@@ -137,7 +139,7 @@ export class Homes {
     await Promise.all(this.#loops.map((loop) => loop.stop()));
     await Promise.all(all.map((home) => this.#close(home)));
     for (const { draft } of all) draft?.folder.release();
-    const facts = all.map((home) => home.facts);
+    const facts = all.map((home) => home.facts(this.#parts.scrub));
     if (facts.length > 0) await renewHomesIfHeld(this.#parts.db, facts, this.#holder, 0).catch(() => {});
   }
 
@@ -260,7 +262,7 @@ export class Homes {
   async #write(homes: readonly Home[]): Promise<void> {
     const { db, places, log, settings } = this.#parts;
     if (homes.length === 0) return;
-    const [facts, askedAt] = [homes.map((home) => home.facts), performance.now()];
+    const [facts, askedAt] = [homes.map((home) => home.facts(this.#parts.scrub)), performance.now()];
     for (const [at, home] of homes.entries()) if (facts[at]?.changes === 0) home.isRowWary = false;
     for (const home of homes) home.listedCommands = home.commandIds;
     const held = new Set(await renewHomesIfHeld(db, facts, this.#holder, settings.calls.lease_seconds));
@@ -330,7 +332,7 @@ export class Homes {
     else {
       const { owner } = draft.folder;
       const kept = draft.folder.asidePath();
-      await expireHome(db, home.facts, owner, this.#me, kept, admin).catch((error: unknown) => {
+      await expireHome(db, home.facts(this.#parts.scrub), owner, this.#me, kept, admin).catch((error: unknown) => {
         draft.folder.release();
         throw error;
       });

@@ -95,8 +95,10 @@ export async function closeDraft(replica: Replica, id: string, admin: string): P
   const report = await atHome(replica, { deed: 'close', home: id, admin });
   if (report?.isBusy)
     throw new RequestError('draft_in_use', 'A call is running in the draft. Cancel it or let it end, and try again.');
-  const now = await findDraft(replica, id);
-  if (now.status === 'expired') return now;
+  const [now] = (await listDrafts(replica.db, { id, limit: 1 })).drafts;
+  if (now?.status === 'expired') return now;
+  // The agent's next call may already have replaced the row.
+  if (report?.isBusy === false) return { ...draft, status: 'expired', closed_by: admin };
   throw silent(draft.host);
 }
 

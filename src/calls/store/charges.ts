@@ -6,7 +6,7 @@ import type { BudgetAccount, BudgetFilter, BudgetPage, BudgetReset } from '../..
 import { RequestError } from '../../contract/errors.ts';
 import { suggest } from '../../base/text/suggest.ts';
 import { type Database, type Queryable, theRow } from '../../db/database.ts';
-import { type Budget, type Charge, leftOf, type Standing, storedName } from '../../policy/budgets.ts';
+import { type Budget, type Charge, leftOf, type Standing, listedName } from '../../policy/budgets.ts';
 
 // The accounts of budgets and rate limits. A charge is made by the statement that starts its call, through `charge_calls`, and
 // is given back by the one that ends it. Those functions are in the migrations.
@@ -127,7 +127,7 @@ export async function listBudgets(
     const rows: { account: string; spent: string }[] =
       per === undefined
         ? await db.query(LIST, [id, from, seconds, limit + 1 - found.length])
-        : [theRow(await db.query(ONE, [accountOf({ budget, per: storedName(per) }), seconds]))];
+        : [theRow(await db.query(ONE, [accountOf({ budget, per: listedName(per) }), seconds]))];
     found.push(...rows.map((row) => ({ budget, ...row })));
   }
   const last = found.length > limit ? found[limit - 1] : undefined;
@@ -154,7 +154,7 @@ export function resetAccount(
   actor: string,
 ): Promise<BudgetAccount> {
   const [budget] = named(all, name);
-  const account = accountOf({ budget, per: storedName(per) });
+  const account = accountOf({ budget, per: listedName(per) });
   return db.transaction(async (own) => {
     // The lock has a statement of its own, so that the next ones see a charge whose commit it had to wait for.
     await own.query('SELECT FROM budget_accounts WHERE account = $1 FOR UPDATE', [account]);

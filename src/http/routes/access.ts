@@ -113,11 +113,13 @@ export function accessRoutes(routes: Routes, { replica, pipeline }: Door): void 
     );
   }
 
-  /** The names whose pauses a caller is told of. Undefined if it is told of all. */
-  function concerned({ principal, signIn }: Caller): string[] | undefined {
+  /** The ids of the pauses that a caller is told of. Undefined if it is told of all. */
+  function concerning({ principal, signIn }: Caller): string[] | undefined {
     if (hasRole(principal, 'approver', 'auditor')) return undefined;
-    const { name, owner = name } = principal;
-    return [name, owner, ...(signIn ? runtimes.current.keyring.agentsOf(name) : [])];
+    const { catalog, keyring } = runtimes.current;
+    const agents = signIn ? keyring.agentsOf(principal.name) : [];
+    const owned = agents.map((name) => ({ name, owner: principal.name }));
+    return access.pausesOn([principal, ...owned], catalog.selectionOf(principal).list());
   }
 
   const [onRequest, description] = [onlyFor('admin'), 'Role: admin.'];
@@ -135,10 +137,7 @@ export function accessRoutes(routes: Routes, { replica, pipeline }: Door): void 
     {
       description:
         'An approver or an auditor gets them all, and any other caller those in force on itself or its agents.',
-      reachOf: (caller) => [
-        'revoked_at IS NULL AND (principal IS NULL OR principal = ANY (?::text[]))',
-        concerned(caller),
-      ],
+      reachOf: (caller) => ['revoked_at IS NULL AND id = ANY (?::uuid[])', concerning(caller)],
     },
   );
   listAndRevoke(SIGN_INS, SignInSchema, 'End a sign-in', {

@@ -1,7 +1,7 @@
 import type { FastifyReply } from 'fastify';
 import { Type } from 'typebox';
 import { requireRole } from '../../access/caller.ts';
-import { callerNamed } from '../../calls/known-callers.ts';
+import { agentNamed } from '../../calls/known-callers.ts';
 import { readSubmission } from '../../calls/submission.ts';
 import {
   type CallRequest,
@@ -73,7 +73,7 @@ export function executeRoutes(routes: Routes, { replica, pipeline }: Door): void
     async (request) => {
       const { as: name } = request.query;
       if (name !== undefined) requireRole(callerOf(request), 'admin');
-      const caller = name === undefined ? callerOf(request) : await callerNamed(replica, name);
+      const caller = name === undefined ? callerOf(request) : await agentNamed(replica, name);
       return pipeline.check(caller, readSubmission(request.body, framingOf(request, limits), limits));
     },
   );
