@@ -41,6 +41,22 @@ const ship = echoTool('ship', {
   },
   required: ['token', 'to', 'lines'],
 });
+const secret = { type: 'string', secret: true };
+const wire = echoTool(
+  'wire',
+  {
+    type: 'object',
+    properties: {
+      memo: { type: ['string', 'null'] },
+      pin: secret,
+      word: { type: 'string', writeOnly: true, format: 'password' },
+      headers: { type: 'object', additionalProperties: secret },
+      users: { type: 'array', items: { type: 'object', properties: { name: { type: 'string' }, code: secret } } },
+    },
+    required: ['pin'],
+  },
+  { risk: 'caution' },
+);
 const ticket = {
   type: 'object',
   definitions: {
@@ -55,7 +71,7 @@ const ticket = {
 };
 const [browser, smtp, site] = await Promise.all([launchBrowser(), mailServer(), service(() => ({ body: 'thanks' }))]);
 const server = await startServer({
-  tools: [ship.definition],
+  tools: [ship.definition, wire.definition],
   config: {
     ...emailAt(smtp.url),
     upstreams: scripted({ tools: [listed('file_ticket', { inputSchema: ticket })] }, { risk: 'caution' }).upstreams,
@@ -129,8 +145,10 @@ test('a path is one line, and CRLF and Persian text are edited as text', async (
   expect(await content.inputValue()).toBe('می\u200cخواهم\nدوم\n');
   await content.press('Control+End');
   await page.keyboard.type('سوم\n');
-  await dialog.getByLabel('path').fill('a.txt');
+  await dialog.getByLabel('path').fill('a');
   await page.keyboard.press('Enter');
+  await page.keyboard.type('.txt');
+  await page.keyboard.press('Control+Enter');
   expect((await server.bot.outcome(id)).status).toBe('succeeded');
   expect(readFileSync(join(server.site.workspace, 'a.txt'), 'utf8')).toBe('می\u200cخواهم\r\nدوم\r\nسوم\r\n');
 });
@@ -146,6 +164,59 @@ test('a one-line field grows for pasted lines, which it would otherwise join', a
   await button('Run').click();
   await shows(main, 'Succeeded');
   expect(ship.runs.at(-1).note).toBe('one\ntwo!');
+});
+
+test('an edit sends the secrets that its form shows as unchanged, whatever was emptied or reloaded on the way', async (context) => {
+  const given = { memo: 'm', pin: 'the-first-pin', word: 'plain', headers: { Token: 'the-header-token' } };
+  const { id } = await server.bot.call('wire', given);
+  const { page, dialog, decide, escape, button } = await open(context, `inbox/${id}`, KEYS.lead);
+  await decide('e');
+  expect(await button('Remove: headers.Token').count()).toBe(0);
+  await dialog.getByLabel('pin secret').fill('a slip');
+  await button('Edit as JSON').click();
+  await shows(dialog, 'the secret that you typed would show');
+  await escape();
+  await decide('e');
+  await dialog.getByLabel('pin secret').fill('');
+  await dialog.getByLabel('memo optional').fill('typed');
+  await dialog.getByLabel('Null: memo').check();
+  await dialog.getByLabel('Null: memo').uncheck();
+  await button('Edit as JSON').click();
+  const json = dialog.getByLabel('Arguments as JSON');
+  await json.fill((await json.inputValue()).replace('typed', 'typed twice').replace('[redacted]', 'the-typed-pin'));
+
+  await page.addInitScript(() => (window.stored = JSON.stringify(sessionStorage)));
+  await page.reload();
+  await decide('e');
+  expect(await dialog.getByLabel('pin secret').getAttribute('placeholder')).toBe('Unchanged');
+  expect(await page.evaluate('stored')).not.toContain('the-typed-pin');
+  await button('Approve with changes').click();
+  await expect.poll(() => wire.runs.at(-1)).toEqual({ ...given, memo: 'typed twice' });
+});
+
+test('a secret that an edit has made uncertain is asked for at its field', async (context) => {
+  const users = ['one', 'two'].map((name) => ({ name, code: `the-code-of-${name}` }));
+  const { id } = await server.bot.call('wire', { pin: 'the-first-pin', users });
+  const { page, dialog, decide, button } = await open(context, `inbox/${id}`, KEYS.lead);
+  await decide('e');
+  await dialog.getByLabel('name optional').last().fill('three');
+  await button('Remove: users[0]').click();
+  await page.keyboard.press('Control+Enter');
+  await expect.poll(() => dialog.getByLabel('code secret').getAttribute('aria-invalid')).toBe('true');
+  await server.deputy.post(`/approvals/${id}/deny`);
+  await shows(dialog, 'Denied by deputy meanwhile.');
+});
+
+test('a verdict says so once the arguments beside it have changed', async (context) => {
+  const { page, main, button } = await open(context, 'tools/calculate');
+  await page.getByLabel('expression').fill('1');
+  await button('Check policy').click();
+  await shows(main, 'Allow');
+  const notice = main.getByText('before your last change');
+  await page.getByLabel('expression').fill('2');
+  await notice.waitFor();
+  await button('Check policy').click();
+  await notice.waitFor({ state: 'detached' });
 });
 
 const JOBS = {

@@ -46,6 +46,23 @@ test('one agent’s requests are searched for, all ticked and denied, by keyboar
   expect([await pendingOf(desk, '?principal=rival'), await pendingOf(desk, '?principal=bot')]).toEqual([0, 60]);
 });
 
+test('a search opens one of its own matches, and leaves no tick out of sight', async (context) => {
+  const desk = await startDesk();
+  for (const order of ['tea', 'jam', 'rye']) await desk.refund(60, { order });
+  const { page, request, button, ready, go } = await open(context, desk);
+  await ready();
+  for (const order of ['jam', 'rye', 'jam']) {
+    await page.keyboard.press('x');
+    await button('Decide 1').waitFor();
+    await page.getByLabel('Search').fill(order);
+    await page.keyboard.press('Enter');
+    await shows(request, `Refund 60 for ${order}`);
+  }
+  await go('inbox?q=rye');
+  await shows(request, 'Refund 60 for rye');
+  expect(await page.getByRole('checkbox', { checked: true }).count()).toBe(0);
+});
+
 test('on a phone they are filtered and ticked by touch, and the list comes back as it was left', async (context) => {
   const desk = await crowdedDesk();
   const { page, main, rows, request, dialog, button } = await open(context, desk, KEYS.lead, PHONE);

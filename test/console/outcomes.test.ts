@@ -103,6 +103,53 @@ test('a vote whose answer was lost is found to have counted, at once or when it 
   ]);
 });
 
+test('a call that fails after the person has approved the next is named', async (context) => {
+  let fail;
+  const failure = new Promise((_, reject) => (fail = () => reject(new ToolError('No van'))));
+  const desk = await startDesk({ tools: [tool('book_van', { risk: 'caution', run: () => failure })] });
+  await desk.bot.call('book_van', {});
+  await desk.refund(61);
+  const { page, request, banners, decide } = await open(context, desk);
+  await decide('a');
+  await shows(request, 'Refund 61');
+  await decide('a');
+  await shows(page.locator('.bar [role=status]'), 'It succeeded.');
+  fail();
+  await shows(banners, 'book_van from bot: It failed. Approved by you.');
+});
+
+test('the banner of an approval that got no answer follows what really became of its request', async (context) => {
+  const desk = await startDesk();
+  const calls = [await desk.refund(61), await desk.refund(62)];
+  const { page, request, banners, decide } = await open(context, desk);
+  await shows(request, 'Refund 61');
+  const mend = await loseAnswers(page, /\/approvals/);
+  await decide('a');
+  await shows(banners, 'Approving refund from bot (Refund 61');
+  await mend();
+  await banners.waitFor({ state: 'detached' });
+
+  await page.route(/\/approve\?/, (route) => route.abort());
+  await page.keyboard.press('j');
+  await shows(request, 'Refund 62');
+  await decide('a');
+  await shows(banners, 'The server did not answer');
+  await desk.deputy.post(`/approvals/${calls[1].id}/deny`);
+  await shows(banners, 'failed. Denied by deputy since then.');
+});
+
+test('an edit that changes nothing, and whose answer is lost, is found to have counted', async (context) => {
+  const desk = await startDesk();
+  await desk.refund(61);
+  const { page, dialog, rows, decide, button } = await open(context, desk);
+  await loseAnswers(page, /\/approve\?/);
+  await decide('e');
+  await dialog.getByLabel('amount').waitFor();
+  await button('Approve with changes').click();
+  await dialog.waitFor({ state: 'detached' });
+  await shows(rows.first(), 'Approved by you. It succeeded.');
+});
+
 test('the second approver is shown what an edit changed, but no secret', async (context) => {
   const rules = [{ name: 'pair', tools: ['refund', 'write_file'], decision: 'ask', quorum: 2 }];
   const desk = await startDesk({ config: { policy: { rules } } });

@@ -55,8 +55,11 @@ export async function openConsole(
 
 /** Lets these requests reach the server, and drops their answers. Gives a way to mend the network. */
 export async function loseAnswers(page: Page, address: RegExp) {
-  await page.route(address, (route) => route.fetch().then(() => route.abort('connectionreset')));
-  return () => page.unroute(address);
+  let isBroken = true;
+  await page.route(address, (route) =>
+    isBroken ? route.fetch().then(() => route.abort('connectionreset')) : route.fallback(),
+  );
+  return async () => void (isBroken = false);
 }
 
 /** The text of each cell of a row. */

@@ -13,8 +13,8 @@ const values = new Map<string, unknown>();
 const listeners = new Set<() => void>();
 let keeper: string | undefined;
 
-/** A browser that blocks storage, or has no room in it, throws on any use of it. */
-export function ifAllowed<Value>(work: () => Value): Value | null {
+/** For work that may throw, as any use of storage does in a browser that blocks it or has no room in it. */
+export function orNull<Value>(work: () => Value): Value | null {
   try {
     return work();
   } catch {
@@ -22,7 +22,7 @@ export function ifAllowed<Value>(work: () => Value): Value | null {
   }
 }
 
-ifAllowed(() => {
+orNull(() => {
   const stored = JSON.parse(sessionStorage.getItem(STORED) ?? '{}');
   sessionStorage.removeItem(STORED);
   if (stored.version !== VERSION) return;
@@ -31,11 +31,11 @@ ifAllowed(() => {
 });
 
 addEventListener('pagehide', () => {
-  // A form takes this for a field that nobody has filled in.
+  // A form takes `unset` for a field that nobody has filled in.
   const withoutSecrets = (_: string, value: unknown): unknown =>
-    isJsonObject(value) && value.isSecret === true ? { kind: 'unset' } : value;
+    isJsonObject(value) && value.isSecret === true ? (value.instead ?? { kind: 'unset' }) : value;
   const stored = { version: VERSION, keeper, values: [...values] };
-  if (values.size > 0) ifAllowed(() => sessionStorage.setItem(STORED, JSON.stringify(stored, withoutSecrets)));
+  if (values.size > 0) orNull(() => sessionStorage.setItem(STORED, JSON.stringify(stored, withoutSecrets)));
 });
 
 /** Names whose work is kept from now on. What anyone else had typed is forgotten. */

@@ -1,13 +1,27 @@
-import { type ReactNode, useId, useState } from 'react';
+import { type MouseEvent, type ReactNode, useId, useRef, useState } from 'react';
 import { messageOf } from '../../contract/errors.ts';
+import { isJsonObject } from '../../contract/fields.ts';
 import { visible } from '../../contract/visible.ts';
+import { orNull } from '../data/kept.ts';
 import { Field, VERBATIM } from '../ui/fields.tsx';
 import { Problem } from '../ui/states.tsx';
 import { Text } from '../ui/text.tsx';
 import { Control, notesOn, rowsFor } from './controls.tsx';
-import { argumentsOf, blankOf, type Entry, entryOf, faultAt, firstBlank, pathTo, UNSET, variantOf } from './entries.ts';
+import {
+  argumentsOf,
+  blankOf,
+  type Entry,
+  entryOf,
+  faultAt,
+  firstBlank,
+  hasTypedSecret,
+  MASK,
+  pathTo,
+  UNSET,
+  variantOf,
+} from './entries.ts';
 import { editableJson } from './json-text.ts';
-import { itemSlot, memberSlot, namesIn, requires, type Slot, takesOthers } from './slots.ts';
+import { itemSlot, memberSlot, namesIn, own, requires, type Slot, takesOthers, type Variant } from './slots.ts';
 
 interface Props<Of extends Entry = Entry> {
   entry: Of;
@@ -15,6 +29,8 @@ interface Props<Of extends Entry = Entry> {
   onChange: (entry: Entry) => void;
   /** Why the last try was refused. Each line that names a field is shown beside that. */
   problem: string | undefined;
+  /** In an edit, what the request has in this place. */
+  before?: unknown;
 }
 
 interface PlaceProps<Of extends Entry = Entry> extends Props<Of> {
@@ -29,8 +45,16 @@ interface ValueProps extends PlaceProps {
 }
 
 function Small({ path, deed, onClick }: { path: string; deed: string; onClick: () => void }): ReactNode {
+  /** The button may be gone after its deed, and the focus would then fall out of the form. */
+  function act({ currentTarget }: MouseEvent): void {
+    const field = currentTarget.closest('.switches')?.closest<HTMLElement>('.field');
+    const around = deed === 'Remove' ? field?.parentElement : field;
+    around?.setAttribute('tabindex', '-1');
+    around?.focus({ preventScroll: true });
+    onClick();
+  }
   return (
-    <button type="button" className="link" aria-label={visible(`${deed}: ${path}`)} onClick={onClick}>
+    <button type="button" className="link" aria-label={visible(`${deed}: ${path}`)} onClick={act}>
       {deed}
     </button>
   );
@@ -43,13 +67,21 @@ function Switches({ path, entry, slot, isRequired, onChange, onRemove }: ValuePr
   const isEmptyText = entry.kind === 'text' && entry.text === '';
   const variants = slot.variants.includes(variant) ? slot.variants : [...slot.variants, variant];
   const start = (): void => onChange(blankOf(variant, slot));
+  // What was typed before a switch comes back with the switch back, and the latest comes first.
+  const left = useRef<[title: string, entry: Entry][]>([]);
+  function leaveFor(next: Entry): void {
+    if (entry.kind !== 'null') left.current.unshift([variant.title, entry]);
+    onChange(next);
+  }
+  const lastOf = (wanted: Variant): Entry =>
+    left.current.find(([title, each]) => title === wanted.title && each.kind !== 'unset')?.[1] ?? blankOf(wanted, slot);
   return (
     <span className="switches">
       {variants.length > 1 && entry.kind !== 'json' && (
         <select
           aria-label={visible(`Type: ${path}`)}
           value={variants.indexOf(variant)}
-          onChange={({ target }) => onChange(blankOf(variants[Number(target.value)] ?? variant, slot))}
+          onChange={({ target }) => leaveFor(lastOf(variants[Number(target.value)] ?? variant))}
         >
           {variants.map(({ title }, at) => (
             <option key={at} value={at}>
@@ -65,7 +97,11 @@ function Switches({ path, entry, slot, isRequired, onChange, onRemove }: ValuePr
             aria-label={visible(`Null: ${path}`)}
             checked={entry.kind === 'null'}
             onChange={({ target }) =>
-              onChange(target.checked ? { kind: 'null' } : isRequired ? blankOf(variant, slot) : UNSET)
+              leaveFor(
+                target.checked
+                  ? { kind: 'null' }
+                  : (left.current[0]?.[1] ?? (isRequired ? blankOf(variant, slot) : UNSET)),
+              )
             }
           />
           null
@@ -82,7 +118,7 @@ function Switches({ path, entry, slot, isRequired, onChange, onRemove }: ValuePr
 }
 
 function Value(props: ValueProps): ReactNode {
-  const { name, path, entry, slot, isRequired, onChange, problem } = props;
+  const { name, path, entry, slot, isRequired, onChange, problem, before } = props;
   const [id, variant, fault] = [useId(), variantOf(entry, slot), faultAt(problem, path)];
   const isGroup = entry.kind !== 'json' && (variant.kind === 'list' || variant.kind === 'object');
   const marks = [entry.kind === 'json' && 'JSON', slot.isSecret && 'secret', !isRequired && 'optional'];
@@ -113,12 +149,13 @@ function Value(props: ValueProps): ReactNode {
           <label htmlFor={id}>{label}</label>
           <Switches {...props} />
         </div>
-        <Control {...props} variant={variant} aria={aria} />
+        <Control {...props} variant={variant} isOverSecret={before === MASK} aria={aria} />
         {said}
       </div>
     );
   }
   const items = entry.kind === 'list' ? entry.items : [];
+  const isInPlace = Array.isArray(before) && before.length === items.length;
   const add = (): void =>
     onChange({ kind: 'list', items: [...items, firstBlank(itemSlot(slot, variant, items.length))] });
   return (
@@ -143,6 +180,7 @@ function Value(props: ValueProps): ReactNode {
             slot={itemSlot(slot, variant, at)}
             isRequired
             problem={problem}
+            before={isInPlace ? before[at] : undefined}
             onChange={(next) => onChange({ kind: 'list', items: items.with(at, next) })}
             onRemove={() => onChange({ kind: 'list', items: items.toSpliced(at, 1) })}
           />
@@ -181,9 +219,19 @@ function NewMember({ path, onAdd }: { path: string; onAdd: (name: string) => voi
   );
 }
 
-function Members({ path, entry, slot, onChange, problem }: PlaceProps<Extract<Entry, { kind: 'object' }>>): ReactNode {
+function Members({
+  path,
+  entry,
+  slot,
+  onChange,
+  problem,
+  before,
+}: PlaceProps<Extract<Entry, { kind: 'object' }>>): ReactNode {
   const [variant, members] = [variantOf(entry, slot), new Map(entry.members)];
   const declared = namesIn(variant);
+  // The server puts back a secret that an edit leaves out, so the form cannot be without it.
+  const secrets = Object.keys(isJsonObject(before) ? before : {}).filter((name) => own(before, name) === MASK);
+  for (const name of secrets) if ((members.get(name) ?? UNSET).kind === 'unset') members.set(name, { kind: 'kept' });
   const set = (name: string, member: Entry): void =>
     onChange({ ...entry, members: [...new Map(members).set(name, member)] });
   const remove = (name: string): void =>
@@ -200,7 +248,8 @@ function Members({ path, entry, slot, onChange, problem }: PlaceProps<Extract<En
           isRequired={requires(variant, name) || !declared.includes(name)}
           problem={problem}
           onChange={(member) => set(name, member)}
-          onRemove={declared.includes(name) ? undefined : () => remove(name)}
+          before={own(before, name)}
+          onRemove={declared.includes(name) || secrets.includes(name) ? undefined : () => remove(name)}
         />
       ))}
       {takesOthers(variant) && (
@@ -216,17 +265,26 @@ function Members({ path, entry, slot, onChange, problem }: PlaceProps<Extract<En
 /** A field for each argument in a tool's schema, or all of them as JSON. */
 export function ArgumentsEditor(props: Props): ReactNode {
   const { entry, slot, onChange } = props;
-  const [own, setOwn] = useState<{ of: Entry; problem: string }>();
-  const problem = own?.of === entry ? own.problem : undefined;
+  const [refusal, setRefusal] = useState<{ of: Entry; problem: string }>();
+  const problem = refusal?.of === entry ? refusal.problem : undefined;
 
   function flip(): void {
     try {
       const given = argumentsOf(entry);
-      const isSecret = /"(?:secret|writeOnly)":true|"format":"password"/.test(JSON.stringify(slot.root));
-      onChange(entry.kind === 'json' ? entryOf(given, slot) : { kind: 'json', text: editableJson(given), isSecret });
+      const isSecret = JSON.stringify(slot.root).includes('"secret":true');
+      if (entry.kind === 'json') onChange(entryOf(given, slot));
+      else if (hasTypedSecret(entry))
+        throw new Error('As JSON, the secret that you typed would show. Empty its field first.');
+      else onChange({ kind: 'json', text: editableJson(given), isSecret, instead: isSecret ? entry : undefined });
     } catch (error) {
-      setOwn({ of: entry, problem: messageOf(error) });
+      setRefusal({ of: entry, problem: messageOf(error) });
     }
+  }
+
+  /** Only as fields can the secrets in it be told from the rest, so it is kept in that form too, whenever it can be read. */
+  function typeJson(last: Extract<Entry, { kind: 'json' }>, text: string): void {
+    const fields = last.isSecret ? orNull(() => entryOf(argumentsOf({ kind: 'json', text }), slot)) : undefined;
+    onChange({ ...last, text, instead: fields?.kind === 'object' ? fields : last.instead });
   }
 
   const forms = slot.variants.filter(({ kind }) => kind === 'object');
@@ -239,13 +297,19 @@ export function ArgumentsEditor(props: Props): ReactNode {
         <Members {...props} entry={entry} name="" path="" problem={problem ?? props.problem} />
       )}
       {entry.kind === 'json' && (
-        <Field label="Arguments as JSON" hint={entry.isSecret && 'A secret that you type here is not hidden.'}>
+        <Field
+          label="Arguments as JSON"
+          hint={
+            entry.isSecret &&
+            `A secret that you type here is not hidden.${props.before ? ' One that you leave out keeps its value.' : ''}`
+          }
+        >
           <textarea
             {...VERBATIM}
             className="mono"
             rows={rowsFor(entry.text)}
             value={entry.text}
-            onChange={({ target }) => onChange({ ...entry, text: target.value })}
+            onChange={({ target }) => typeJson(entry, target.value)}
           />
         </Field>
       )}

@@ -13,6 +13,8 @@ export interface ControlProps {
   slot: Slot;
   variant: Variant;
   isRequired: boolean;
+  /** The request that is being edited has a secret here. */
+  isOverSecret: boolean;
   onChange: (entry: Entry) => void;
   /** What ties the control to its label, its hint and its fault. */
   aria: { id: string; 'aria-describedby': string; 'aria-invalid': boolean };
@@ -45,19 +47,19 @@ export function notesOn({ entry, isRequired }: Pick<ControlProps, 'entry' | 'isR
 }
 
 function TypedControl(props: ControlProps): ReactNode {
-  const { name, entry, slot, variant, isRequired, onChange, aria } = props;
+  const { name, entry, slot, variant, isRequired, isOverSecret, onChange, aria } = props;
   const [hasGrown, setGrown] = useState(false);
-  // Emptying the field of a secret that the server has must not erase it.
-  const [wasKept] = useState(entry.kind === 'kept');
   const text = 'text' in entry ? entry.text : '';
   const isSecret = slot.isSecret || ('isSecret' in entry && entry.isSecret === true);
+  const isHidden = isSecret || slot.isPassword;
   const isText = variant.kind === 'text';
   const { format, pattern, maxLength } = variant.node;
-  const looksLong = LONG.test(name) && !isSecret && (format ?? pattern) === undefined && Number(maxLength ?? 999) > 200;
+  const looksLong = LONG.test(name) && !isHidden && (format ?? pattern) === undefined && Number(maxLength ?? 999) > 200;
   const isLong = isText && (hasGrown || looksLong || (entry.kind === 'text' && entry.isLong === true));
 
   function type(typed: string): void {
-    if (typed === '' && wasKept) onChange({ kind: 'kept' });
+    // Emptying the field of a secret that the server has must not erase it.
+    if (typed === '' && isOverSecret) onChange({ kind: 'kept' });
     else if (typed === '' && !isRequired && slot.variants.length === 1) onChange(UNSET);
     else if (!isText) onChange({ kind: 'number', text: typed, isSecret });
     else
@@ -83,7 +85,7 @@ function TypedControl(props: ControlProps): ReactNode {
     return (
       <textarea
         {...shared}
-        className={isSecret ? 'mono masked' : 'mono'}
+        className={isHidden ? 'mono masked' : 'mono'}
         rows={rowsFor(text)}
         autoFocus={hasGrown}
         onFocus={({ target }) =>
@@ -97,9 +99,9 @@ function TypedControl(props: ControlProps): ReactNode {
     <input
       {...shared}
       className="mono"
-      type={isSecret ? 'password' : 'text'}
+      type={isHidden ? 'password' : 'text'}
       // A browser would otherwise fill in the key that the person signs in with.
-      autoComplete={isSecret ? 'new-password' : 'off'}
+      autoComplete={isHidden ? 'new-password' : 'off'}
       onChange={({ target }) => type(target.value)}
       onKeyDown={(event) => isText && event.key === 'Enter' && event.shiftKey && grow(event, '\n')}
       onPaste={(event) => {

@@ -10,13 +10,15 @@ export type Entry =
   /** A secret that the server has, and that stays as it is. */
   | { kind: 'kept' }
   | ({ kind: 'text'; isSecret?: boolean; isLong?: boolean } & FieldText)
-  | { kind: 'number' | 'json'; text: string; isSecret?: boolean }
+  | { kind: 'number'; text: string; isSecret?: boolean }
+  /** `instead` is what a reload brings back of JSON that may hold a secret. */
+  | { kind: 'json'; text: string; isSecret?: boolean; instead?: Entry | undefined }
   | { kind: 'choice'; value?: unknown }
   | { kind: 'list'; items: Entry[] }
   | { kind: 'object'; variant: number; members: [string, Entry][] };
 
 export const UNSET: Entry = { kind: 'unset' };
-const MASK = '[redacted]';
+export const MASK = '[redacted]';
 /** A larger or deeper value than this is edited as JSON, since its fields would freeze the page. */
 const [MAX_MEMBERS, MAX_DEPTH] = [100, 10];
 
@@ -67,6 +69,12 @@ export function entryOf(value: unknown, slot: Slot, depth = 0): Entry {
     entryOf(each, memberSlot(slot, variant, name), depth + 1),
   ]);
   return { ...empty, members };
+}
+
+export function hasTypedSecret(entry: Entry): boolean {
+  if (entry.kind === 'list') return entry.items.some(hasTypedSecret);
+  if (entry.kind === 'object') return entry.members.some(([, member]) => hasTypedSecret(member));
+  return 'text' in entry && entry.isSecret === true && entry.text !== '';
 }
 
 /** `edits[2].old_text`, as the server names a place in its faults. */

@@ -16,7 +16,10 @@ export interface Variant {
 export interface Slot {
   variants: readonly Variant[];
   isNullable: boolean;
+  /** The server never shows its value, and keeps it if an edit leaves it out. */
   isSecret: boolean;
+  /** It is no secret to the server, but is hidden as it is typed. */
+  isPassword: boolean;
   description: string | undefined;
   fallback: unknown;
   root: JsonObject;
@@ -41,7 +44,7 @@ const KINDS: Readonly<Record<string, Kind>> = {
 
 const objectOf = (value: unknown): JsonObject => (isJsonObject(value) ? value : {});
 const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
-const own = (object: unknown, name: string): unknown =>
+export const own = (object: unknown, name: string): unknown =>
   typeof object === 'object' && object !== null && Object.hasOwn(object, name) ? Reflect.get(object, name) : undefined;
 
 function merged(one: JsonObject, other: JsonObject): JsonObject {
@@ -125,8 +128,8 @@ export function slotOf(schema: unknown, root: JsonObject, isInSecret = false): S
   return {
     variants: variants.filter((_, at) => looks.indexOf(looks[at] ?? '') === at),
     isNullable: choices.includes(null),
-    isSecret:
-      isInSecret || nodes.some((node) => node.secret === true || node.writeOnly === true || node.format === 'password'),
+    isSecret: isInSecret || nodes.some((node) => node.secret === true),
+    isPassword: nodes.some((node) => node.format === 'password'),
     description: nodes.map((node) => node.description).find((text) => typeof text === 'string'),
     fallback: nodes.find((node) => 'default' in node)?.default,
     root,

@@ -1,14 +1,16 @@
-import { type ReactNode, useEffect, useMemo, useRef } from 'react';
+import { type KeyboardEvent, type ReactNode, useEffect, useMemo, useRef } from 'react';
 import type { Approval } from '../../contract/approval.ts';
 import { useKept } from '../data/kept.ts';
 import { ArgumentsEditor } from '../form/arguments-editor.tsx';
 import { argumentsOf, type Entry, entryOf } from '../form/entries.ts';
 import { slotOf } from '../form/slots.ts';
+import { useSession } from '../session/session.ts';
 import { useTool } from '../tools/use-tool.ts';
 import { Ask } from '../ui/dialog.tsx';
 import { Amounts, Field, VERBATIM } from '../ui/fields.tsx';
 import { Loading, Notice } from '../ui/states.tsx';
 import { Text } from '../ui/text.tsx';
+import { endingOf, isPending } from './standing.ts';
 import type { CastVote } from './use-vote.ts';
 
 /**
@@ -17,11 +19,25 @@ import type { CastVote } from './use-vote.ts';
  */
 interface Props {
   seen: Approval;
+  now: Approval;
   vote: CastVote;
   onClose: () => void;
 }
 
-export function DenyDialog({ seen, vote, onClose }: Props): ReactNode {
+function Overtaken({ seen, now }: Pick<Props, 'seen' | 'now'>): ReactNode {
+  const { me } = useSession();
+  const isOwnDoing = now.votes.length > seen.votes.length && now.votes.at(-1)?.principal === me.name;
+  if (isOwnDoing || (isPending(now) && now.revision === seen.revision)) return null;
+  return (
+    <Notice tone="warn" icon="warning">
+      <Text>
+        {isPending(now) ? 'The request has been edited since you opened this.' : `${endingOf(now, me)} meanwhile.`}
+      </Text>
+    </Notice>
+  );
+}
+
+export function DenyDialog({ seen, now, vote, onClose }: Props): ReactNode {
   return (
     <Ask
       title={<Text>{`Deny ${seen.tool_name}`}</Text>}
@@ -31,6 +47,7 @@ export function DenyDialog({ seen, vote, onClose }: Props): ReactNode {
       onClose={onClose}
       onConfirm={(form) => vote(seen, 'deny', { reason: form.text('reason') || null })}
     >
+      <Overtaken seen={seen} now={now} />
       <Field label="Reason" hint="Optional. The agent reads it, so say what it should do instead.">
         <input name="reason" maxLength={4000} autoComplete="off" />
       </Field>
@@ -44,7 +61,13 @@ interface Begun {
   entry: Entry;
 }
 
-export function EditDialog({ seen, vote, onClose }: Props): ReactNode {
+/** Enter ends a field for many people, and here it would run a call that is half edited. */
+function keepOnEnter(event: KeyboardEvent): void {
+  if (event.key === 'Enter' && event.target instanceof Element && event.target.matches('input, select'))
+    event.preventDefault();
+}
+
+export function EditDialog({ seen, now, vote, onClose }: Props): ReactNode {
   // The tool may be gone, or this person's key may lack it. The fields then follow from the values.
   const { data: tool, isFetched } = useTool(seen.tool_name, false);
   const slot = useMemo(() => slotOf(tool?.form_schema ?? { type: 'object' }, tool?.form_schema ?? {}), [tool]);
@@ -72,6 +95,7 @@ export function EditDialog({ seen, vote, onClose }: Props): ReactNode {
     >
       {(problem) => (
         <>
+          <Overtaken seen={seen} now={now} />
           <p className="muted">
             Policy decides the new arguments afresh. Earlier votes lapse, and this is yours, so the call may run at
             once.
@@ -89,11 +113,12 @@ export function EditDialog({ seen, vote, onClose }: Props): ReactNode {
               You had begun an edit, but the request has changed since. Bringing yours back undoes that change.
             </Notice>
           )}
-          <div ref={fields} className="stack arguments">
+          <div ref={fields} className="stack arguments" onKeyDown={keepOnEnter}>
             {isFetched ? (
               <ArgumentsEditor
                 entry={entry}
                 slot={slot}
+                before={seen.arguments}
                 problem={problem}
                 onChange={(next) => setBegun({ of, entry: next })}
               />
@@ -114,7 +139,7 @@ export function EditDialog({ seen, vote, onClose }: Props): ReactNode {
 
 const PERIODS = { '15 minutes': 900, '1 hour': 3600, '8 hours': 28_800, '1 day': 86_400, '7 days': 604_800 };
 
-export function RememberDialog({ seen, vote, onClose }: Props): ReactNode {
+export function RememberDialog({ seen, now, vote, onClose }: Props): ReactNode {
   const session = seen.session_id === null ? 'that have no session' : `in the session ${seen.session_id}`;
   return (
     <Ask
@@ -132,9 +157,10 @@ export function RememberDialog({ seen, vote, onClose }: Props): ReactNode {
         })
       }
     >
+      <Overtaken seen={seen} now={now} />
       <p className="muted">
         <Text>{`Later calls by ${seen.principal} to ${seen.tool_name} ${session}`}</Text> will run without asking, if
-        they are rated {seen.risk} or less.
+        they are rated {seen.risk} or less and have the arguments that this covers.
       </p>
       <Field label="Covers">
         <select name="scope">

@@ -7,6 +7,7 @@ import { Icon } from '../ui/icon.tsx';
 import { Empty, Loaded, Problem } from '../ui/states.tsx';
 import { Text } from '../ui/text.tsx';
 import { useNarrow } from '../ui/use-narrow.ts';
+import { follow } from './aftermath.tsx';
 import { InboxHeading } from './heading.tsx';
 import { NotificationSwitch } from './notifications.tsx';
 import { FILTERS, QueuePane } from './queue-pane.tsx';
@@ -34,9 +35,8 @@ function LastVote({ id, listed }: { id: string; listed: Approval | undefined }):
 }
 
 export function InboxPage(): ReactNode {
-  const [isNarrow, leftOut, vote, ticked] = [useNarrow(), useLeftOut(), useVote(), useTicks()];
-  const search = useFilters(FILTERS);
-  const queue = useQueue(search);
+  const [isNarrow, leftOut, vote, search] = [useNarrow(), useLeftOut(), useVote(), useFilters(FILTERS)];
+  const [queue, ticked] = [useQueue(search), useTicks(search)];
   const { data: rows } = queue.query;
   const items = useMemo(() => rows && [...rows.mine, ...rows.others], [rows?.mine, rows?.others]);
   const find = (id: string | undefined): Approval | undefined => items?.find((each) => each.id === id);
@@ -55,6 +55,7 @@ export function InboxPage(): ReactNode {
     setLastVoted(undefined);
     await vote(seen, choice, ballot);
     setLastVoted(seen.id);
+    if (choice === 'approve') follow(seen);
     selection.leave(seen.id);
   };
 

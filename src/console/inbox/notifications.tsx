@@ -3,7 +3,7 @@ import { type ReactNode, useEffect, useEffectEvent, useRef, useState } from 'rea
 import type { Inbox } from '../../contract/approval.ts';
 import { visible } from '../../contract/visible.ts';
 import { serverUrl } from '../address.ts';
-import { ifAllowed } from '../data/kept.ts';
+import { orNull } from '../data/kept.ts';
 import { useSession } from '../session/session.ts';
 import { Tell } from '../ui/dialog.tsx';
 import { plural } from '../ui/format.ts';
@@ -14,7 +14,7 @@ const WANTED = `toolbooth notifications ${serverUrl}`;
 const isOn = (): boolean =>
   'Notification' in window &&
   Notification.permission === 'granted' &&
-  ifAllowed(() => localStorage.getItem(WANTED)) !== null;
+  orNull(() => localStorage.getItem(WANTED)) !== null;
 
 /** Tells a person who is in another window of each request that they can decide. A lock screen may show it, so it has no arguments. */
 export function useNotifications(inbox: Inbox | undefined): void {
@@ -25,7 +25,7 @@ export function useNotifications(inbox: Inbox | undefined): void {
     const asked = id === undefined ? undefined : await client.getApproval(id).catch(() => undefined);
     const title = asked ? visible(`${asked.principal} asks to run ${asked.tool_name}`) : 'A request is waiting for you';
     // Some phones have the class, and refuse to make one. Tabs that share a tag show one notification between them.
-    const shown = ifAllowed(
+    const shown = orNull(
       () => new Notification(title, { body: `${plural(waiting, 'request')} to decide`, tag: id ?? WANTED }),
     );
     shown?.addEventListener('click', () => {
@@ -51,7 +51,7 @@ export function NotificationSwitch(): ReactNode {
   async function flip(): Promise<void> {
     const isWanted = state !== 'on';
     if (isWanted) await Notification.requestPermission();
-    ifAllowed(() => (isWanted ? localStorage.setItem(WANTED, 'on') : localStorage.removeItem(WANTED)));
+    orNull(() => (isWanted ? localStorage.setItem(WANTED, 'on') : localStorage.removeItem(WANTED)));
     setState(isOn() ? 'on' : isWanted ? 'refused' : 'off');
   }
   return (

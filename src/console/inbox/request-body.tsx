@@ -71,6 +71,7 @@ export function RequestBody({ approval, leftOut, whole }: ProposalProps): ReactN
         <Badges approval={approval} />
         <p className="why">
           <b>Why it was held</b> <Text>{approval.reason}</Text>
+          {approval.reason.includes(' is left. ') && ' These figures are from when it was held.'}
         </p>
       </header>
       <Edits approval={approval} />

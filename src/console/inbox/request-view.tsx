@@ -6,12 +6,13 @@ import { count, plural } from '../ui/format.ts';
 import { CallLink } from '../ui/links.tsx';
 import { Notice } from '../ui/states.tsx';
 import { Text } from '../ui/text.tsx';
+import { reportFailure } from './aftermath.tsx';
 import { DenyDialog, EditDialog, RememberDialog } from './ballots.tsx';
 import { RequestBody } from './request-body.tsx';
 import { editFor, type LeftOut, pathsLeftOut } from './review/use-left-out.ts';
 import { useShortcuts } from './shortcuts.tsx';
 import { type Bars, barsOf, fateOf, isPending, presentVotes } from './standing.ts';
-import { type CastVote, reportFailure } from './use-vote.ts';
+import type { CastVote } from './use-vote.ts';
 import { useWhole, type Whole } from './use-whole.ts';
 
 type Deed = keyof Bars;
@@ -130,7 +131,7 @@ export function RequestView({ approval, leftOut, vote }: Props): ReactNode {
           ))}
         </div>
       </footer>
-      {Asking && <Asking seen={asking.seen} vote={vote} onClose={() => setAsking(undefined)} />}
+      {Asking && <Asking seen={asking.seen} now={approval} vote={vote} onClose={() => setAsking(undefined)} />}
     </article>
   );
 }

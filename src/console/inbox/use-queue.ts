@@ -47,7 +47,7 @@ async function firstOf(client: Client, filter: Partial<ApprovalFilter>, limit: n
   }
 }
 
-async function reread(client: Client, ids: readonly string[]): Promise<Approval[]> {
+export async function reread(client: Client, ids: readonly string[]): Promise<Approval[]> {
   const batches = Array.from({ length: Math.ceil(ids.length / MAX_IDS) }, (_, at) =>
     ids.slice(at * MAX_IDS, (at + 1) * MAX_IDS),
   );

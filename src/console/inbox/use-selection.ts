@@ -10,6 +10,7 @@ import {
   useSyncExternalStore,
 } from 'react';
 import type { Approval } from '../../contract/approval.ts';
+import { parseSearch, type Search, stringifySearch, usePageSearch } from '../address.ts';
 import { keep, readKept, useKept } from '../data/kept.ts';
 import { useSession } from '../session/session.ts';
 import { useNarrow } from '../ui/use-narrow.ts';
@@ -33,6 +34,9 @@ export function useSelection(items: readonly Approval[] | undefined): InboxSelec
   const [{ me }, { history }, navigate, isNarrow] = [useSession(), useRouter(), useNavigate(), useNarrow()];
   // The router renders a moment after the address has changed, and a key that is pressed in between would act on the last request.
   const path = useSyncExternalStore(history.subscribe, () => history.location.pathname);
+  // For the same reason, the rows may still be those of the last search.
+  const query = useSyncExternalStore(history.subscribe, () => history.location.search);
+  const isCurrent = stringifySearch(parseSearch(query)) === stringifySearch(usePageSearch());
   const [, here, openId] = /^(\/inbox)(?:\/(?!unknown$)([^/]+))?\/?$/.exec(path) ?? [];
   const [lastId] = useKept<string>(LAST);
   const [left, setLeft] = useState<string>();
@@ -52,11 +56,11 @@ export function useSelection(items: readonly Approval[] | undefined): InboxSelec
   const hasStarted = useRef(false);
   useLayoutEffect(() => {
     if (openId !== undefined) hasStarted.current = false;
-    if (openId !== undefined || here === undefined || items === undefined || hasStarted.current) return;
+    if (openId !== undefined || here === undefined || items === undefined || !isCurrent || hasStarted.current) return;
     hasStarted.current = true;
     const first = items.find(({ id }) => id === readKept(LAST)) ?? items[0];
     if (first && !isNarrow) open(first.id, true);
-  }, [items, openId, here]);
+  }, [items, openId, here, isCurrent]);
 
   // The list may have changed while the vote was on its way, so the next is chosen from the list as it is now.
   const advance = useEffectEvent(() => {
@@ -93,7 +97,13 @@ export function tick(id: string): void {
 
 export const untick = (id: string): void => setTicks(readKept<string[]>(TICKS)?.filter((other) => other !== id) ?? []);
 
-export function useTicks(): ReadonlySet<string> {
+/** Another search unticks them all, so that no tick is ever out of sight. */
+export function useTicks(search: Search): ReadonlySet<string> {
+  const present = stringifySearch(search);
+  useLayoutEffect(() => {
+    if (readKept('ticked in') !== present) setTicks([]);
+    keep('ticked in', present);
+  }, [present]);
   const [ids] = useKept<string[]>(TICKS);
   return useMemo(() => new Set(ids), [ids]);
 }

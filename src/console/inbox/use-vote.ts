@@ -1,38 +1,15 @@
 import { useQueryClient } from '@tanstack/react-query';
 import { RequestError } from '../../client/index.ts';
 import type { Approval, Ballot } from '../../contract/approval.ts';
-import { keep, readKept, useKept } from '../data/kept.ts';
+import { keep, readKept } from '../data/kept.ts';
 import { useSession } from '../session/session.ts';
-import { explain, isUnanswered } from '../ui/format.ts';
-import { type Choice, endingOf, isPending, nameOf } from './standing.ts';
+import { isUnanswered } from '../ui/format.ts';
+import { dismiss } from './aftermath.tsx';
+import { type Choice, endingOf, isPending } from './standing.ts';
 import { takeIn } from './use-queue.ts';
 
 /** It throws unless the vote counted. `seen` is the request as it was on the screen. */
 export type CastVote = (seen: Approval, choice: Choice, ballot?: Omit<Ballot, 'revision'>) => Promise<void>;
-
-interface Failure {
-  id: string;
-  text: string;
-}
-
-const FAILURES = 'failed votes';
-
-const dismiss = (id: string): void =>
-  keep(
-    FAILURES,
-    readKept<Failure[]>(FAILURES)?.filter((each) => each.id !== id),
-  );
-
-/** The person may have moved on by the time that an approval fails, so the failure is shown on every page, by name. */
-export function reportFailure(seen: Approval, error: unknown): void {
-  dismiss(seen.id);
-  const text = `Approving ${nameOf(seen)} failed. ${explain(error)}`;
-  keep(FAILURES, [...(readKept<Failure[]>(FAILURES) ?? []), { id: seen.id, text }]);
-}
-
-export function useFailedVotes(): { failures: Failure[]; dismiss: (id: string) => void } {
-  return { failures: useKept<Failure[]>(FAILURES)[0] ?? [], dismiss };
-}
 
 export function useVote(): CastVote {
   const [{ client, me }, cache] = [useSession(), useQueryClient()];
@@ -44,12 +21,12 @@ export function useVote(): CastVote {
     return approval;
   }
 
-  /** Whether an earlier try of this vote counted, and only its answer was lost. */
-  function hasCounted(seen: Approval, now: Approval, choice: Choice, isEdit: boolean): boolean {
-    if (isEdit) return now.edits.some(({ revision, editor }) => revision === seen.revision + 1 && editor === me.name);
-    const isIt = (vote: Approval['votes'][number]): boolean =>
-      vote.principal === me.name && vote.decision === choice && vote.revision === seen.revision;
-    return now.votes.some(isIt);
+  /** Whether this person has voted so since they saw it. An edit that changes nothing is recorded as a plain vote. */
+  function hasCounted(seen: Approval, now: Approval, choice: Choice): boolean {
+    const isIt = ({ principal, decision }: Approval['votes'][number]): boolean =>
+      principal === me.name && decision === choice;
+    const hasEdited = now.edits.some(({ revision, editor }) => revision === seen.revision + 1 && editor === me.name);
+    return (choice === 'approve' && hasEdited) || now.votes.slice(seen.votes.length).some(isIt);
   }
 
   return async (seen, choice, ballot) => {
@@ -65,7 +42,9 @@ export function useVote(): CastVote {
       if (isUnanswered(error)) keep(doubt, { isSecret: true, text: cast });
       const now = isConflict || isUnanswered(error) ? await reread(id) : undefined;
       const isRepeat = readKept<{ text?: string }>(doubt)?.text === cast;
-      if (!(now && isRepeat && hasCounted(seen, now, choice, ballot?.arguments !== undefined))) {
+      const isCounted = now !== undefined && hasCounted(seen, now, choice);
+      if (!(isCounted && isRepeat)) {
+        if (isCounted) throw new Error('Your earlier vote had counted, so this one changed nothing.', { cause: error });
         if (now && !isPending(now))
           throw new Error(`${endingOf(now, me)} before your vote came, so it did not count.`, { cause: error });
         if (now && now.revision !== revision)

@@ -1,5 +1,5 @@
 import { serverUrl } from '../address.ts';
-import { ifAllowed } from '../data/kept.ts';
+import { orNull } from '../data/kept.ts';
 
 // Two servers may be mounted under one origin, and neither should get the other's key. If the browser blocks storage, a key
 // lasts until the page is reloaded.
@@ -8,7 +8,7 @@ const KEY = `toolbooth key ${serverUrl}`;
 const SIGN_OUT = `toolbooth sign-out ${serverUrl}`;
 
 export function storedKey(): string | null {
-  return ifAllowed(() => {
+  return orNull(() => {
     const isCurrent = sessionStorage.getItem(SIGN_OUT) === localStorage.getItem(SIGN_OUT);
     if (!isCurrent) sessionStorage.removeItem(KEY);
     return sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY);
@@ -17,7 +17,7 @@ export function storedKey(): string | null {
 
 export function storeKey(key: string, isKept: boolean): void {
   forgetKey();
-  ifAllowed(() => {
+  orNull(() => {
     const last = localStorage.getItem(SIGN_OUT);
     if (last !== null) sessionStorage.setItem(SIGN_OUT, last);
     (isKept ? localStorage : sessionStorage).setItem(KEY, key);
@@ -25,14 +25,14 @@ export function storeKey(key: string, isKept: boolean): void {
 }
 
 export function forgetKey(): void {
-  ifAllowed(() => {
+  orNull(() => {
     for (const storage of [sessionStorage, localStorage]) storage.removeItem(KEY);
     sessionStorage.removeItem(SIGN_OUT);
   });
 }
 
 export function signOutOtherTabs(): void {
-  ifAllowed(() => localStorage.setItem(SIGN_OUT, String(Math.random())));
+  orNull(() => localStorage.setItem(SIGN_OUT, String(Math.random())));
 }
 
 export function onSignOutElsewhere(listener: () => void): () => void {

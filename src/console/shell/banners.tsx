@@ -4,7 +4,7 @@ import type { Pause } from '../../contract/access.ts';
 import { hasRole } from '../../contract/principal.ts';
 import { scopeOf } from '../admin/pause-scope.ts';
 import { usePulse } from '../data/pulse.ts';
-import { useFailedVotes } from '../inbox/use-vote.ts';
+import { useAftermath } from '../inbox/aftermath.tsx';
 import { useSession } from '../session/session.ts';
 import { capital, explain, moment, plural } from '../ui/format.ts';
 import { Notice, Problem } from '../ui/states.tsx';
@@ -48,7 +48,7 @@ function Paused({ pauses }: { pauses: readonly Pause[] }): ReactNode {
 /** What a person must know on whichever page they are. */
 export function Banners({ problem }: { problem: string | undefined }): ReactNode {
   const { data: pauses = [], error, dataUpdatedAt } = usePulse();
-  const { failures, dismiss } = useFailedVotes();
+  const failures = useAftermath();
   if (!problem && !error && failures.length + pauses.length === 0) return null;
   return (
     <section className="banners" aria-label="Notices" tabIndex={0}>
@@ -59,23 +59,7 @@ export function Banners({ problem }: { problem: string | undefined }): ReactNode
           {dataUpdatedAt > 0 && ` What you see is from ${moment(dataUpdatedAt)} or earlier.`}
         </Notice>
       )}
-      {failures.map(({ id, text }) => (
-        <Notice
-          key={id}
-          tone="bad"
-          icon="warning"
-          action={
-            <>
-              <Link to="/inbox/{-$id}" params={{ id }}>
-                Open it
-              </Link>
-              <button onClick={() => dismiss(id)}>Dismiss</button>
-            </>
-          }
-        >
-          <Text>{text}</Text>
-        </Notice>
-      ))}
+      {failures}
       <Paused pauses={pauses} />
     </section>
   );

@@ -18,7 +18,7 @@ import { duration, isUnanswered } from '../ui/format.ts';
 import { Icon } from '../ui/icon.tsx';
 import { CallLink } from '../ui/links.tsx';
 import { Card, Page, Reveal } from '../ui/page.tsx';
-import { Loaded, Notice, Problem } from '../ui/states.tsx';
+import { Loaded, Notice, Problem, useOutdated } from '../ui/states.tsx';
 import { Text } from '../ui/text.tsx';
 import { Facts, Values } from '../ui/values.tsx';
 import { useCall } from './use-call.ts';
@@ -54,7 +54,9 @@ function Trial({ tool }: { tool: ToolDetail }): ReactNode {
   const [typed, setTyped] = useKept<Entry>(`arguments of ${name}`);
   const entry = typed && typed.kind !== 'unset' ? typed : firstBlank(slot);
   const [mayRun, attempts] = [hasRole(me, 'agent'), attemptsOf(`run ${name}`)];
+  const { setOutdated, notice } = useOutdated(`try ${name}`);
   const { run, isBusy, value, error, problem } = useAction(async (isReal: boolean) => {
+    setOutdated(false);
     const call = { name, arguments: argumentsOf(entry) };
     return isReal ? attempts.once((idempotencyKey) => client.execute(call, { idempotencyKey })) : client.check(call);
   }, `try ${name}`);
@@ -63,6 +65,7 @@ function Trial({ tool }: { tool: ToolDetail }): ReactNode {
 
   function change(next: Entry | undefined): void {
     attempts.onEdit();
+    setOutdated(true);
     setTyped(next);
   }
   return (
@@ -114,6 +117,7 @@ function Trial({ tool }: { tool: ToolDetail }): ReactNode {
                 : problem
             }
           />
+          {value && notice}
           {value && ('decision' in value ? <PolicyVerdict check={value} /> : <Run first={value} />)}
         </Reveal>
         {(value ?? error) === undefined && (
