@@ -1,4 +1,4 @@
-import { type MouseEvent, type ReactNode, useId, useRef, useState } from 'react';
+import { type ReactNode, useId, useState } from 'react';
 import { messageOf } from '../../contract/errors.ts';
 import { isJsonObject } from '../../contract/fields.ts';
 import { visible } from '../../contract/visible.ts';
@@ -9,7 +9,6 @@ import { Text } from '../ui/text.tsx';
 import { Control, notesOn, rowsFor } from './controls.tsx';
 import {
   argumentsOf,
-  blankOf,
   type Entry,
   entryOf,
   faultAt,
@@ -21,7 +20,8 @@ import {
   variantOf,
 } from './entries.ts';
 import { editableJson } from './json-text.ts';
-import { itemSlot, memberSlot, namesIn, own, requires, type Slot, takesOthers, type Variant } from './slots.ts';
+import { itemSlot, memberSlot, namesIn, own, requires, type Slot, takesOthers } from './slots.ts';
+import { Small, Switches } from './switches.tsx';
 
 interface Props<Of extends Entry = Entry> {
   entry: Of;
@@ -42,79 +42,6 @@ interface ValueProps extends PlaceProps {
   isRequired: boolean;
   /** For an item of a list, or a field that the schema does not name. */
   onRemove?: (() => void) | undefined;
-}
-
-function Small({ path, deed, onClick }: { path: string; deed: string; onClick: () => void }): ReactNode {
-  /** The button may be gone after its deed, and the focus would then fall out of the form. */
-  function act({ currentTarget }: MouseEvent): void {
-    const field = currentTarget.closest('.switches')?.closest<HTMLElement>('.field');
-    const around = deed === 'Remove' ? field?.parentElement : field;
-    around?.setAttribute('tabindex', '-1');
-    around?.focus({ preventScroll: true });
-    onClick();
-  }
-  return (
-    <button type="button" className="link" aria-label={visible(`${deed}: ${path}`)} onClick={act}>
-      {deed}
-    </button>
-  );
-}
-
-/** The ways to change what sort of value it is, or to have none. */
-function Switches({ path, entry, slot, isRequired, onChange, onRemove }: ValueProps): ReactNode {
-  const variant = variantOf(entry, slot);
-  const isGroup = variant.kind === 'list' || variant.kind === 'object';
-  const isEmptyText = entry.kind === 'text' && entry.text === '';
-  const variants = slot.variants.includes(variant) ? slot.variants : [...slot.variants, variant];
-  const start = (): void => onChange(blankOf(variant, slot));
-  // What was typed before a switch comes back with the switch back, and the latest comes first.
-  const left = useRef<[title: string, entry: Entry][]>([]);
-  function leaveFor(next: Entry): void {
-    if (entry.kind !== 'null') left.current.unshift([variant.title, entry]);
-    onChange(next);
-  }
-  const lastOf = (wanted: Variant): Entry =>
-    left.current.find(([title, each]) => title === wanted.title && each.kind !== 'unset')?.[1] ?? blankOf(wanted, slot);
-  return (
-    <span className="switches">
-      {variants.length > 1 && entry.kind !== 'json' && (
-        <select
-          aria-label={visible(`Type: ${path}`)}
-          value={variants.indexOf(variant)}
-          onChange={({ target }) => leaveFor(lastOf(variants[Number(target.value)] ?? variant))}
-        >
-          {variants.map(({ title }, at) => (
-            <option key={at} value={at}>
-              {visible(title)}
-            </option>
-          ))}
-        </select>
-      )}
-      {slot.isNullable && variant.kind !== 'choice' && (
-        <label className="check">
-          <input
-            type="checkbox"
-            aria-label={visible(`Null: ${path}`)}
-            checked={entry.kind === 'null'}
-            onChange={({ target }) =>
-              leaveFor(
-                target.checked
-                  ? { kind: 'null' }
-                  : (left.current[0]?.[1] ?? (isRequired ? blankOf(variant, slot) : UNSET)),
-              )
-            }
-          />
-          null
-        </label>
-      )}
-      {variant.kind === 'object' && entry.kind === 'unset' && <Small path={path} deed="Fill in" onClick={start} />}
-      {isGroup && entry.kind === 'kept' && <Small path={path} deed="Replace" onClick={start} />}
-      {!isRequired && (entry.kind === 'list' || entry.kind === 'object' || isEmptyText) && (
-        <Small path={path} deed="Leave out" onClick={() => onChange(UNSET)} />
-      )}
-      {onRemove && <Small path={path} deed="Remove" onClick={onRemove} />}
-    </span>
-  );
 }
 
 function Value(props: ValueProps): ReactNode {
@@ -232,25 +159,39 @@ function Members({
   // The server puts back a secret that an edit leaves out, so the form cannot be without it.
   const secrets = Object.keys(isJsonObject(before) ? before : {}).filter((name) => own(before, name) === MASK);
   for (const name of secrets) if ((members.get(name) ?? UNSET).kind === 'unset') members.set(name, { kind: 'kept' });
+  // The schema for forms lacks the hidden and the bound arguments, which no edit can change or remove.
+  const isFixed = (name: string): boolean =>
+    variant.node.additionalProperties === false &&
+    !takesOthers(variant) &&
+    !declared.includes(name) &&
+    own(before, name) !== undefined;
+  const names = [...new Set([...declared, ...members.keys()])];
   const set = (name: string, member: Entry): void =>
     onChange({ ...entry, members: [...new Map(members).set(name, member)] });
   const remove = (name: string): void =>
     onChange({ ...entry, members: entry.members.filter(([each]) => each !== name) });
   return (
     <>
-      {[...new Set([...declared, ...members.keys()])].map((name) => (
-        <Value
-          key={name}
-          name={name}
-          path={pathTo(path, name)}
-          entry={members.get(name) ?? UNSET}
-          slot={memberSlot(slot, variant, name)}
-          isRequired={requires(variant, name) || !declared.includes(name)}
-          problem={problem}
-          onChange={(member) => set(name, member)}
-          before={own(before, name)}
-          onRemove={declared.includes(name) || secrets.includes(name) ? undefined : () => remove(name)}
-        />
+      {names
+        .filter((name) => !isFixed(name))
+        .map((name) => (
+          <Value
+            key={name}
+            name={name}
+            path={pathTo(path, name)}
+            entry={members.get(name) ?? UNSET}
+            slot={memberSlot(slot, variant, name)}
+            isRequired={requires(variant, name) || !declared.includes(name)}
+            problem={problem}
+            onChange={(member) => set(name, member)}
+            before={own(before, name)}
+            onRemove={declared.includes(name) || secrets.includes(name) ? undefined : () => remove(name)}
+          />
+        ))}
+      {names.filter(isFixed).map((name) => (
+        <small key={name}>
+          <Text>{`${name} is ${JSON.stringify(own(before, name))}, and cannot be edited.`}</Text>
+        </small>
       ))}
       {takesOthers(variant) && (
         <NewMember
@@ -291,7 +232,7 @@ export function ArgumentsEditor(props: Props): ReactNode {
   return (
     <>
       {entry.kind === 'object' && forms.length > 1 && (
-        <Switches {...props} slot={{ ...slot, isNullable: false }} name="arguments" path="arguments" isRequired />
+        <Switches {...props} slot={{ ...slot, isNullable: false }} path="arguments" isRequired />
       )}
       {entry.kind === 'object' && (
         <Members {...props} entry={entry} name="" path="" problem={problem ?? props.problem} />

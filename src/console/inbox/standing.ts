@@ -32,9 +32,12 @@ export function progressOf(approval: Approval): number {
   return votes.length + revision + escalated + stage;
 }
 
-/** A preview of one short line says it best. A longer one starts alike for all calls of its tool, so the arguments say more. */
+/** A preview of one short line that names an argument says it best. Any other starts alike for all calls of its tool. */
 export function gistOfRequest({ arguments: given, preview }: Approval, most?: number): string {
-  const isTelling = /^.{1,60}$/.test(preview?.text ?? '') || Object.keys(given).length === 0;
+  const [text, values] = [preview?.text ?? '', Object.values(given)];
+  const isNamed = (value: unknown): boolean =>
+    (typeof value === 'string' || typeof value === 'number') && text.includes(String(value));
+  const isTelling = values.length === 0 || (/^.{1,60}$/.test(text) && values.some(isNamed));
   return gistOf(given, preview?.draft?.message ?? (isTelling ? preview?.text : undefined), most);
 }
 
