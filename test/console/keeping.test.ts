@@ -77,7 +77,7 @@ test('an edit that someone else’s has overtaken is offered back, and not put o
   await page.keyboard.press('v');
   await decide('e');
   expect(await dialog.getByLabel('amount').inputValue()).toBe('1200');
-  await shows(dialog, 'account is "main", and cannot be edited.');
+  await shows(dialog, 'account stays "main".');
   await button('Bring it back').click();
   expect(await dialog.getByLabel('amount').inputValue()).toBe('1500');
 });

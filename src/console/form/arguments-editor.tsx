@@ -161,10 +161,7 @@ function Members({
   for (const name of secrets) if ((members.get(name) ?? UNSET).kind === 'unset') members.set(name, { kind: 'kept' });
   // The schema for forms lacks the hidden and the bound arguments, which no edit can change or remove.
   const isFixed = (name: string): boolean =>
-    variant.node.additionalProperties === false &&
-    !takesOthers(variant) &&
-    !declared.includes(name) &&
-    own(before, name) !== undefined;
+    !takesOthers(variant) && !declared.includes(name) && own(before, name) !== undefined;
   const names = [...new Set([...declared, ...members.keys()])];
   const set = (name: string, member: Entry): void =>
     onChange({ ...entry, members: [...new Map(members).set(name, member)] });
@@ -190,7 +187,7 @@ function Members({
         ))}
       {names.filter(isFixed).map((name) => (
         <small key={name}>
-          <Text>{`${name} is ${JSON.stringify(own(before, name))}, and cannot be edited.`}</Text>
+          <Text>{`${name} stays ${JSON.stringify(own(before, name))}.`}</Text>
         </small>
       ))}
       {takesOthers(variant) && (
