@@ -15,8 +15,9 @@ interface Props {
 }
 
 /** Several keys may share a name. One that an earlier release made has no prefix. */
-export const keyInWords = ({ name, prefix, id }: Key): string =>
-  `the key ${prefix ? `${prefix}…` : `…${id.slice(-8)}`} for ${name}`;
+export const markOf = ({ prefix, id }: Key): string => (prefix ? `${prefix}…` : `…${id.slice(-8)}`);
+
+export const keyInWords = (key: Key): string => `the key ${markOf(key)} for ${key.name}`;
 
 const DAY = 86_400;
 

@@ -11,7 +11,7 @@ import { NONE_ENDED, Records, SHOW, useIsActive } from '../ui/records.tsx';
 import { Empty } from '../ui/states.tsx';
 import { Table } from '../ui/table.tsx';
 import { Text, Time } from '../ui/text.tsx';
-import { keyInWords, NewKey, RotateKey, Secret } from './key-dialogs.tsx';
+import { keyInWords, markOf, NewKey, RotateKey, Secret } from './key-dialogs.tsx';
 
 type Holder = Key | KeyPage['configured'][number];
 
@@ -36,11 +36,12 @@ const TIMES = {
   Expires: ({ expires_at: at }: Holder) => at && day(at),
 };
 
-function Name({ id, name, prefix, grace_until: grace }: Key): ReactNode {
+function Name(key: Key): ReactNode {
+  const { name, grace_until: grace } = key;
   return (
     <>
       <CallerLink name={name} />
-      <small className="mono block">{prefix ? `${prefix}…` : `…${id.slice(-8)}`}</small>
+      <small className="mono block">{markOf(key)}</small>
       {grace && (
         <small className="block">
           The old secret works until <Time at={grace} />

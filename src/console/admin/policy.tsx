@@ -5,12 +5,12 @@ import { useSession } from '../session/session.ts';
 import { PolicyVerdict } from '../tools/verdict.tsx';
 import { Field, type Filled, Form, VERBATIM } from '../ui/fields.tsx';
 import { Card } from '../ui/page.tsx';
-import { Problem, useOutdated } from '../ui/states.tsx';
+import { Outdated, Problem } from '../ui/states.tsx';
 import { ReplayCard } from './replay.tsx';
 
 function CheckCard(): ReactNode {
-  const [{ client }, { setOutdated, notice }] = [useSession(), useOutdated('policy check')];
-  const { run, isBusy, value, problem } = useAction(
+  const { client } = useSession();
+  const { run, isBusy, value, problem, outdate, isOutdated } = useAction(
     async (form: Filled) =>
       client.check(
         {
@@ -25,15 +25,7 @@ function CheckCard(): ReactNode {
   );
   return (
     <Card title="Check a call">
-      <Form
-        className="stack"
-        keptAs="policy check"
-        onInput={() => setOutdated(true)}
-        onSubmit={(form) => {
-          setOutdated(false);
-          run(form);
-        }}
-      >
+      <Form className="stack" keptAs="policy check" onInput={outdate} onSubmit={run}>
         <p className="muted">What the present policy would do with this call. Nothing runs.</p>
         <div className="filters">
           <Field label="Tool">
@@ -59,7 +51,7 @@ function CheckCard(): ReactNode {
         </div>
       </Form>
       <Problem text={problem} />
-      {value && notice}
+      {value && isOutdated && <Outdated />}
       {value && <PolicyVerdict check={value} />}
     </Card>
   );

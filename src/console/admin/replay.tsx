@@ -8,7 +8,7 @@ import { Field, type Filled, Form } from '../ui/fields.tsx';
 import { count, plural } from '../ui/format.ts';
 import { CallerLink, CallLink } from '../ui/links.tsx';
 import { Card, Part, Reveal } from '../ui/page.tsx';
-import { Notice, Problem, useOutdated } from '../ui/states.tsx';
+import { Notice, Outdated, Problem } from '../ui/states.tsx';
 import { Table } from '../ui/table.tsx';
 import { Time } from '../ui/text.tsx';
 
@@ -53,8 +53,8 @@ function Changes({ replay: { checked, changed, changes, calls } }: { replay: Rep
 }
 
 export function ReplayCard(): ReactNode {
-  const [{ client }, { setOutdated, notice }] = [useSession(), useOutdated('replay')];
-  const { run, isBusy, value, problem } = useAction(
+  const { client } = useSession();
+  const { run, isBusy, value, problem, outdate, isOutdated } = useAction(
     async (form: Filled) =>
       // Untrimmed, since a pasted section may be indented as a whole.
       client.replay({
@@ -65,15 +65,7 @@ export function ReplayCard(): ReactNode {
   );
   return (
     <Card title="Replay a draft">
-      <Form
-        className="stack"
-        keptAs="replay"
-        onInput={() => setOutdated(true)}
-        onSubmit={(form) => {
-          setOutdated(false);
-          run(form);
-        }}
-      >
+      <Form className="stack" keptAs="replay" onInput={outdate} onSubmit={run}>
         <Field
           label="Draft policy"
           hint="The policy section or a whole configuration, which the server reads as it reads its file. It changes nothing."
@@ -98,7 +90,7 @@ export function ReplayCard(): ReactNode {
         </div>
       </Form>
       <Problem text={problem} />
-      {value && notice}
+      {value && isOutdated && <Outdated />}
       <Reveal of={value}>{value && <Changes replay={value} />}</Reveal>
     </Card>
   );

@@ -4,7 +4,7 @@ import { hasRole } from '../../contract/principal.ts';
 import { useLive } from '../data/cache.ts';
 import { useSession } from '../session/session.ts';
 import { sectionAt } from '../shell/sections.ts';
-import { Mark, StatusMark } from '../ui/badge.tsx';
+import { CallMark, Mark } from '../ui/badge.tsx';
 import { Ask } from '../ui/dialog.tsx';
 import { duration } from '../ui/format.ts';
 import { attributeLinks, CallerLink, CallLink, conversationOf, sessionLink } from '../ui/links.tsx';
@@ -62,7 +62,7 @@ export function CallPage(): ReactNode {
           <>
             <Facts
               of={{
-                Status: <StatusMark status={call.status} paused={!call.done && call.metadata.paused === true} />,
+                Status: <CallMark call={call} />,
                 Error: call.error_code,
                 Risk: call.risk && <Mark word={call.risk} />,
                 Caller: <CallerLink name={call.principal} />,

@@ -6,7 +6,7 @@ import { attemptsOf } from '../data/attempts.ts';
 import { useAction } from '../data/use-action.ts';
 import { parseObject } from '../form/json-text.ts';
 import { useSession } from '../session/session.ts';
-import { StatusMark } from '../ui/badge.tsx';
+import { CallMark } from '../ui/badge.tsx';
 import { Check, Field, type Filled, Form } from '../ui/fields.tsx';
 import { count, duration } from '../ui/format.ts';
 import { CallLink } from '../ui/links.tsx';
@@ -21,10 +21,7 @@ import { useCatalog } from './use-tool.ts';
 
 // A contestant may have been held, so each part of its standing follows its call.
 
-function Outcome({ first }: { first: Envelope }): ReactNode {
-  const { status, done, metadata } = useCall(first);
-  return <StatusMark status={status} paused={!done && metadata.paused === true} />;
-}
+const Outcome = ({ first }: { first: Envelope }): ReactNode => <CallMark call={useCall(first)} />;
 
 function Median({ first, median, slowest }: { first: Envelope; median: number | null; slowest: number }): ReactNode {
   const { execution_time_ms: last } = useCall(first);

@@ -12,13 +12,13 @@ import { ArgumentsEditor } from '../form/arguments-editor.tsx';
 import { argumentsOf, type Entry, entryOf, firstBlank } from '../form/entries.ts';
 import { slotOf } from '../form/slots.ts';
 import { useSession } from '../session/session.ts';
-import { Mark, StatusMark } from '../ui/badge.tsx';
+import { CallMark, Mark } from '../ui/badge.tsx';
 import { Form } from '../ui/fields.tsx';
 import { duration, isUnanswered } from '../ui/format.ts';
 import { Icon } from '../ui/icon.tsx';
 import { CallLink } from '../ui/links.tsx';
 import { Card, Page, Reveal } from '../ui/page.tsx';
-import { Loaded, Notice, Problem, useOutdated } from '../ui/states.tsx';
+import { Loaded, Notice, Outdated, Problem } from '../ui/states.tsx';
 import { Text } from '../ui/text.tsx';
 import { Facts, Values } from '../ui/values.tsx';
 import { useCall } from './use-call.ts';
@@ -31,7 +31,7 @@ function Run({ first }: { first: Envelope }): ReactNode {
     <>
       <Facts
         of={{
-          Status: <StatusMark status={call.status} paused={!call.done && call.metadata.paused === true} />,
+          Status: <CallMark call={call} />,
           'Ran for': call.execution_time_ms !== null && duration(call.execution_time_ms),
           Call: <CallLink id={call.id}>Open its trace</CallLink>,
         }}
@@ -54,9 +54,7 @@ function Trial({ tool }: { tool: ToolDetail }): ReactNode {
   const [typed, setTyped] = useKept<Entry>(`arguments of ${name}`);
   const entry = typed && typed.kind !== 'unset' ? typed : firstBlank(slot);
   const [mayRun, attempts] = [hasRole(me, 'agent'), attemptsOf(`run ${name}`)];
-  const { setOutdated, notice } = useOutdated(`try ${name}`);
-  const { run, isBusy, value, error, problem } = useAction(async (isReal: boolean) => {
-    setOutdated(false);
+  const { run, isBusy, value, error, problem, outdate, isOutdated } = useAction(async (isReal: boolean) => {
     const call = { name, arguments: argumentsOf(entry) };
     return isReal ? attempts.once((idempotencyKey) => client.execute(call, { idempotencyKey })) : client.check(call);
   }, `try ${name}`);
@@ -65,7 +63,7 @@ function Trial({ tool }: { tool: ToolDetail }): ReactNode {
 
   function change(next: Entry | undefined): void {
     attempts.onEdit();
-    setOutdated(true);
+    outdate();
     setTyped(next);
   }
   return (
@@ -117,7 +115,7 @@ function Trial({ tool }: { tool: ToolDetail }): ReactNode {
                 : problem
             }
           />
-          {value && notice}
+          {value && isOutdated && <Outdated />}
           {value && ('decision' in value ? <PolicyVerdict check={value} /> : <Run first={value} />)}
         </Reveal>
         {(value ?? error) === undefined && (

@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import type { ApprovalStatus } from '../../contract/approval.ts';
-import type { CallStatus, PolicyCheck } from '../../contract/call.ts';
+import type { CallStatus, Envelope, PolicyCheck } from '../../contract/call.ts';
 import type { Risk } from '../../contract/risk.ts';
 import { capital } from './format.ts';
 import { Icon, type IconName } from './icon.tsx';
@@ -46,6 +46,10 @@ export function StatusMark({ status, paused }: { status: CallStatus; paused: boo
   ) : (
     <Mark word={status} />
   );
+}
+
+export function CallMark({ call }: { call: Envelope }): ReactNode {
+  return <StatusMark status={call.status} paused={!call.done && call.metadata.paused === true} />;
 }
 
 /** A status, a risk or a decision. */

@@ -44,7 +44,7 @@ interface AskProps extends Omit<Props, 'isBusy' | 'children'> {
   /** What is typed is kept under this name until it has been confirmed, however the dialog is closed. */
   keptAs?: string;
   /** A function is given why the last try failed. */
-  children: ReactNode | ((problem: string | undefined, error: Error | undefined) => ReactNode);
+  children: ReactNode | ((problem: string | undefined) => ReactNode);
   verb: string;
   isDestructive?: boolean;
   /** The dialog closes when this succeeds, and shows why if it does not. */
@@ -52,7 +52,7 @@ interface AskProps extends Omit<Props, 'isBusy' | 'children'> {
 }
 
 export function Ask({ title, verb, keptAs, isDestructive, onConfirm, onClose, children }: AskProps): ReactNode {
-  const { run, isBusy, problem, error } = useAction(async (form: Filled) => {
+  const { run, isBusy, problem } = useAction(async (form: Filled) => {
     await onConfirm(form);
     if (keptAs !== undefined) forgetForm(keptAs);
     onClose();
@@ -67,7 +67,7 @@ export function Ask({ title, verb, keptAs, isDestructive, onConfirm, onClose, ch
             event.currentTarget.requestSubmit();
         }}
       >
-        <div className="body stack">{typeof children === 'function' ? children(problem, error) : children}</div>
+        <div className="body stack">{typeof children === 'function' ? children(problem) : children}</div>
         <footer>
           <Problem text={problem} />
           <button type="button" onClick={onClose} disabled={isBusy}>

@@ -1,5 +1,4 @@
 import type { ReactNode } from 'react';
-import { useKept } from '../data/kept.ts';
 import { RequestError } from '../../client/index.ts';
 import { usePulse } from '../data/pulse.ts';
 import type { List } from '../data/use-list.ts';
@@ -104,13 +103,10 @@ export function Listed<Page, Item>({
   );
 }
 
-/** For an answer that stays beside its form. `notice` says so once the form has been changed. */
-export function useOutdated(name: string): { setOutdated: (isIt: boolean) => void; notice: ReactNode } {
-  const [isOutdated, setOutdated] = useKept<boolean>(`outdated ${name}`);
-  const notice = isOutdated && (
+export function Outdated(): ReactNode {
+  return (
     <Notice tone="warn" icon="warning">
       This is the answer to what you had entered before your last change.
     </Notice>
   );
-  return { setOutdated, notice };
 }
