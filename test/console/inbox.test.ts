@@ -4,7 +4,7 @@ import { afterEach, expect, test } from 'vitest';
 import { ToolError } from '../../src/sdk/index.ts';
 import { KEYS } from '../support/api.ts';
 import { launchBrowser } from '../support/browser.ts';
-import { openConsole, PHONE, shows } from '../support/console.ts';
+import { holdRequests, openConsole, PHONE, shows } from '../support/console.ts';
 import { startDesk, vote } from '../support/desk.ts';
 import { tool } from '../support/tools.ts';
 
@@ -118,7 +118,10 @@ test('several are shown, confirmed and reported one by one', async (context) => 
   expect(await statusOf(calls[0])).toBe('pending');
   await desk.deputy.post(`/approvals/${calls[1].id}/deny`);
   await readAll();
+  const release = await holdRequests(page, new RegExp(`${calls[1].id}/approve`));
   await button('Approve 2').click();
+  await shows(dialog.getByRole('heading', { level: 2 }), 'Sending 3 votes, 2 to go');
+  release();
   await shows(dialog, '1 of 3 votes counted');
   await shows(dialog, 'It succeeded.');
   expect(await dialog.getByRole('status').allInnerTexts()).toEqual([

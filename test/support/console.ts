@@ -6,7 +6,7 @@ export const PHONE = { viewport: { width: 375, height: 740 }, hasTouch: true, is
 
 /** Waits until the element's text holds this. */
 export const shows = (element: Locator, text: string) =>
-  expect.poll(() => element.allInnerTexts().then((texts) => texts.join('\n')), { timeout: 20_000 }).toContain(text);
+  expect.poll(() => element.allInnerTexts().then((texts) => texts.join('\n'))).toContain(text);
 
 export async function signIn(page: Page, key: string) {
   await page.getByLabel('Key', { exact: true }).fill(key);
@@ -60,6 +60,14 @@ export async function loseAnswers(page: Page, address: RegExp) {
     isBroken ? route.fetch().then(() => route.abort('connectionreset')) : route.fallback(),
   );
   return async () => void (isBroken = false);
+}
+
+/** Keeps these requests from the server. Gives a way to let them go on. */
+export async function holdRequests(page: Page, address: RegExp) {
+  let release = () => {};
+  const released = new Promise<void>((resolve) => (release = resolve));
+  await page.route(address, (route) => released.then(() => route.fallback()));
+  return release;
 }
 
 /** The text of each cell of a row. */

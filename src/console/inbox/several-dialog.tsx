@@ -135,9 +135,12 @@ export function SeveralDialog({ seen, find, leftOut, vote, onClose }: Props): Re
   const open = (choice: Choice): number =>
     left.filter((each) => barsHere(each, me, leftOut)[choice] === undefined).length;
   const counted = [...outcomes.values()].filter(({ why }) => why === undefined).length;
-  const title =
-    outcomes.size > 0
-      ? `${count(counted)} of ${plural(seen.length, 'vote')} counted`
+  const votes = plural(seen.length, 'vote');
+  // While votes are on their way, "1 of 3 votes counted" would read as if the other two had failed.
+  const title = isBusy
+    ? `Sending ${votes}, ${count(left.length)} to go`
+    : outcomes.size > 0
+      ? `${count(counted)} of ${votes} counted`
       : `Decide ${plural(seen.length, 'request')}`;
 
   return (
