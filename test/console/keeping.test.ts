@@ -2,7 +2,7 @@ import { freePort } from '../../bench/support/port.ts';
 import { expect, test } from 'vitest';
 import { KEYS } from '../support/api.ts';
 import { launchBrowser } from '../support/browser.ts';
-import { loseAnswers, openConsole, shows, signIn } from '../support/console.ts';
+import { holdRequests, loseAnswers, openConsole, shows, signIn } from '../support/console.ts';
 import { startDesk } from '../support/desk.ts';
 import { startProcess } from '../support/process.ts';
 import { newSite } from '../support/storage.ts';
@@ -61,8 +61,25 @@ test('an edit outlasts Escape, another page and a reload, but its secret is neve
   expect([stored.includes('a long edit'), stored.includes('the-typed-pin')]).toEqual([true, false]);
   await escape();
   await decide('e');
+  expect(await dialog.getByLabel('order').inputValue()).toBe('a long edit');
   await button('Approve with changes').click();
   await expect.poll(() => desk.runs).toMatchObject([{ order: 'a long edit', pin: 'the-agent-pin' }]);
+});
+
+test('an edit cannot be approved before its form is there', async (context) => {
+  const desk = await startDesk();
+  const { page, dialog, decide, button } = await open(context, desk);
+  const release = await holdRequests(page, /\/tools\/refund/);
+  await desk.refund(60);
+  await page.reload();
+  await decide('e');
+  await shows(dialog, 'Loading…');
+  expect(await button('Approve with changes').getAttribute('aria-disabled')).toBe('true');
+  await button('Approve with changes').press('Enter');
+  release();
+  await dialog.getByLabel('amount').fill('55');
+  await button('Approve with changes').click();
+  await expect.poll(() => desk.runs).toMatchObject([{ amount: 55 }]);
 });
 
 test('an edit that someone else’s has overtaken is offered back, and not put over theirs', async (context) => {
@@ -121,10 +138,17 @@ test('Run makes one call, after a double click and after a lost answer', async (
   await page.getByLabel('order').fill('twice');
   await button('Run').dblclick();
   await shows(main, 'Succeeded');
-  await Promise.all([page.waitForResponse(/\/execute/), button('Run').click()]);
+  async function runAgain() {
+    const release = await holdRequests(page, /\/execute/);
+    await button('Run').click();
+    await shows(main, 'Working…');
+    release();
+    await shows(main, 'Succeeded');
+  }
+  await runAgain();
   expect(orders()).toEqual(['twice']);
   await page.clock.setFixedTime(Date.now() + 60_000);
-  await Promise.all([page.waitForResponse(/\/execute/), button('Run').click()]);
+  await runAgain();
   expect(orders()).toEqual(['twice', 'twice']);
 
   for (const [order, then, shown] of [

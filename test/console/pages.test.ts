@@ -50,6 +50,7 @@ test('a link signs in once, under a prefix too, and its code leaves the address'
   await shows(main, 'Nothing is waiting');
   expect([page.url(), await stored(page)]).toEqual([`${url}/console/#/inbox`, [1, 0]]);
   await button('Sign out').click();
+  await shows(main, 'Sign in to Toolbooth');
   await page.goto(link);
   await shows(main, 'This link has been used');
   expect(await stored(page)).toEqual([0, 0]);
@@ -83,7 +84,7 @@ test.for([
   for (const [at, title] of titles.entries()) {
     await links.nth(at).click();
     await main.getByRole('heading', { level: 1, name: title }).waitFor();
-    await main.getByText('Loading…').waitFor({ state: 'detached' });
+    await expect.poll(() => main.getByText('Loading…').count()).toBe(0);
   }
   await go('audit');
   await shows(main, titles.includes('Audit') ? 'newest first' : 'Your key has no page at this address');

@@ -82,7 +82,6 @@ export function EditDialog({ seen, now, vote, onClose }: Props): ReactNode {
   }, [isFetched]);
 
   async function confirm(): Promise<void> {
-    if (!isFetched) throw new Error('The form has not been loaded yet.');
     await vote(seen, 'approve', { arguments: argumentsOf(entry) });
     setBegun(undefined);
   }
@@ -90,6 +89,7 @@ export function EditDialog({ seen, now, vote, onClose }: Props): ReactNode {
     <Ask
       title={<Text>{`Edit ${seen.tool_name}`}</Text>}
       verb="Approve with changes"
+      isLoading={!isFetched}
       onClose={onClose}
       onConfirm={confirm}
     >

@@ -47,11 +47,14 @@ interface AskProps extends Omit<Props, 'isBusy' | 'children'> {
   children: ReactNode | ((problem: string | undefined) => ReactNode);
   verb: string;
   isDestructive?: boolean;
+  /** It cannot be confirmed until its fields are there. */
+  isLoading?: boolean;
   /** The dialog closes when this succeeds, and shows why if it does not. */
   onConfirm: (form: Filled) => Promise<unknown>;
 }
 
-export function Ask({ title, verb, keptAs, isDestructive, onConfirm, onClose, children }: AskProps): ReactNode {
+export function Ask(props: AskProps): ReactNode {
+  const { title, verb, keptAs, isDestructive, isLoading, onConfirm, onClose, children } = props;
   const { run, isBusy, problem } = useAction(async (form: Filled) => {
     await onConfirm(form);
     if (keptAs !== undefined) forgetForm(keptAs);
@@ -61,7 +64,7 @@ export function Ask({ title, verb, keptAs, isDestructive, onConfirm, onClose, ch
     <Dialog title={title} onClose={onClose} isBusy={isBusy}>
       <Form
         keptAs={keptAs}
-        onSubmit={run}
+        onSubmit={(form) => isLoading || run(form)}
         onKeyDown={(event) => {
           if (event.key === 'Enter' && (event.ctrlKey || event.metaKey) && !event.repeat)
             event.currentTarget.requestSubmit();
@@ -73,7 +76,7 @@ export function Ask({ title, verb, keptAs, isDestructive, onConfirm, onClose, ch
           <button type="button" onClick={onClose} disabled={isBusy}>
             Cancel
           </button>
-          <button className={isDestructive ? 'danger' : 'primary'} aria-disabled={isBusy}>
+          <button className={isDestructive ? 'danger' : 'primary'} aria-disabled={isBusy || isLoading === true}>
             {verb}
           </button>
         </footer>
