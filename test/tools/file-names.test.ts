@@ -1,6 +1,8 @@
 import { readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, beforeEach, expect, test } from 'vitest';
+import { WorkspaceGuard } from '../../src/guards/workspace/guard.ts';
+import { lookAlikesOf } from '../../src/guards/workspace/look-alikes.ts';
 import { startServer, type TestServer } from '../support/server.ts';
 import { contents, plant, refusal } from '../support/workspace.ts';
 
@@ -143,6 +145,21 @@ test('twins that already exist are each reached by their own name', async () => 
   await call('write_file', { path: 'makefile', content: '3' });
   expect(contents(root)).toEqual({ Makefile: '1', makefile: '3' });
   expect(await call('read_file', { path: 'MAKEFILE' })).toMatchObject(refusal(/"Makefile".* Or: .*"makefile"/));
+});
+
+test('a name that another call makes during the check is not taken for its own twin', async () => {
+  const workspace = await WorkspaceGuard.open({ root, deny: [], secret: [], frozen: [] });
+  // This is asked after the name was found missing, and before its folder is read.
+  class Meanwhile extends Map {
+    get() {
+      plant(root, { 'plan.txt': '1', 'notes/a.txt': '1' });
+    }
+  }
+  for (const path of ['plan.txt', 'notes/b.txt']) {
+    for (const name of readdirSync(root)) rmSync(join(root, name), { recursive: true });
+    expect(await lookAlikesOf(workspace, path, 'closely', new Meanwhile())).toEqual([]);
+    expect(readdirSync(root)).toEqual(['notes', 'plan.txt']);
+  }
 });
 
 test('a name that is not UTF-8 is explained, and gets no twin', async () => {

@@ -80,9 +80,12 @@ export async function lookAlikesOf(
     if (folder === undefined) return [asTyped];
     const isOpen = async (path: string): Promise<boolean> =>
       (await workspace.resolveEntry(path, 'read').catch(orRefused)) !== undefined;
-    if (statOf(join(folder.absolute, name))) return walk(posix.join(above, name), below, first);
+    const exact = Buffer.from(name);
+    const names = statOf(join(folder.absolute, name)) ? [exact] : await namesLike(folder, name);
+    // The listing has the name too if another call has made it in between.
+    if (names.some((bytes) => bytes.equals(exact))) return walk(posix.join(above, name), below, first);
     const found: LookAlike[] = [];
-    for (const bytes of await namesLike(folder, name)) {
+    for (const bytes of names) {
       const real = bytes.toString();
       const path = posix.join(above, real);
       if (!(await isOpen(path))) continue;
