@@ -2,7 +2,15 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { build } from 'vite';
 
-const ENTRIES = ['index', 'sdk/index', 'client/index', 'client/ai-sdk', 'client/langchain', 'cli/main'];
+const ENTRIES = [
+  'index',
+  'sdk/index',
+  'client/index',
+  'client/ai-sdk',
+  'client/langchain',
+  'cli/main',
+  'base/worker-process',
+];
 const workers = readdirSync('src/tools', { recursive: true, encoding: 'utf8' })
   .filter((file) => file.endsWith('worker.ts'))
   .map((file) => `tools/${file.replaceAll('\\', '/').replace(/\.ts$/, '')}`);

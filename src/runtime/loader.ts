@@ -99,7 +99,8 @@ export class RuntimeLoader {
 
   /** Closes what outlasts every load. */
   async close(): Promise<void> {
-    await Promise.all([this.#services?.workers.close(), this.#services?.sites.close()]);
+    this.#services?.workers.close();
+    await this.#services?.sites.close();
   }
 
   async #openServices(): Promise<ProcessServices> {

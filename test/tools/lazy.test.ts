@@ -11,7 +11,7 @@ import { webSite } from '../support/site.ts';
 import { newSite } from '../support/storage.ts';
 
 const HEAVY =
-  /(?<=node_modules\/)(?:undici|unpdf|parse5|entities|pg-cursor|nodemailer|piscina|file-type|minisearch|web-tree-sitter|@modelcontextprotocol|@bufbuild)(?=\/)/g;
+  /(?<=node_modules\/)(?:undici|unpdf|parse5|entities|pg-cursor|nodemailer|file-type|minisearch|web-tree-sitter|@modelcontextprotocol|@bufbuild)(?=\/)/g;
 
 test("no tool's library loads before its first use", async () => {
   const [site, web] = [await newSite(), await webSite()];

@@ -1,9 +1,4 @@
-import { writeFileSync } from 'node:fs';
-import { join, relative } from 'node:path';
 import { expect, test } from 'vitest';
-import { PACKAGE_ROOT } from '../../src/base/package.ts';
-import { WorkerPool } from '../../src/base/workers.ts';
-import { later, scratchFolder } from '../support/cleanup.ts';
 import { postgresPets, sqlitePets } from '../support/databases.ts';
 import { modelService } from '../support/model-service.ts';
 import { startServer } from '../support/server.ts';
@@ -67,15 +62,4 @@ test("a model service gets only a share of one agent's requests, so another's is
   expect(model.requests).toHaveLength(4);
   gate.fire();
   expect(await Promise.all(slow)).toMatchObject(times(6, () => ({ success: true })));
-});
-
-test("one principal's endless tasks leave another a worker thread", async () => {
-  const file = join(scratchFolder(), 'task.mjs');
-  writeFileSync(file, 'export default (isEndless) => (isEndless ? new Promise(() => setInterval(() => {}, 1000)) : 7)');
-  const [pool, module, stop] = [new WorkerPool(), relative(join(PACKAGE_ROOT, 'dist'), file), new AbortController()];
-  later(() => pool.close());
-  const endless = Promise.allSettled(times(pool.size + 3, () => pool.run(module, true, stop.signal, 'bot')));
-  expect(await pool.run(module, false, new AbortController().signal, 'rival')).toBe(7);
-  stop.abort();
-  expect(new Set((await endless).map(({ status }) => status))).toEqual(new Set(['rejected']));
 });

@@ -5,7 +5,7 @@ interface Sharer {
 }
 
 /**
- * A fixed number of places, such as sessions or threads, that principals share. The last quarter of the places is kept
+ * A fixed number of places, such as sessions or workers, that principals share. The last quarter of the places is kept
  * for principals that hold none, so a newcomer need not wait for the slow work of others. A place that comes free goes
  * to the waiting principal that holds the fewest.
  *

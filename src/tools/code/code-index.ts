@@ -32,7 +32,7 @@ interface Source {
   size: number;
 }
 
-/** A task is short, so that a PDF or another search can get a thread in between. */
+/** A task is short, so that a PDF or another search can get a worker in between. */
 const [BATCH_FILES, BATCH_BYTES] = [32, 256 * 1024];
 
 /** By the path of each file in its real workspace. */

@@ -24,7 +24,7 @@ export interface Mention {
 export interface FileOutline {
   source: string;
   definitions: Definition[];
-  /** Every name with its mentions, as one string, which crosses threads and sits in memory far more cheaply than a map. */
+  /** Every name with its mentions, as one string, which crosses processes and sits in memory far more cheaply than a map. */
   mentions: string;
 }
 

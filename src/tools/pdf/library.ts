@@ -26,7 +26,7 @@ const LOSS =
 
 /**
  * Opens a PDF for the length of some work. PDF.js skips what it cannot parse and says so only on the console, so its
- * warnings are kept from the log, and `losses` counts those that mean missing content. A thread runs one task at a time.
+ * warnings are kept from the log, and `losses` counts those that mean missing content. A worker runs one task at a time.
  */
 export async function withPdf<Result>(
   bytes: Uint8Array,
@@ -39,7 +39,8 @@ export async function withPdf<Result>(
     if (LOSS.test(String(message))) losses++;
   };
   try {
-    pdf = await getDocumentProxy(bytes, {
+    // PDF.js refuses a Buffer.
+    pdf = await getDocumentProxy(new Uint8Array(bytes), {
       cMapPacked: true,
       BinaryDataFactory,
       // No image is decoded, and no font is installed.
