@@ -1,6 +1,7 @@
 import type { Browser, Locator, Page } from 'playwright-core';
 import { expect, type TestContext } from 'vitest';
 import { openPage } from './browser.ts';
+import { signal } from './tools.ts';
 
 export const PHONE = { viewport: { width: 375, height: 740 }, hasTouch: true, isMobile: true };
 
@@ -64,10 +65,9 @@ export async function loseAnswers(page: Page, address: RegExp) {
 
 /** Keeps these requests from the server. Gives a way to let them go on. */
 export async function holdRequests(page: Page, address: RegExp) {
-  let release = () => {};
-  const released = new Promise<void>((resolve) => (release = resolve));
-  await page.route(address, (route) => released.then(() => route.fallback()));
-  return release;
+  const { fire, fired } = signal();
+  await page.route(address, (route) => fired.then(() => route.fallback()));
+  return fire;
 }
 
 /** The text of each cell of a row. */
