@@ -19,7 +19,7 @@ export const FileSettingsSchema = section({
   shared: Type.Boolean({
     default: false,
     description:
-      'Says that every replica mounts the same workspace, as over NFS. Otherwise the replicas of [one disk](replicas.md#workspaces) run all its calls.',
+      'Says that every replica mounts the same workspace, as over NFS. Otherwise the replicas of [one disk](deployment.md#workspaces) run all its calls.',
   }),
   extensions: Type.Optional(Type.Array(Text, { description: 'If given, only files that end so may be read.' })),
   lines: count(2000, 'How many lines `read_file` gives, unless the call sets `limit`.'),
