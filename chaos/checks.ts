@@ -1,5 +1,6 @@
 import { sql } from '../bench/support/stage.ts';
 import type { Verification } from '../src/contract/proof.ts';
+import { LARGE_AMOUNT } from './configuration.ts';
 import { isDenied, type Order } from './load.ts';
 import type { Outage } from './outages.ts';
 import type { Effect } from './witness.ts';
@@ -53,9 +54,11 @@ export function breaches(
       const call = byId.get(callId);
       return call?.memo !== memo || call.executions.length !== 1 || Number(call.executions[0]) > at + 1;
     }),
-    'Nothing ran that needed an approval and lacked it': where(effects, ({ callId, memo }) => {
+    'Nothing ran that needed an approval and lacked it': where(effects, ({ callId, memo, cents }) => {
       const call = byId.get(callId);
-      return call?.tool_name === 'pay' && (!call.is_approved || isDenied(memo));
+      const name = call?.tool_name;
+      const isHeld = name === 'pay' || name === 'lend' || (name === 'bank_send' && cents > 100 * LARGE_AMOUNT);
+      return isHeld && (!call?.is_approved || isDenied(memo));
     }),
     'No acknowledged call was lost, or ended otherwise than was said': where(orders, ({ answers }) =>
       answers.some(
@@ -71,47 +74,6 @@ export function breaches(
     ),
     'The log verifies, signed, against a checkpoint from the middle of the run':
       log.ok && log.signed ? [] : [String(log.problem)],
-  };
-}
-
-/** An account of the budget, with what its calls are said to owe. */
-export interface Account {
-  customer: string;
-  cents: number;
-  /** The sum of its rows of charges. */
-  charged: number;
-  /** The amounts of its calls that succeeded, are unknown or were stopped in mid-run. */
-  owed: number;
-}
-
-export function readAccounts(database: string): Promise<Account[]> {
-  return sql(
-    database,
-    `SELECT customer, coalesce(100 * account.charged, 0)::int AS cents, coalesce(100 * charges.sum, 0)::int AS charged, coalesce(100 * owed, 0)::int AS owed
-     FROM (
-       SELECT attributes->>'customer' AS customer,
-         sum((arguments->>'amount')::numeric) FILTER (WHERE status IN ('succeeded', 'unknown') OR outcome->>'may_have_acted' = 'true') AS owed
-       FROM calls WHERE tool_name IN ('tip', 'pay') GROUP BY 1
-     ) customers
-     LEFT JOIN budget_accounts account ON split_part(account.account, E'\\n', 2) = customer
-     LEFT JOIN (SELECT account, sum(amount) FROM budget_charges GROUP BY 1) charges USING (account)`,
-  );
-}
-
-/** For each promise, the customers for whom it broke. */
-export function budgetBreaches(accounts: Account[], effects: Effect[], max: number): Record<string, string[]> {
-  const paid = new Map<string, number>();
-  for (const { customer, cents } of effects) paid.set(customer, (paid.get(customer) ?? 0) + cents);
-  return {
-    'What took effect never exceeded a budget': [...paid].flatMap(([customer, cents]) =>
-      cents > 100 * max ? customer : [],
-    ),
-    'A budget was charged for just the calls that may have had an effect': accounts
-      .filter(
-        ({ customer, cents, charged, owed }) =>
-          cents !== charged || cents !== owed || cents < (paid.get(customer) ?? 0),
-      )
-      .map(({ customer }) => customer),
   };
 }
 

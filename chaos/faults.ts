@@ -1,8 +1,12 @@
 import { exec } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { type Fleet, LEASE_SECONDS } from './fleet.ts';
+import { RequestError } from '../src/client/index.ts';
+import { LEASE_SECONDS } from './configuration.ts';
+import type { Fleet } from './fleet.ts';
 import type { Link } from './link.ts';
+import { tolerate } from './load.ts';
+import type { Witness } from './witness.ts';
 
 /** Text that only one kind of write holds: a new call, a result, a held call, a vote, and a workflow's start. */
 const WRITES = ['"allow', 'succeeded', 'requirements', 'approve', '"errand"'];
@@ -15,6 +19,7 @@ export const LOST_ANSWERS = 'connections lost after a commit';
 export function faultsOf(
   fleet: Fleet,
   link: Link,
+  witness: Witness,
   restart: string,
 ): Record<string, (place: number) => Promise<unknown>> {
   return {
@@ -47,5 +52,22 @@ export function faultsOf(
       }
     },
     'a rolling deploy': () => fleet.deploy(),
+    async 'services that hang up'(): Promise<void> {
+      for (let times = 0; times < 5; times++) {
+        witness.hangUp();
+        await sleep(150);
+      }
+    },
+    async 'a refused reload, and a reload of every replica'(): Promise<void> {
+      fleet.deliver({ policy: { preset: 'unrestricted', rules: [{ tools: ['misspelt'], decision: 'deny' }] } });
+      const refusal = await fleet
+        .client('admin')
+        .reload({ all: true })
+        .catch((error: unknown) => error);
+      if (!(refusal instanceof RequestError && refusal.status === 422))
+        throw new Error(`A broken configuration was not refused: ${JSON.stringify(refusal)}`);
+      fleet.deliver();
+      await fleet.client('admin').reload({ all: true }).catch(tolerate);
+    },
   };
 }

@@ -1,40 +1,56 @@
-import { join } from 'node:path';
-import { KEYS, type Running, type Stage } from '../bench/support/stage.ts';
+import { readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import type { Running, Stage } from '../bench/support/stage.ts';
 import { type Client, createClient } from '../src/client/index.ts';
+import { CALLERS, settingsOf } from './configuration.ts';
 
-export const LEASE_SECONDS = 2;
 export const REPLICAS = 3;
 /** The canary's. Both are small, so that an outage of seconds outlasts several timeouts, and a leak soon passes the bound. */
 export const CANARY = { timeout_seconds: 1, pool_size: 4 };
 
-export const BUDGET = {
-  name: 'day',
-  tools: ['tip', 'pay'],
-  per: 'attributes.customer',
-  cost: 'args.amount',
-  max: 90,
-  per_seconds: 86_400,
-};
+const TOOLS = JSON.stringify(join(import.meta.dirname, 'tools.ts'));
+
+/** A replica may read the file at any moment, so it must never be half written. */
+function replaceFile(path: string, text: string): void {
+  writeFileSync(`${path}.new`, text);
+  renameSync(`${path}.new`, path);
+}
 
 /** The replicas, as a load balancer that is slow to notice a death would know them. */
 export class Fleet {
   readonly replicas: Running[] = [];
+  readonly #stage: Stage;
   readonly #database: string;
-  readonly #start: (database?: object) => Promise<Running>;
+  readonly #witness: string;
+  /** The configuration files of the replicas that are starting or running. */
+  readonly #files = new Set<string>();
+  #edition = 0;
   #turn = 0;
 
   constructor(stage: Stage, database: string, witness: string) {
-    const settings = {
-      modules: [join(import.meta.dirname, 'tools.ts')],
-      network: { allow_private: [new URL(witness).host] },
-      // The rate limit is never reached. It gives each call a second account, whose charges are swept all the time.
-      policy: { budgets: [BUDGET], rate_limits: [{ calls: 1_000_000, per_seconds: 1 }] },
-      calls: { lease_seconds: LEASE_SECONDS, poll_seconds: 0.2 },
-      server: { log_level: process.env.CHAOS_LOG ?? 'silent', shutdown_seconds: 5 },
-    };
+    this.#stage = stage;
     this.#database = database;
-    this.#start = (own = { url: database }): Promise<Running> =>
-      stage.toolbooth(database, { ...settings, database: own }, { WITNESS_URL: witness });
+    this.#witness = witness;
+  }
+
+  #write(file: string, changes: object = {}): void {
+    replaceFile(join(dirname(file), 'tools.ts'), `export { default } from ${TOOLS}; // Edition ${this.#edition}`);
+    const before: object = JSON.parse(readFileSync(file, 'utf8'));
+    replaceFile(file, JSON.stringify({ ...before, ...settingsOf(this.#witness, this.#edition), ...changes }));
+  }
+
+  async #start(database: object = { url: this.#database }): Promise<Running> {
+    const file = this.#stage.configuration(this.#database, { database });
+    this.#write(file);
+    this.#files.add(file);
+    const running = await this.#stage.serve(file, { WITNESS_URL: this.#witness });
+    return { ...running, stop: (signal) => this.#files.delete(file) && running.stop(signal) };
+  }
+
+  /** Delivers the next edition of the configuration and of the tools' module to every replica. It reloads none of them. */
+  deliver(changes?: object): void {
+    this.#edition++;
+    for (const file of this.#files) this.#write(file, changes);
   }
 
   /** Starts a replica in the place of one that has died. */
@@ -65,7 +81,7 @@ export class Fleet {
   }
 
   /** For the next replica in turn. It tries each request once. */
-  client(role: keyof typeof KEYS): Client {
-    return createClient({ url: this.replicas[this.#turn++ % REPLICAS]?.url, key: KEYS[role], retries: 0 });
+  client(role: keyof typeof CALLERS): Client {
+    return createClient({ url: this.replicas[this.#turn++ % REPLICAS]?.url, key: CALLERS[role], retries: 0 });
   }
 }

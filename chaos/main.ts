@@ -4,12 +4,14 @@ import { parseArgs } from 'node:util';
 import { Stage, sql } from '../bench/support/stage.ts';
 import type { Checkpoint } from '../src/contract/proof.ts';
 import { within } from '../src/base/timing/within.ts';
-import { breaches, budgetBreaches, outageBreaches, readAccounts, readCalls } from './checks.ts';
+import { breaches, outageBreaches, readCalls } from './checks.ts';
+import { BUDGET } from './configuration.ts';
 import { faultsOf, LOST_ANSWERS } from './faults.ts';
-import { BUDGET, CANARY, Fleet, REPLICAS } from './fleet.ts';
+import { CANARY, Fleet, REPLICAS } from './fleet.ts';
 import { openLink } from './link.ts';
 import { decide, type Order, orderAt, place } from './load.ts';
 import { type Outage, outagesOf } from './outages.ts';
+import { budgetBreaches, loanBreaches, readAccounts, readLoans, readRulings, reloadBreaches } from './policy-checks.ts';
 import { startPooler } from './pooler.ts';
 import { startWitness } from './witness.ts';
 
@@ -43,7 +45,7 @@ async function run(stage: Stage, restartCommand: string): Promise<boolean> {
   const orders: Order[] = [];
   const outages: Outage[] = [];
   const faults = Object.entries({
-    ...faultsOf(fleet, link, restartCommand),
+    ...faultsOf(fleet, link, witness, restartCommand),
     ...outagesOf(fleet, canary, database, outages),
   });
   // Repeated requests show the broken guard at once. Lost answers cause more of them, and other faults only take time.
@@ -52,7 +54,9 @@ async function run(stage: Stage, restartCommand: string): Promise<boolean> {
     kinds.toSorted(([a], [b]) => random(`${a} ${round}`) - random(`${b} ${round}`));
   const schedule = Array.from({ length: Math.ceil(count / CALLS_FOR_EACH_FAULT / kinds.length) }, shuffled).flat();
   const done = new AbortController();
-  const deciding = decide(fleet, done.signal);
+  const deciding = Promise.all(
+    (['admin', 'clerk', 'manager'] as const).map((voter) => decide(fleet, voter, done.signal)),
+  );
   let checkpoint: Checkpoint | undefined;
 
   // Each fault strikes once its share of the calls is well under way, and the load lasts until it is over.
@@ -60,17 +64,25 @@ async function run(stage: Stage, restartCommand: string): Promise<boolean> {
     const [first, share] = [orders.length, Math.ceil(count / schedule.length)];
     let striking: Promise<unknown> | undefined;
     let isOver = false;
+    const victim = Math.floor(random(`victim ${at}`) * REPLICAS);
+    const begin = (): Promise<unknown> => {
+      // Every other fault finds one replica in the middle of a reload, and leaves the replicas with different rules.
+      if (at % 2 === 0) {
+        fleet.deliver();
+        fleet.replicas[victim]?.signal('SIGHUP');
+      }
+      return strike(victim).finally(() => (isOver = true));
+    };
     const agent = async (): Promise<void> => {
       while (!isOver || orders.length < first + share) {
         const order = orderAt(orders.length, random);
-        if (orders.push(order) > first + share / 5 + 3 * AGENTS)
-          striking ??= strike(Math.floor(random(`victim ${at}`) * REPLICAS)).finally(() => (isOver = true));
+        if (orders.push(order) > first + share / 5 + 3 * AGENTS) striking ??= begin();
         await place(fleet, order);
       }
     };
     await Promise.all(Array.from({ length: AGENTS }, agent));
     await striking;
-    console.log(`After ${name}: ${witness.effects.length} effects`);
+    console.log(`${Math.round(process.uptime())} s, after ${name}: ${witness.effects.length} effects`);
     if (at >= Math.floor(schedule.length / 2))
       checkpoint ??= await fleet
         .client('admin')
@@ -88,19 +100,23 @@ async function run(stage: Stage, restartCommand: string): Promise<boolean> {
   await deciding;
   const [calls, log] = [await readCalls(database), await fleet.client('admin').verify({ checkpoint })];
   const statuses = new Map<string, number>();
-  for (const { status } of calls) statuses.set(status, (statuses.get(status) ?? 0) + 1);
+  for (const { status, error_code: code } of calls)
+    statuses.set(code ?? status, (statuses.get(code ?? status) ?? 0) + 1);
   console.log(
     `\nSeed ${flags.seed}: ${orders.length} requests made ${calls.length} calls and ${log.events} events, and ${link.answersLost()} commits went unanswered.`,
   );
   console.log([...statuses].map(([status, total]) => `${total} ${status}`).join(', '));
 
-  for (const { name, mostSessions } of outages)
-    console.log(`During ${name}, the canary had up to ${mostSessions} sessions.`);
+  console.log(
+    `In ${outages.length} outages, the canary had up to ${Math.max(0, ...outages.map((each) => each.mostSessions))} sessions.`,
+  );
 
   const found = Object.entries({
     ...breaches(orders, witness.effects, calls, log),
     ...budgetBreaches(await readAccounts(database), witness.effects, BUDGET.max),
     'The budget did refuse calls': calls.some(({ error_code: code }) => code === 'over_budget') ? [] : ['no'],
+    ...loanBreaches(await readLoans(database)),
+    ...reloadBreaches(await readRulings(database)),
     ...outageBreaches(outages, witness.effects, CANARY.pool_size + 5),
     'The faults did strike, and a checkpoint was taken': link.answersLost() > 0 && checkpoint ? [] : ['no'],
   });

@@ -8,16 +8,17 @@ const tip = defineTool({
   risk: 'safe',
   inputSchema,
   async run({ memo, amount }, ctx) {
-    // One in ten gives its charge back.
-    if (memo.endsWith('4')) throw new ToolError('It was declined.');
-    const headers = { customer: String(ctx.attributes.customer), amount: String(amount) };
-    return (await ctx.fetch(`${process.env.WITNESS_URL}/${memo}`, { method: 'POST', headers })).text();
+    const body = JSON.stringify({ memo, amount, customer: ctx.attributes.customer });
+    const answer = await ctx.fetch(`${process.env.WITNESS_URL}/payments`, { method: 'POST', body });
+    if (!answer.ok) throw new ToolError(await answer.text());
+    return answer.text();
   },
 });
 
 export default [
   tip,
   { ...tip, name: 'pay', risk: 'dangerous' },
+  { ...tip, name: 'lend', risk: 'dangerous' },
   defineWorkflow({
     name: 'errand',
     description: 'Have three effects, of which the second needs approval.',

@@ -1,5 +1,8 @@
 import { expect, test } from 'vitest';
-import { breaches, budgetBreaches, outageBreaches } from '../chaos/checks.ts';
+import { breaches, outageBreaches } from '../chaos/checks.ts';
+import { budgetBreaches, loanBreaches, reloadBreaches } from '../chaos/policy-checks.ts';
+
+const counts = (found: object) => Object.values(found).map(({ length }) => length);
 
 const PROMISE = 'Every success had its effect, and only an unknown call may have had one too';
 
@@ -39,7 +42,7 @@ test.for([
 ])('of outages, the chaos run judges %s', ([, changes, expected]) => {
   const sound = { name: 'a lock', mostSessions: 10, refused: ['m1'], during: [503, 503], after: [200, 200] };
   const outage = Object.assign(sound, changes);
-  expect(Object.values(outageBreaches([outage], [{ memo: 'ran' }], 10)).map(({ length }) => length)).toEqual(expected);
+  expect(counts(outageBreaches([outage], [{ memo: 'ran' }], 10))).toEqual(expected);
 });
 
 test.for([
@@ -50,7 +53,27 @@ test.for([
   ['a sum that differs from its charges', { charged: 50 }, 100, [0, 1]],
 ])('of budgets, the chaos run judges %s', ([, changes, paid, expected]) => {
   const account = Object.assign({ customer: 'c', cents: 100, charged: 100, owed: 100 }, changes);
-  expect(
-    Object.values(budgetBreaches([account], [{ customer: 'c', cents: paid }], 1)).map(({ length }) => length),
-  ).toEqual(expected);
+  expect(counts(budgetBreaches([account], [{ customer: 'c', cents: paid }], 1))).toEqual(expected);
+});
+
+test.for([
+  ['a sound one', 'clerk escalated manager execution', 1.2, [0, 0, 0]],
+  ['two escalations', 'clerk escalated escalated manager execution', 1.2, [1, 0, 1]],
+  ['an early escalation', 'clerk escalated manager execution', 0.9, [1, 0, 0]],
+  ['a manager who came first', 'clerk manager escalated execution', 1.2, [0, 1, 0]],
+  ['one voter twice', 'clerk escalated clerk execution', 1.2, [0, 0, 1]],
+  ['a start before the last vote', 'clerk escalated execution manager', 1.2, [0, 0, 1]],
+  ['a run in which none ran', 'clerk', null, [0, 0, 1]],
+])('of loans, the chaos run judges %s', ([, story, age, expected]) => {
+  expect(counts(loanBreaches([{ memo: 'm1', story: story.split(' '), escalated_at: age }]))).toEqual(expected);
+});
+
+test.for([
+  ['sound ones', true, true, [0, 0]],
+  ['a rule that was ignored', false, true, [1, 1]],
+  ['a rule that outlasted its removal', true, false, [1, 0]],
+  ['a configuration that was not recorded', true, null, [1, 0]],
+])('of reloads, the chaos run judges %s', ([, isDenied, hasRule, expected]) => {
+  const allowed = { memo: 'm9', is_denied: false, has_rule: false };
+  expect(counts(reloadBreaches([allowed, { memo: 'm19', is_denied: isDenied, has_rule: hasRule }]))).toEqual(expected);
 });

@@ -135,7 +135,11 @@ export class Stage {
     env: NodeJS.ProcessEnv = {},
     root: string = PACKAGE_ROOT,
   ): Promise<Running> {
-    const file = this.configuration(database, settings);
+    return this.serve(this.configuration(database, settings), env, root);
+  }
+
+  /** Does the same for a configuration file that is already written. */
+  serve(file: string, env: NodeJS.ProcessEnv = {}, root: string = PACKAGE_ROOT): Promise<Running> {
     return this.server([join(root, 'dist/cli/main.js'), 'serve', '--config', file, '--port', '0'], {
       ...env,
       TOOLBOOTH_AGENT_KEY: KEYS.agent,
