@@ -16,7 +16,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends bubblewrap ca-c
 WORKDIR /app
 COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/dist dist
-COPY package.json LICENSE ./
+COPY package.json LICENSE toolbooth.schema.json ./
 COPY migrations migrations
 RUN chmod +x dist/cli/main.js && ln -s /app/dist/cli/main.js /usr/local/bin/toolbooth \
   && install -d -o node -g node /workspace && install -d -o node -g node -m 700 /data && install -d /config

@@ -1,5 +1,7 @@
 import { lstatSync, mkdirSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { dirname, join, relative } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { PACKAGE_ROOT } from '../base/package.ts';
 import { CommandError } from './exit.ts';
 import type { Start } from './init-openapi.ts';
 import { type JsonFlag, Output } from './terminal/output.ts';
@@ -76,6 +78,14 @@ const WITH_MODULE: Start = {
   ],
 };
 
+/** The line that gives an editor the file's schema. A package that is installed in the project has a path that holds on every machine. */
+function schemaLine(folder: string): string {
+  const schema = join(PACKAGE_ROOT, 'toolbooth.schema.json');
+  const path = relative(folder, schema).replaceAll('\\', '/');
+  const isInProject = /^(?:\.\.\/)*node_modules\//.test(path);
+  return `# yaml-language-server: $schema=${isInProject ? `./${path}` : pathToFileURL(schema).href}\n`;
+}
+
 /** Writes every file or none, since each is wrong without the others. */
 export async function init(folder: string, flags: JsonFlag & { openapi?: string }): Promise<void> {
   const { openapi } = flags;
@@ -86,7 +96,10 @@ export async function init(folder: string, flags: JsonFlag & { openapi?: string 
     .find((path) => lstatSync(path, { throwIfNoEntry: false }));
   if (taken !== undefined)
     throw new CommandError('failed', `${taken} already exists, so nothing was written. Name another folder.`);
-  const written = Object.entries(files).map(([name, content]) => ({ path: join(folder, name), content }));
+  const written = Object.entries(files).map(([name, content]) => ({
+    path: join(folder, name),
+    content: name === 'toolbooth.yaml' ? schemaLine(folder) + content : content,
+  }));
   for (const { path } of written) mkdirSync(dirname(path), { recursive: true });
   for (const { path, content } of written) writeFileSync(path, content, { flag: 'wx' });
   const width = Math.max(...steps.map(([command]) => command.length)) + 3;

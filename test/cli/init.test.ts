@@ -38,7 +38,10 @@ test('what init writes from a document at a URL serves its operations', async ()
   const { stdout } = await start('init', '--openapi', `${service.url}/openapi.json`).exited;
   expect(stdout).toMatch(/1 tool, whose requests go to http[^]*leaves out 1[^]*export SHOP_TOKEN=[^]*run shop_orders/);
   expect(readdirSync(workspace)).toEqual(['toolbooth.yaml']);
-  expect(parse(readFileSync(join(workspace, 'toolbooth.yaml'), 'utf8'))).not.toHaveProperty('modules');
+  const written = readFileSync(join(workspace, 'toolbooth.yaml'), 'utf8');
+  expect(parse(written)).not.toHaveProperty('modules');
+  const schema = new URL(/^# yaml-language-server: \$schema=(.+)/.exec(written)[1]);
+  expect(JSON.parse(readFileSync(schema, 'utf8')).title).toBe('toolbooth.yaml');
   await serving(start('serve'));
   expect(JSON.parse((await start('run', 'shop_orders', '--json').exited).stdout)).toMatchObject({ data: [1] });
   expect(service.requests.at(-1).headers.authorization).toBe('Bearer the-token-of-the-shop');
