@@ -17,19 +17,20 @@ import { startWitness } from './witness.ts';
 
 const AGENTS = 48;
 const SETTLE_SECONDS = 90;
-const CALLS_FOR_EACH_FAULT = 2000;
 
 const { values: flags } = parseArgs({
   options: {
     seed: { type: 'string', default: '1' },
     calls: { type: 'string', default: '20000' },
+    spacing: { type: 'string', default: '2000' },
     pooler: { type: 'boolean' },
     'break-guard': { type: 'boolean' },
   },
 });
-const count = Number(flags.calls);
+const [count, spacing] = [Number(flags.calls), Number(flags.spacing)];
 const restart = process.env.RESTART_POSTGRES;
-if (!restart || !(count >= 100)) throw new Error('Use npm run chaos, with --calls of 100 or more.');
+if (!restart || !(count >= 100 && spacing >= 100))
+  throw new Error('Use npm run chaos, with --calls and --spacing of 100 or more.');
 
 const random = (name: string): number =>
   createHash('sha256').update(`${flags.seed} ${name}`).digest().readUInt32BE() / 2 ** 32;
@@ -52,7 +53,7 @@ async function run(stage: Stage, restartCommand: string): Promise<boolean> {
   const kinds = flags['break-guard'] ? faults.filter(([name]) => name === LOST_ANSWERS) : faults;
   const shuffled = (_: unknown, round: number): typeof kinds =>
     kinds.toSorted(([a], [b]) => random(`${a} ${round}`) - random(`${b} ${round}`));
-  const schedule = Array.from({ length: Math.ceil(count / CALLS_FOR_EACH_FAULT / kinds.length) }, shuffled).flat();
+  const schedule = Array.from({ length: Math.ceil(count / spacing / kinds.length) }, shuffled).flat();
   const done = new AbortController();
   const deciding = Promise.all(
     (['admin', 'clerk', 'manager'] as const).map((voter) => decide(fleet, voter, done.signal)),
