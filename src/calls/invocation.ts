@@ -6,7 +6,7 @@ import type { Selection } from '../catalog/selection.ts';
 import type { ErrorCode } from '../contract/call.ts';
 import type { JsonObject } from '../contract/fields.ts';
 import type { Principal } from '../contract/principal.ts';
-import { isReading } from '../guards/network/guard.ts';
+import { mayHaveEffects } from '../guards/network/guard.ts';
 import { scrubbedLog } from '../base/log/logger.ts';
 import type { Source } from '../base/log/tracing.ts';
 import { writeExactly } from '../base/text/numbers.ts';
@@ -171,7 +171,7 @@ export class Invocation {
 
   async fetch(url: string | URL, options: FetchOptions, stop: AbortSignal): Promise<Response> {
     // A service would take two requests under one key for the same one.
-    const sent = isReading(options.method ?? 'GET') ? 0 : ++this.#sent;
+    const sent = mayHaveEffects(url, options) ? ++this.#sent : 0;
     const signal = options.signal ? AbortSignal.any([stop, options.signal]) : stop;
     const callId = sent > 1 ? `${this.id}-${sent}` : this.id;
     const response = await this.runtime.network.fetch(url, { ...options, callId, signal, staysSafe: false });

@@ -164,6 +164,8 @@ test('a GET is safe only on a safe host, which cannot redirect it elsewhere', as
     await risk({ url: docs.url, headers: { 'X-HTTP-Method-Override': 'DELETE' } }),
     await risk({ url: `${docs.url}?_method=DELETE` }),
   ]).toEqual(['safe', 'caution', 'dangerous', 'dangerous', 'dangerous']);
+  for (const name of ['fetch_json', 'scrape_webpage'])
+    expect((await bot.call(name, { url: `${docs.url}?_method=DELETE` })).status).toBe('pending');
   expect((await bot.call('fetch_json', { url: `${docs.url}/out` })).output).toContain(`redirects to ${other.url}/echo`);
   expect(other.requests).toEqual([]);
 });
@@ -213,6 +215,16 @@ describe('call_api', () => {
       (await send(`${site.url}/here`)).data.status_code,
       other.requests,
     ]).toEqual([307, 200, []]);
+  });
+
+  test('sends a GET with a method override as a request with effects', async () => {
+    const site = await webSite({ '/drop': (response) => response.destroy(), '/done': redirect(302, '/echo') });
+    const { bot } = await reaching([site.host]);
+    const send = (path: string) =>
+      bot.call('call_api', { url: site.url + path, headers: { 'X-HTTP-Method-Override': 'DELETE' } });
+    const [lost, redirected] = [await send('/drop'), await send('/done')];
+    expect([lost.status, redirected.data.status_code]).toEqual(['unknown', 302]);
+    expect(site.requests.map(({ headers }) => headers['idempotency-key'])).toEqual([lost.id, redirected.id]);
   });
 });
 

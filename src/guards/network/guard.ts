@@ -42,6 +42,16 @@ export const isHeaderName = (name: string): boolean => /^[\w!#$%&'*+.^`|~-]+$/.t
 export const isFraming = (header: string): boolean => FRAMING.test(header);
 /** Many frameworks take such a header or query parameter in place of the request's own method. */
 export const isMethodOverride = (name: string): boolean => /^(?:x-(?:http-)?method(?:-override)?|_method)$/i.test(name);
+export const overriddenBy = (name: string): RiskRating => ({
+  risk: 'dangerous',
+  reason: `${name} can turn it into another method.`,
+});
+/** Whether a request may change something: by its own method, or by one that it names. */
+export function mayHaveEffects(url: string | URL, { method = 'GET', headers }: FetchOptions): boolean {
+  return (
+    !isReading(method) || [...readHeaders(headers).keys(), ...readUrl(url).searchParams.keys()].some(isMethodOverride)
+  );
+}
 /** Any other header of the caller's could be a credential. */
 const HARMLESS = /^(?:accept(?:-language)?|user-agent)$/;
 
@@ -62,6 +72,8 @@ export class NetworkGuard {
     const place = placeOf(url);
     const addresses = isIP(place.host) ? [place.host] : place.host === 'localhost' ? ['127.0.0.1', '::1'] : undefined;
     if (addresses?.every((address) => !mayConnect(this.#rules.allowed, place, address))) throw notPublic(place);
+    const override = [...url.searchParams.keys()].find(isMethodOverride);
+    if (override) return overriddenBy(override);
     if (covers(this.#rules.safe, place)) return { risk: 'safe' };
     return { risk: 'caution', reason: `${url.host} is not in network.safe_hosts, and a URL can carry data out.` };
   }
@@ -77,7 +89,8 @@ export class NetworkGuard {
     let url = readUrl(given);
     const { method = 'GET', body } = request;
     const headers = headersOf(request, credentialsFor(this.#rules, url));
-    const hasEffects = !isReading(method);
+    const hasEffects = mayHaveEffects(url, request);
+    if (hasEffects && !headers.has('idempotency-key')) headers.set('idempotency-key', request.callId);
     let mayHaveArrived = false;
     // A connection of its own tells whether anything left, and cannot be one that the other side is just closing.
     const dispatcher = hasEffects
@@ -99,12 +112,11 @@ export class NetworkGuard {
       const response = await fetch(url, { ...init, redirect: 'manual' }).catch(fail);
       const { status, statusText } = response;
       const location = REDIRECTS.has(status) ? response.headers.get('location') : null;
-      const keepsMethod = isReading(method) || status >= 307;
       // A request with effects was approved for its own origin, and its answer is not to be lost to a later failure.
       if (
         location === null ||
         (hasEffects &&
-          (URL.parse(location, url.href)?.origin !== url.origin || !keepsMethod || hops >= this.settings.redirects))
+          (URL.parse(location, url.href)?.origin !== url.origin || status < 307 || hops >= this.settings.redirects))
       ) {
         return {
           url,
@@ -180,10 +192,9 @@ export class NetworkGuard {
   }
 }
 
-function headersOf({ headers: given, method = 'GET', callId }: Outbound, credentials: [string, string][]): Headers {
+function headersOf({ headers: given }: Outbound, credentials: [string, string][]): Headers {
   const headers = readHeaders(given);
   if (!headers.has('user-agent')) headers.set('user-agent', `Toolbooth/${VERSION}`);
-  if (!isReading(method) && !headers.has('idempotency-key')) headers.set('idempotency-key', callId);
   for (const [name, value] of credentials) headers.set(name, value);
   return headers;
 }

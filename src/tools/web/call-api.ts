@@ -8,7 +8,7 @@ import {
   isText,
   textOf,
 } from '../../guards/network/download.ts';
-import { isMethodOverride, isReading } from '../../guards/network/guard.ts';
+import { isMethodOverride, isReading, overriddenBy } from '../../guards/network/guard.ts';
 import { readUrl } from '../../guards/network/rules.ts';
 import { counted } from '../../base/text/counted.ts';
 import { readWithQuotes } from '../../base/text/numbers.ts';
@@ -81,8 +81,8 @@ export function callApi({ network, limits }: ToolParts): Tool {
       const url = readUrl(args.url);
       if (!isReading(args.method))
         return { risk: 'dangerous', reason: `A ${args.method} can change things at ${url.host}.` };
-      const override = [...headers.keys(), ...url.searchParams.keys()].find(isMethodOverride);
-      return override ? { risk: 'dangerous', reason: `${override} can turn it into another method.` } : rating;
+      const override = [...headers.keys()].find(isMethodOverride);
+      return override ? overriddenBy(override) : rating;
     },
     preview(args) {
       const { method, headers, body } = requestOf(args);
