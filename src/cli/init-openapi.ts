@@ -166,7 +166,7 @@ const literal = (text: string): string => text.replaceAll('${', () => '$${');
 function configOf(name: string, settings: string, operations: readonly Operation[]): string {
   const write = operations.find(({ method, usage }) => method !== 'GET' && typeof usage !== 'string');
   return `# "\${NAME}" in a value reads the environment, and paths are relative to this file.
-# "toolbooth doctor" checks it. The server reads it at start.
+# "toolbooth doctor" checks it. The server reads it at start, and again on "toolbooth reload".
 
 upstreams:
   # Each operation is a tool, whose name starts with this one.

@@ -8,7 +8,7 @@ import { type JsonFlag, Output } from './terminal/output.ts';
 import { dim, styled } from './terminal/text.ts';
 
 const CONFIG = `# Every key is optional. "\${NAME}" in a value reads the environment, and paths are relative to this file.
-# "toolbooth doctor" checks it. The server reads it at start.
+# "toolbooth doctor" checks it. The server reads it at start, and again on "toolbooth reload".
 
 # The only folder that file tools and commands can touch.
 workspace: .

@@ -51,7 +51,7 @@ export const EmailSchema = closed({
   agent_from: Type.Optional(
     label({
       description:
-        'The sender for `send_email`. With `notify` it must differ from `from`, and without, it is `from` if absent.',
+        'The sender for `send_email`. With `notify` or `notify_owners` it must differ from `from`. Otherwise it is `from` if absent.',
     }),
   ),
   recipients: Type.Optional(

@@ -3,8 +3,8 @@ export interface Example {
   script: string;
   /** For each mark that the script prints, what must have been printed since the one before. */
   expected: string[][];
-  /** The files that the page shows. */
-  files: string[];
+  /** The files that the page shows, by name. */
+  files: Record<string, string>;
 }
 
 export const MARK = '@@checked@@';
@@ -32,17 +32,17 @@ serve() {
  * cannot run in a test has `<!-- not run: why -->` above it.
  */
 export function exampleOf(page: string): Example {
-  const example: Example = { script: PRELUDE, expected: [], files: [] };
+  const example: Example = { script: PRELUDE, expected: [], files: {} };
   for (const [, excuse, language, body] of page.matchAll(/(<!-- not run: .+ -->\n)?^```(\w*)\n([^]*?)^```$/gm)) {
     if (excuse || language === 'text' || language === 'mermaid') continue;
     const file = /^(?:#|\/\/) ([\w./-]+\.\w+)\n/.exec(body)?.[1];
     if (file !== undefined) {
-      example.files.push(file);
+      example.files[file] = body;
       example.script += `mkdir -p "$(dirname ${file})"\ncat > ${file} <<'END_OF_FILE'\n${body}END_OF_FILE\n`;
     } else if (language === 'sh') {
       example.script += body
         .replace(/^npm ci && /gm, '')
-        .replace(/^((?:\w+=\S+ )*(?:npm start|toolbooth serve).*)/gm, 'serve env $1')
+        .replace(/^((?:\w+=\S+ )*(?:npm start|toolbooth serve).*)(?<!&)$/gm, 'serve env $1')
         .replace(/(?:^# → .*\n)+/gm, (lines) => {
           example.expected.push(lines.split(/^# → /m).slice(1));
           return `echo ${MARK}\n`;

@@ -5,8 +5,10 @@ const INTRO = `# Settings
 
 <!-- Written by "npm run generate", from each feature's settings.ts. -->
 
-Every key of \`toolbooth.yaml\`. [Configuration](configuration.md) says how the file is read. A number in brackets is the
-HTTP status of a request that passes the limit.
+This page lists every key of \`toolbooth.yaml\`, with its default. [Configuration](configuration.md) explains how the file is read.
+
+In a key, \`NAME\` stands for a name that you choose, and \`[]\` for each item of a list. A number in brackets after a limit is the HTTP status of a
+request that exceeds the limit.
 `;
 
 const code = (value: unknown) => `\`${typeof value === 'string' ? value : JSON.stringify(value)}\``;

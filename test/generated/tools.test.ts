@@ -18,6 +18,18 @@ const GENERATED = '<!-- Written by "npm run generate". -->';
 const code = (text: string) => `\`${text}\``;
 const row = (...cells: string[]) => `| ${cells.map((cell) => cell.replaceAll('|', '\\|')).join(' | ')} |`;
 
+/** What a person may want to know of a tool, beyond what a model is told. */
+const NOTES = {
+  calculate: `\`calculate\` does arithmetic with the syntax and results of Python, and never uses \`eval\`. Integers are exact, and one beyond 2^53 comes
+back as a decimal string. An expression may have 2,000 characters and 100 levels of nesting. An integer may have 4,300 digits, or 2,048 bits in
+\`pow(a, b, m)\`. The calculator differs from Python in these ways:
+
+- An infinite, undefined or complex value is an error, even as an intermediate result.
+- There are no comparisons, bit operators or keyword arguments. \`max(1,000)\` is refused as ambiguous.
+- Newlines are accepted, and so is \`math.\` before a name.
+- Floats are summed as in Python 3.12 and later. Trigonometry, \`exp\` and fractional powers may differ by up to four units in the last place.`,
+};
+
 const SAMPLE = { 'README.md': '# Shop\n', 'src/cart.py': 'def total(items):\n    return sum(items)\n' };
 
 test("docs/built-in-tools.md is made from the tools, and every tool's examples work", async (context) => {
@@ -45,7 +57,8 @@ test("docs/built-in-tools.md is made from the tools, and every tool's examples w
   const page = [
     '# Built-in tools',
     GENERATED,
-    'What a model is told of each tool. The risk is the usual one: a tool may rate one call otherwise. A tool whose service is not configured is not offered, and some descriptions list what is, here for a sample configuration.',
+    'This page lists every tool that comes with Toolbooth, by category, with the description and the arguments that a model gets. The [risk](concepts.md#risk) is that of a typical call, and a tool may rate a particular call differently.',
+    'A tool that needs a service, such as a database or a mail server, is offered only if that service is configured. Some descriptions list what is configured, and this page shows them for a sample configuration.',
   ];
   const tools = server.app.replica.runtimes.current.catalog.all;
   expect(tools.list()).toHaveLength(server.app.replica.runtimes.current.catalog.declared.length);
@@ -82,6 +95,7 @@ test("docs/built-in-tools.md is made from the tools, and every tool's examples w
         expect(success && data.success !== false && data.length !== 0, output).toBe(true);
         page.push(`${example.description ?? 'Example'}: ${code(JSON.stringify(example.arguments))}`);
       }
+      if (name in NOTES) page.push(NOTES[name]);
     }
   }
   await expect(`${page.join('\n\n')}\n`).toMatchFileSnapshot('../../docs/built-in-tools.md');
@@ -99,9 +113,9 @@ test('docs/shell-table.md is the table that rates commands', async () => {
   const page = [
     '# The table of commands',
     GENERATED,
-    'A command has the worst risk of the rows that match it, and `caution` if none does. [Shell and Python](shell.md) has the rules around this table. It comes from `src/tools/shell/table.ts`.',
+    'The shell tool uses this table to rate the [risk](concepts.md#risk) of a command. A command gets the highest risk of the rows that match it, or `caution` if no row does. [Shell and Python](shell.md) explains how pipelines, redirections and your own settings change that rating. The table comes from `src/tools/shell/table.ts`.',
     ['| Risk | Commands | Only if | Because it |', '|---|---|---|---|', ...rows].join('\n'),
-    `These are judged by what they run: ${[...Object.keys(PREFIXES), 'find -exec', 'eval', 'trap', ...SHELLS].map(code).join(' ')}.`,
+    `The following commands run another command, and get the risk of that command: ${[...Object.keys(PREFIXES), 'find -exec', 'eval', 'trap', ...SHELLS].map(code).join(' ')}.`,
   ];
   await expect(`${page.join('\n\n')}\n`).toMatchFileSnapshot('../../docs/shell-table.md');
 });

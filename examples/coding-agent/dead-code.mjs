@@ -1,4 +1,4 @@
-// Lists the functions in a server's workspace that nothing refers to: node find.mjs [FOLDER]
+// Lists the functions in a server's workspace that nothing refers to: node dead-code.mjs [FOLDER]
 const { TOOLBOOTH_URL = 'http://localhost:8082', TOOLBOOTH_KEY } = process.env;
 
 async function call(name, args) {
