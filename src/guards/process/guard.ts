@@ -1,4 +1,4 @@
-import { basename, dirname, relative } from 'node:path';
+import { basename } from 'node:path';
 import type { Logger } from 'pino';
 import { codeOf, messageOf, StartupError } from '../../contract/errors.ts';
 import { quote } from '../../base/text/cut.ts';
@@ -15,11 +15,11 @@ import type { DraftView } from './draft-view.ts';
 import { environmentOf, IN_DRAFT, NOT_SPARSE } from './environment.ts';
 import type { GitJob } from './git/scripts.ts';
 import { Brood, describeLeftovers, type ProcessExit } from './leftovers.ts';
-import { SystemView } from './mounts.ts';
 import type { NamespacePrograms, Namespaces } from './namespaces.ts';
-import { findProgram, nodeRuntime, pythonRuntime, touchesWorkspace, trustedPath } from './programs.ts';
+import { probeSandbox, probeSetting, type Setting } from './probe.ts';
+import { findProgram, touchesWorkspace, trustedPath } from './programs.ts';
 import { Protector } from './protection.ts';
-import { Bubblewrap } from './sandbox.ts';
+import type { Bubblewrap } from './sandbox.ts';
 import type { RawPath } from './scan.ts';
 import type { ShellSettings } from './settings.ts';
 import { type Group, groupInSandbox, groupUnder } from './usage.ts';
@@ -63,15 +63,7 @@ export interface ProcessParts {
   log: Logger;
 }
 
-/** What commands see of the machine. Finding Python takes a process, so this waits for the first command. */
-interface Setting {
-  python: string | undefined;
-  path: string[];
-  view: SystemView | undefined;
-}
-
 const NO_COVERS = { masks: [], grafts: [], frozen: [], end: async (): Promise<string> => '' };
-const PROBE_MS = 20_000;
 /** How long each step of a repository's check may take. */
 const GIT_JOB_SECONDS = 600;
 
@@ -336,50 +328,13 @@ export class ProcessGuard {
   }
 
   async #probe(): Promise<undefined> {
-    const { workspace, settings } = this.#parts;
-    if (process.platform !== 'linux') throw new Error('it needs Linux');
-    if (workspace.root === '/') throw new Error('the workspace is the whole machine');
-    const program = this.find('bwrap');
-    if (program === undefined) throw new Error('bubblewrap is not installed');
-    const sandbox = await Bubblewrap.at(program, settings.memory_mb * 2 ** 20);
-    const said = new Capture(1000);
-    const hear = (bytes: Buffer): void => said.add(bytes);
-    const argv = [...this.#limits(true), '/bin/sh', '-c', '! test -w .'];
-    const { code } = await sandbox.run(
-      { argv, cwd: workspace.root, env: {}, output: [hear, hear], extra: [], mkfifo: undefined },
-      {
-        view: new SystemView(workspace, settings.mounts),
-        root: workspace.root,
-        masks: [],
-        protection: undefined,
-        network: false,
-      },
-      AbortSignal.timeout(PROBE_MS),
-    );
-    if (code !== 0) throw new Error(said.text().trim().replace(/\.$/, '') || 'bubblewrap failed a trial');
-    this.#sandbox = sandbox;
+    this.#sandbox = await probeSandbox(this.#parts, this.find('bwrap'), this.#limits(true));
     return undefined;
   }
 
+  /** Finding Python takes a process, so this waits for the first command. */
   #prepare(): Promise<Setting> {
-    const { workspace, settings } = this.#parts;
-    const prepare = async (): Promise<Setting> => {
-      const named = this.findPython();
-      const python = named === undefined ? undefined : await pythonRuntime(named, this.#parts.roots);
-      const runtimes = python ? [python, nodeRuntime()] : [nodeRuntime()];
-      // Models reach for ripgrep, and the server has one.
-      const ripgrep = await import('@vscode/ripgrep').then(
-        ({ rgPath }) => [dirname(rgPath)],
-        () => [],
-      );
-      const further = [...ripgrep, ...runtimes.flatMap(({ folders }) => folders)];
-      const view = this.#sandbox && new SystemView(workspace, settings.mounts, further);
-      const visible = this.#path.filter((folder) => view?.shows(folder) ?? true);
-      const own = runtimes.map(({ executable }) => dirname(executable)).filter((folder) => !visible.includes(folder));
-      const isOutside = (folder: string): boolean => relative(workspace.root, folder).startsWith('..');
-      return { python: python?.executable, path: [...own.filter(isOutside), ...visible, ...ripgrep], view };
-    };
-    this.#setting ??= prepare();
+    this.#setting ??= probeSetting(this.#parts, this.#path, this.findPython(), this.#sandbox !== undefined);
     return this.#setting;
   }
 
