@@ -8,10 +8,10 @@ import type { Replica, Runtime } from '../calls/replica.ts';
 import type { StoredEdit } from '../calls/store/vote.ts';
 import { RequestError } from '../contract/errors.ts';
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
+import { MASK } from '../contract/masks.ts';
 import type { Requirement } from '../contract/policy.ts';
 import { escalatedTo } from '../policy/escalation.ts';
 import { child, listOf, mapValues, objectOf } from '../base/values.ts';
-import { MASK } from '../base/text/scrubber.ts';
 import { formatPath, type Path } from '../schema/faults.ts';
 import { changesBetween } from './changes.ts';
 

@@ -1,4 +1,5 @@
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
+import { MASK } from '../contract/masks.ts';
 import { AmbiguousName, asAssumed } from '../schema/assumed.ts';
 import { standardise } from '../schema/dialects.ts';
 import { formatFault, type Path } from '../schema/faults.ts';
@@ -8,7 +9,6 @@ import { itemShapes, keywordOf, memberShapes, type Shape, shapesOf } from '../sc
 import { Validator } from '../schema/validator.ts';
 import { mapSchema, nodesOf } from '../schema/walk.ts';
 import { child, mapValues, namesOf, objectOf } from '../base/values.ts';
-import { MASK } from '../base/text/scrubber.ts';
 import { isOpenScalar, maskSecrets } from './secrets.ts';
 
 export type ReadArguments =

@@ -1,7 +1,8 @@
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
+import { MASK } from '../contract/masks.ts';
 import { itemShapes, keywordOf, memberShapes, type Shape } from '../schema/shapes.ts';
 import { mapValues } from '../base/values.ts';
-import { MASK, Scrubber } from '../base/text/scrubber.ts';
+import { Scrubber } from '../base/text/scrubber.ts';
 import { looksRandom } from '../base/text/secret-signs.ts';
 import { isOrdinary } from '../base/text/spellings.ts';
 

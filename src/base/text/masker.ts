@@ -1,10 +1,11 @@
 import { messageOf, StartupError } from '../../contract/errors.ts';
 import { isJsonObject } from '../../contract/fields.ts';
+import { MASK } from '../../contract/masks.ts';
 import { changeJson } from './change-json.ts';
 import { compileRe2 } from './re2.ts';
 import { isDrawn, isTelling, SecretShapes } from './secret-shapes.ts';
 import { isPath } from './secret-signs.ts';
-import { MASK, maskSpans, type Span } from './spans.ts';
+import { maskSpans, type Span } from './spans.ts';
 
 /** Masks what looks like a secret, by its name or its shape. It is for records, not for what a model or an approver is shown. */
 export class Masker {

@@ -1,10 +1,9 @@
+import { MASK } from '../../contract/masks.ts';
 import { changeJson } from './change-json.ts';
 import { ESCAPED_LETTERS, readingsOf } from './escapes.ts';
 import { Sieve } from './sieve.ts';
-import { MASK, maskSpans, type Span } from './spans.ts';
+import { maskSpans, type Span } from './spans.ts';
 import { cluesOf, findSpelling, isOrdinary, labels, type Spelling, spellingsOf } from './spellings.ts';
-
-export { MASK };
 
 /** A `word` is a secret that also has an innocent use, such as a password that is the database's name. */
 export type Secret = string | { word: string };

@@ -1,7 +1,4 @@
-/** Stands for a secret. */
-export const MASK = '[redacted]';
-/** Stands for what a tool's `mask` hides. */
-export const MASKED = '[masked]';
+import { MASK } from '../../contract/masks.ts';
 
 /** A part of a text, from `start` up to but not including `end`. */
 export type Span = readonly [start: number, end: number];

@@ -1,9 +1,9 @@
 import { andThen, type Soon } from '../../base/timing/soon.ts';
 import type { Redactor } from '../../audit/redact.ts';
 import type { Caller } from '../../access/caller.ts';
-import { MASKED } from '../../base/text/spans.ts';
 import { type CatalogTool, isAlwaysSafe } from '../../catalog/entry.ts';
 import type { PolicyCheck } from '../../contract/call.ts';
+import { MASKED } from '../../contract/masks.ts';
 import { storable } from '../../contract/visible.ts';
 import { shownStanding, type Standing } from '../../policy/budgets.ts';
 import { type Admitted, admit, barrierTo, type Stopped } from './admission.ts';

@@ -1,6 +1,7 @@
 import { type ReactNode, useId, useState } from 'react';
 import { messageOf } from '../../contract/errors.ts';
 import { isJsonObject } from '../../contract/fields.ts';
+import { MASK } from '../../contract/masks.ts';
 import { visible } from '../../contract/visible.ts';
 import { orNull } from '../data/kept.ts';
 import { Field, VERBATIM } from '../ui/fields.tsx';
@@ -14,7 +15,6 @@ import {
   faultAt,
   firstBlank,
   hasTypedSecret,
-  MASK,
   pathTo,
   UNSET,
   variantOf,

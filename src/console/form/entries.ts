@@ -1,5 +1,6 @@
 import { messageOf } from '../../contract/errors.ts';
 import { isJsonObject, type JsonObject } from '../../contract/fields.ts';
+import { MASK } from '../../contract/masks.ts';
 import { type FieldText, fromField, toField } from './field-text.ts';
 import { editableJson, parseExactly } from './json-text.ts';
 import { itemSlot, looseVariant, memberSlot, namesIn, requires, type Slot, type Variant, variantFor } from './slots.ts';
@@ -18,7 +19,6 @@ export type Entry =
   | { kind: 'object'; variant: number; members: [string, Entry][] };
 
 export const UNSET: Entry = { kind: 'unset' };
-export const MASK = '[redacted]';
 /** A larger or deeper value than this is edited as JSON, since its fields would freeze the page. */
 const [MAX_MEMBERS, MAX_DEPTH] = [100, 10];
 

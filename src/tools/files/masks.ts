@@ -1,6 +1,6 @@
 import { CallContext } from '../../calls/run/context.ts';
 import { head, quote } from '../../base/text/cut.ts';
-import { MASK } from '../../base/text/scrubber.ts';
+import { MASK } from '../../contract/masks.ts';
 import type { ToolContext, WorkspacePath } from '../../sdk/context.ts';
 import { ToolError } from '../../sdk/index.ts';
 import type { FileFamily } from './family.ts';

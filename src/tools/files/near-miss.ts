@@ -1,6 +1,6 @@
+import { MASK } from '../../contract/masks.ts';
 import { firstDifference, inWords, kindOfDifference, likeness, spelledOut } from '../../guards/workspace/likeness.ts';
 import { head } from '../../base/text/cut.ts';
-import { MASK } from '../../base/text/scrubber.ts';
 import { BAD } from './encoding.ts';
 import { separatorOf } from './line-ends.ts';
 import { CUT_MARK } from './window.ts';

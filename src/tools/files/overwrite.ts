@@ -1,9 +1,9 @@
 import { isAscii, isUtf8 } from 'node:buffer';
 import { createHash } from 'node:crypto';
+import { MASK } from '../../contract/masks.ts';
 import { orMissing, withFile } from '../../guards/workspace/anchor.ts';
 import { counted } from '../../base/text/counted.ts';
 import { quote } from '../../base/text/cut.ts';
-import { MASK } from '../../base/text/scrubber.ts';
 import type { ToolContext, WorkspacePath } from '../../sdk/context.ts';
 import { ToolError } from '../../sdk/index.ts';
 import { diffOf, hardLinkNotes, unseenChanges, withNotes } from './changes.ts';

@@ -1,4 +1,5 @@
 import { oneOf } from '../../contract/fields.ts';
+import { MASK } from '../../contract/masks.ts';
 import {
   BAD_BYTES,
   type Download,
@@ -12,7 +13,6 @@ import { isMethodOverride, isReading, overriddenBy } from '../../guards/network/
 import { readUrl } from '../../guards/network/rules.ts';
 import { counted } from '../../base/text/counted.ts';
 import { readWithQuotes } from '../../base/text/numbers.ts';
-import { MASK } from '../../base/text/scrubber.ts';
 import { defineTool, type Tool, Type } from '../../sdk/index.ts';
 import type { ToolParts } from '../parts.ts';
 import { longestOf, MAX_JSON_DEPTH, timeoutOf, Url } from './fields.ts';
