@@ -1,6 +1,6 @@
 import { type ReactNode, useId, useState } from 'react';
 import { messageOf } from '../../contract/errors.ts';
-import { isJsonObject } from '../../contract/fields.ts';
+import { child, isJsonObject } from '../../contract/fields.ts';
 import { MASK } from '../../contract/masks.ts';
 import { visible } from '../../contract/visible.ts';
 import { orNull } from '../data/kept.ts';
@@ -20,7 +20,7 @@ import {
   variantOf,
 } from './entries.ts';
 import { editableJson } from './json-text.ts';
-import { itemSlot, memberSlot, namesIn, own, requires, type Slot, takesOthers } from './slots.ts';
+import { itemSlot, memberSlot, namesIn, requires, type Slot, takesOthers } from './slots.ts';
 import { Small, Switches } from './switches.tsx';
 
 interface Props<Of extends Entry = Entry> {
@@ -157,11 +157,11 @@ function Members({
   const [variant, members] = [variantOf(entry, slot), new Map(entry.members)];
   const declared = namesIn(variant);
   // The server puts back a secret that an edit leaves out, so the form cannot be without it.
-  const secrets = Object.keys(isJsonObject(before) ? before : {}).filter((name) => own(before, name) === MASK);
+  const secrets = Object.keys(isJsonObject(before) ? before : {}).filter((name) => child(before, name) === MASK);
   for (const name of secrets) if ((members.get(name) ?? UNSET).kind === 'unset') members.set(name, { kind: 'kept' });
   // The schema for forms lacks the hidden and the bound arguments, which no edit can change or remove.
   const isFixed = (name: string): boolean =>
-    !takesOthers(variant) && !declared.includes(name) && own(before, name) !== undefined;
+    !takesOthers(variant) && !declared.includes(name) && child(before, name) !== undefined;
   const names = [...new Set([...declared, ...members.keys()])];
   const set = (name: string, member: Entry): void =>
     onChange({ ...entry, members: [...new Map(members).set(name, member)] });
@@ -181,13 +181,13 @@ function Members({
             isRequired={requires(variant, name) || !declared.includes(name)}
             problem={problem}
             onChange={(member) => set(name, member)}
-            before={own(before, name)}
+            before={child(before, name)}
             onRemove={declared.includes(name) || secrets.includes(name) ? undefined : () => remove(name)}
           />
         ))}
       {names.filter(isFixed).map((name) => (
         <small key={name}>
-          <Text>{`${name} stays ${JSON.stringify(own(before, name))}.`}</Text>
+          <Text>{`${name} stays ${JSON.stringify(child(before, name))}.`}</Text>
         </small>
       ))}
       {takesOthers(variant) && (

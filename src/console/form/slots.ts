@@ -1,4 +1,4 @@
-import { isJsonObject, type JsonObject } from '../../contract/fields.ts';
+import { child, type JsonObject, listOf, objectOf } from '../../contract/fields.ts';
 
 // What a form needs to know of a JSON Schema. The server validates, so a keyword that does not change the fields is ignored here.
 
@@ -42,16 +42,11 @@ const KINDS: Readonly<Record<string, Kind>> = {
   object: 'object',
 };
 
-const objectOf = (value: unknown): JsonObject => (isJsonObject(value) ? value : {});
-const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
-export const own = (object: unknown, name: string): unknown =>
-  typeof object === 'object' && object !== null && Object.hasOwn(object, name) ? Reflect.get(object, name) : undefined;
-
 function merged(one: JsonObject, other: JsonObject): JsonObject {
   const [first, second] = [objectOf(one.properties), objectOf(other.properties)];
   const both = (name: string): [string, unknown] => [
     name,
-    { allOf: [own(first, name) ?? {}, own(second, name) ?? {}] },
+    { allOf: [child(first, name) ?? {}, child(second, name) ?? {}] },
   ];
   const properties = Object.fromEntries(Object.keys({ ...first, ...second }).map(both));
   return {
@@ -69,7 +64,7 @@ function alternativesOf(schema: unknown, root: JsonObject, depth = 0): JsonObjec
   const steps = typeof reference === 'string' && reference.startsWith('#') ? reference.split('/').slice(1) : undefined;
   const target = steps
     ?.map((step) => decodeURIComponent(step).replaceAll('~1', '/').replaceAll('~0', '~'))
-    .reduce<unknown>(own, root);
+    .reduce<unknown>(child, root);
   const groups = [...[target ?? [], listOf(allOf)].flat().map((part) => [part]), listOf(anyOf), listOf(oneOf)];
   return groups
     .filter((group) => group.length > 0)
@@ -138,7 +133,7 @@ export function slotOf(schema: unknown, root: JsonObject, isInSecret = false): S
 
 export function memberSlot({ root, isSecret }: Slot, { node }: Variant, name: string): Slot {
   const other = node.additionalProperties ?? Object.values(objectOf(node.patternProperties))[0];
-  return slotOf(own(node.properties, name) ?? other, root, isSecret);
+  return slotOf(child(node.properties, name) ?? other, root, isSecret);
 }
 
 export const itemSlot = ({ root, isSecret }: Slot, { node }: Variant, at: number): Slot =>
@@ -154,7 +149,7 @@ export const takesOthers = ({ node }: Variant): boolean =>
 export function variantFor(value: JsonObject, slot: Slot): number {
   const fit = (variant: Variant): number =>
     Object.entries(objectOf(variant.node.properties)).reduce((sum, [name, field]) => {
-      const [constant, given] = [constantIn(field, slot.root), own(value, name)];
+      const [constant, given] = [constantIn(field, slot.root), child(value, name)];
       if (given === undefined) return sum - (requires(variant, name) ? 1 : 0);
       return sum + (constant === undefined || constant === given ? 1 : -1000);
     }, 0);
