@@ -1,7 +1,8 @@
 import { spawn } from 'node:child_process';
-import { hash, randomBytes } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { challengeOf } from '../access/sign-in/halves.ts';
 import { within } from '../base/timing/within.ts';
 import { createClient } from '../client/client.ts';
 import { transportOf } from '../client/transport.ts';
@@ -68,7 +69,7 @@ export async function login(flags: LoginFlags): Promise<void> {
   if (!offer.console || !/^https?:\/\/[!-~]+$/.test(offer.console))
     throw new CommandError('server', `Nobody can sign in at ${url}, because its auth.oidc is not set. Use a key.`);
   const half = randomBytes(32).toString('base64url');
-  const challenge = hash('sha256', half, 'base64url');
+  const challenge = challengeOf(half);
   const { port, answer } = await listenFor(challenge, flags.listen);
   const address = `${offer.console}#terminal=${port}.${challenge}`;
   // Never wrapped, so that it can be copied.

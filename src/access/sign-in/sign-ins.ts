@@ -6,7 +6,6 @@ import { recordServerEvent } from '../../audit/events.ts';
 import type { SignIn } from '../../contract/access.ts';
 import { RequestError } from '../../contract/errors.ts';
 import { personName } from '../../contract/principal.ts';
-import { SIGN_IN_PREFIX } from '../../contract/sign-in.ts';
 import { storable } from '../../contract/visible.ts';
 import type { Queryable } from '../../db/database.ts';
 import { type Caller, CREDENTIALS } from '../caller.ts';
@@ -14,6 +13,7 @@ import { isUnverified, readClaims, rightsFrom } from '../claims.ts';
 import { revokeRecord } from '../records.ts';
 import type { AccessSnapshot } from '../snapshot.ts';
 import { SignInFailure } from './failure.ts';
+import { type Halves, halvesOf } from './halves.ts';
 import type { IdentityProvider, Tokens } from './provider.ts';
 import {
   claimCheck,
@@ -36,23 +36,6 @@ export interface SignInParts {
 /** After the provider has failed to answer, a sign-in does not ask it again for this long. */
 const RETRY_SECONDS = 30;
 const WAIT_MS = 50;
-const HALF = 43;
-
-/**
- * A secret has two halves. Its holder chooses one, and shows the server only a hash of that, the `challenge`. The server
- * chooses the other, the `code`. So the code can travel to the command line in an address, and is no use to anyone who sees it.
- */
-interface Halves {
-  challenge: string;
-  code: string;
-}
-
-export const challengeOf = (half: string): string => hash('sha256', half, 'base64url');
-
-function halvesOf(secret: string): Halves {
-  const rest = secret.slice(SIGN_IN_PREFIX.length);
-  return { challenge: challengeOf(rest.slice(0, HALF)), code: rest.slice(HALF) };
-}
 
 export const digestOf = (secret: string): string => storedDigest(halvesOf(secret));
 const storedDigest = ({ challenge, code }: Halves): string => hash('sha256', `find ${challenge}${code}`, 'base64url');

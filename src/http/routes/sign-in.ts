@@ -3,6 +3,7 @@ import type { FastifyReply, FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
 import { revokeRecord } from '../../access/records.ts';
 import { SignInFailure } from '../../access/sign-in/failure.ts';
+import { challengeOf } from '../../access/sign-in/halves.ts';
 import type { IdentityProvider } from '../../access/sign-in/provider.ts';
 import { findLiveSignIn, SIGN_INS } from '../../access/sign-in/store.ts';
 import { SignInOfferSchema, type SignInStart, SignInStartSchema } from '../../contract/access.ts';
@@ -111,7 +112,7 @@ export function signInRoutes(
     try {
       if (attempt === undefined) throw new SignInFailure('state', 'the browser has no attempt with this state');
       jar.clear(reply, attemptCookie(state));
-      const [{ beginSignIn, challengeOf }, half] = [await loadSignIns(), random()];
+      const [{ beginSignIn }, half] = [await loadSignIns(), random()];
       const tokens = await provider.redeem(query, attempt.seed);
       const holder = {
         id: newId(),
