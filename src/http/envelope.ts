@@ -2,8 +2,8 @@ import type { FastifyReply } from 'fastify';
 import { type TSchema, Type } from 'typebox';
 import type { Wait } from '../calls/waiters.ts';
 import type { Envelope } from '../contract/call.ts';
-import { RequestError } from '../contract/errors.ts';
 import { closed } from '../contract/fields.ts';
+import { clientGone } from './exchange.ts';
 
 /** Any text, so that a malformed id gets a 404 which says what an id looks like. */
 export const IdParams = closed({ id: Type.String({ description: "The call's id." }) });
@@ -32,9 +32,9 @@ export function waitOf(seconds: number | undefined, reply: Pick<FastifyReply, 'r
   return seconds === undefined ? undefined : { seconds, signal: untilGone(reply) };
 }
 
-/** Aborts if the client goes away before its answer. */
+/** Aborts if the client goes away before its answer. Unlike `Exchange.gone`, it does not abort once the answer has left. */
 export function untilGone({ raw }: Pick<FastifyReply, 'raw'>): AbortSignal {
   const gone = new AbortController();
-  raw.once('close', () => raw.writableEnded || gone.abort(new RequestError('bad_request', 'The client has gone.')));
+  raw.once('close', () => raw.writableEnded || gone.abort(clientGone()));
   return gone.signal;
 }

@@ -42,7 +42,7 @@ export class Exchange {
     reply.raw.on('close', () => this.close());
   }
 
-  /** Aborts when the client has gone. It is made on demand, because few requests ever wait. */
+  /** Aborts when the client has gone or the answer has left. It is made on demand, because few requests ever wait. */
   readonly gone = (): AbortSignal => {
     this.#gone ??= new AbortController();
     if (this.#isClosed) this.#gone.abort(clientGone());
@@ -78,6 +78,6 @@ export class Exchange {
   }
 }
 
-function clientGone(): RequestError {
+export function clientGone(): RequestError {
   return new RequestError('bad_request', 'The client has gone.');
 }

@@ -2,6 +2,7 @@ import { stat } from 'node:fs/promises';
 import { posix, relative, resolve, sep } from 'node:path';
 import type { JsonObject } from '../contract/fields.ts';
 import type { WorkspaceGuard } from '../guards/workspace/guard.ts';
+import { isUrl } from '../guards/workspace/paths.ts';
 
 /**
  * The arguments as policy sees them, with each path given from the workspace's root. Nearly always there is one set. A link
@@ -33,8 +34,6 @@ export function spelledPlainly(names: readonly string[], args: JsonObject): Json
   });
   return { ...args, ...Object.fromEntries(plain) };
 }
-
-const isUrl = (text: string): boolean => /^[a-z][a-z\d+.-]+:\/\//i.test(text);
 
 async function formsOf(workspace: WorkspaceGuard, given: string): Promise<string[]> {
   const fromRoot = (absolute: string): string => relative(workspace.root, absolute).split(sep).join('/') || '.';

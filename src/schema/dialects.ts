@@ -1,9 +1,8 @@
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
 import { References } from './references.ts';
+import { ALL_TYPES } from './shapes.ts';
 import { mapInner, resolveRef } from './walk.ts';
 import { child, listOf, namesOf, objectOf } from '../base/values.ts';
-
-const TYPES: readonly unknown[] = ['null', 'boolean', 'integer', 'number', 'string', 'array', 'object'];
 
 type Form = readonly [wanted: string, fits: (value: unknown) => boolean];
 
@@ -14,7 +13,7 @@ const each = (keywords: string, form: Form): [string, Form][] => keywords.split(
 
 /** The keywords of JSON Schema 2020-12 that decide what is valid, and the form that each one's value must have. */
 const ASSERTIONS = new Map<string, Form>([
-  ['type', [`one of ${TYPES.join(', ')}`, (value) => isFilled([value].flat()) && [value].flat().every(isType)]],
+  ['type', [`one of ${ALL_TYPES.join(', ')}`, (value) => isFilled([value].flat()) && [value].flat().every(isType)]],
   ['const', ['any value', () => true]],
   ['enum', ['a list with at least one value', isFilled]],
   ['multipleOf', ['a number above 0', (value) => typeof value === 'number' && value > 0]],
@@ -108,7 +107,7 @@ export function standardise(original: JsonObject, ignoresSiblings = false): Stan
 }
 
 function isType(name: unknown): boolean {
-  return TYPES.includes(name);
+  return ALL_TYPES.some((type) => type === name);
 }
 
 /** One schema with the keywords of older drafts replaced. What is inside it stays as it is. */

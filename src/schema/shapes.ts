@@ -4,7 +4,7 @@ import { resolveRef } from './walk.ts';
 import { child, listOf, namesOf, objectOf } from '../base/values.ts';
 
 export type JsonType = 'null' | 'boolean' | 'integer' | 'number' | 'string' | 'array' | 'object';
-const ALL_TYPES: readonly JsonType[] = ['null', 'boolean', 'integer', 'number', 'string', 'array', 'object'];
+export const ALL_TYPES: readonly JsonType[] = ['null', 'boolean', 'integer', 'number', 'string', 'array', 'object'];
 
 export function typeOf(value: unknown): JsonType {
   if (value === null || value === undefined) return 'null';

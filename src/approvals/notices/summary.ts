@@ -29,8 +29,11 @@ export function needsOwner({ owner, requirements }: Approval): boolean {
   return owner !== null && requirements.some(({ approvers }) => approvers.includes(OWNER));
 }
 
+export const consolePage = (publicUrl: string, path: string): string => `${publicUrl}/console/#/${path}`;
+
 /** The request's page in the console. It decides nothing, so a mail scanner may follow it. */
-export const linkTo = (publicUrl: string, { id }: Pick<Approval, 'id'>): string => `${publicUrl}/console/#/inbox/${id}`;
+export const linkTo = (publicUrl: string, { id }: Pick<Approval, 'id'>): string =>
+  consolePage(publicUrl, `inbox/${id}`);
 
 /**
  * The groups that an event calls on, with `@owner`. An escalation calls on those that it adds, and any other on those whose

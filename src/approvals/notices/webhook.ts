@@ -7,7 +7,7 @@ import type { NoticeType, WebhookSettings } from '../../delivery/settings.ts';
 import { webhookTo } from '../../delivery/webhook.ts';
 import { compileSelectors } from '../../sdk/selector.ts';
 import { findApproval } from '../read.ts';
-import { CHANGED, linkTo, mayRead } from './summary.ts';
+import { CHANGED, consolePage, linkTo, mayRead } from './summary.ts';
 
 const ENDINGS = ['result', 'error', 'denial', 'blocked', 'expired', 'cancelled', 'unknown', 'resolved'];
 
@@ -52,7 +52,7 @@ export function webhookNotifier(
       for (const type of typesOf(event).filter((each) => settings.events.includes(each))) {
         const data = await dataOf(type, event);
         const id = event.call_id ?? '';
-        const url = type === 'call.finished' ? `${publicUrl}/console/#/calls/${id}` : linkTo(publicUrl, { id });
+        const url = type === 'call.finished' ? consolePage(publicUrl, `calls/${id}`) : linkTo(publicUrl, { id });
         if (data !== undefined)
           await send(
             `${id}_${event.id}_${type.replace('.', '_')}`,

@@ -9,6 +9,9 @@ export function isWithin(path: string, folder: string): boolean {
   return path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
 }
 
+/** Any scheme counts, so that `file://` is refused as a URL instead of being looked up as a folder. */
+export const isUrl = (given: string): boolean => /^[a-z][a-z\d+.-]+:\/\//i.test(given);
+
 /** The one spelling of the names that some file systems take for the same. */
 export function folded(path: string): string {
   return path.normalize('NFKC').toLowerCase();

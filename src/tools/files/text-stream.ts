@@ -8,8 +8,8 @@ import { separatorOf } from './line-ends.ts';
 export const CHUNK_BYTES = 64 * 1024;
 /** Text has a control character here and there, at most. A crash leaves NULs in a run, which counts as one. */
 // oxlint-disable-next-line no-control-regex -- control characters are what this looks for
-const CONTROL = /\0+|[\x01-\x06\x0e-\x1a\x1c-\x1f]/g;
-const TEXT_PER_CONTROL = 10;
+export const CONTROL = /\0+|[\x01-\x06\x0e-\x1a\x1c-\x1f]/g;
+export const TEXT_PER_CONTROL = 10;
 /** A binary file that is mostly strings, such as a .pyc or a .mo, still starts with a header of numbers. */
 const HEADER = { characters: 100, controls: 5 };
 

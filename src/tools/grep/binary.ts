@@ -3,6 +3,7 @@ import { getBOMEncoding } from '@exodus/bytes/encoding.js';
 import { withFile } from '../../guards/workspace/anchor.ts';
 import type { WorkspaceGuard } from '../../guards/workspace/guard.ts';
 import { ToolError } from '../../sdk/index.ts';
+import { CONTROL, TEXT_PER_CONTROL } from '../files/text-stream.ts';
 
 /** ripgrep reads past a NUL, so that a damaged log is searched. It is spared these formats, which are never text. */
 export const BINARY_ENDINGS = [
@@ -20,10 +21,6 @@ export function isBinaryByName(path: string): boolean {
 const SAMPLE_BYTES = 16 * 1024;
 /** To ripgrep a run of NULs is one line, which it must hold in memory. */
 const MAX_BYTES_OF_NULS = 256 * 1024 * 1024;
-/** A crash or a log's rotation leaves NULs in a run, which counts as one. Text has tabs, bells and colours. */
-// oxlint-disable-next-line no-control-regex -- control characters are what this looks for
-const CONTROL = /\0+|[\x01-\x06\x0e-\x1a\x1c-\x1f]/g;
-const TEXT_PER_CONTROL = 10;
 
 /** Judges a file by its start, or by its end if it starts with nothing but NULs. `utf-16` is such text with no mark. */
 export async function kindOfContent(

@@ -4,6 +4,7 @@ import { download, requireSuccess } from '../../guards/network/download.ts';
 import type { NetworkGuard } from '../../guards/network/guard.ts';
 import { withFile } from '../../guards/workspace/anchor.ts';
 import type { WorkspaceGuard } from '../../guards/workspace/guard.ts';
+import { isUrl } from '../../guards/workspace/paths.ts';
 import type { ToolContext } from '../../sdk/context.ts';
 import type { RiskRating } from '../../sdk/define-tool.ts';
 import { ToolError, Type } from '../../sdk/index.ts';
@@ -25,9 +26,6 @@ export function sourceField(options: { aliases?: string[] } = {}): Type.TString 
   const description = "A path from the workspace's root, or an http or https URL.";
   return Type.String({ minLength: 1, description, ...options });
 }
-
-/** Any scheme counts, so that `file://` is refused as a URL instead of being looked up as a folder. */
-const isUrl = (given: string): boolean => /^[a-z][a-z\d+.-]+:\/\//i.test(given);
 
 export function riskOfSource(network: NetworkGuard, given: string): RiskRating {
   return isUrl(given) ? network.rate(given) : { risk: 'safe' };
