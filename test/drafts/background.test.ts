@@ -1,22 +1,13 @@
-import { readdirSync, readFileSync } from 'node:fs';
 import { randomUUID } from 'node:crypto';
 import { beforeEach, describe, expect, test } from 'vitest';
 import { sessionOn, withDrafts } from '../support/drafts.ts';
+import { processesWith } from '../support/process.ts';
 import { needsSandbox, plant, refusal } from '../support/workspace.ts';
 
 beforeEach(needsSandbox);
 
 const SERVER = `require('http').createServer((_, out) => out.end('served')).listen(4100, '127.0.0.1', () => console.log('ready'))`;
 const FETCH = `node -e "fetch('http://127.0.0.1:4100').then((r) => r.text()).then(console.log, () => console.log('unreachable'))"`;
-
-const isRunning = (mark: string) =>
-  readdirSync('/proc').some((pid) => {
-    try {
-      return readFileSync(`/proc/${pid}/cmdline`, 'utf8').includes(mark);
-    } catch {
-      return false;
-    }
-  });
 
 describe.for([
   ['in a draft', { drafts: { enabled: true } }],
@@ -85,9 +76,9 @@ describe.for([
     const { server, begin, read } = await start();
     const mark = randomUUID();
     await read(await begin(`node server.js ${mark}`));
-    expect(isRunning(mark)).toBe(true);
+    expect(processesWith(mark)).not.toEqual([]);
     await server.stop();
-    expect(isRunning(mark)).toBe(false);
+    expect(processesWith(mark)).toEqual([]);
   });
 });
 

@@ -1,6 +1,6 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, statSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { PACKAGE_ROOT } from '../../src/base/package.ts';
 import { lineage } from '../../src/guards/workspace/paths.ts';
@@ -51,6 +51,17 @@ export function launch(command: string, args: string[], cwd: string, env = {}) {
       void exited.then(({ stderr }) => reject(new Error(`It ended before it printed ${pattern}: ${stderr}`)));
     });
   return { child, printed, exited, kill, prints };
+}
+
+/** The processes on this machine that have `mark` in their command line. */
+export function processesWith(mark: string) {
+  return readdirSync('/proc').filter((pid) => {
+    try {
+      return readFileSync(`/proc/${pid}/cmdline`, 'utf8').includes(mark);
+    } catch {
+      return false;
+    }
+  });
 }
 
 export function toolbooth(args: string[], cwd: string, env = {}) {

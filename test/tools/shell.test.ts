@@ -1,27 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { Capture } from '../../src/guards/process/capture.ts';
 import { later } from '../support/cleanup.ts';
-import { serving, toolbooth } from '../support/process.ts';
+import { processesWith, serving, toolbooth } from '../support/process.ts';
 import { startServer, type TestServer } from '../support/server.ts';
 import { newSite } from '../support/storage.ts';
 import { tool } from '../support/tools.ts';
 import { contents, git, needsSandbox, plant, refusal } from '../support/workspace.ts';
-
-/** The processes on this machine that have `mark` in their command line. */
-function survivors(mark: string) {
-  return readdirSync('/proc').filter((pid) => {
-    try {
-      return readFileSync(`/proc/${pid}/cmdline`, 'utf8').includes(mark);
-    } catch {
-      return false;
-    }
-  });
-}
 
 describe.for(['required', 'off'])('with shell.sandbox %s', (sandbox) => {
   let server: TestServer;
@@ -62,7 +51,7 @@ describe.for(['required', 'off'])('with shell.sandbox %s', (sandbox) => {
   test('a timeout ends every process of the command, and gives what it printed', async () => {
     const ended = await run('echo begun; (sleep 31.0421; touch late) & wait', { timeout: 1 });
     expect(ended).toMatchObject({ error_code: 'timeout', output: expect.stringContaining('begun') });
-    await expect.poll(() => survivors('31.0421')).toEqual([]);
+    await expect.poll(() => processesWith('31.0421')).toEqual([]);
     expect(existsSync(join(server.site.workspace, 'late'))).toBe(false);
   });
 
@@ -74,7 +63,7 @@ describe.for(['required', 'off'])('with shell.sandbox %s', (sandbox) => {
     await expect.poll(() => existsSync(join(server.site.workspace, 'up'))).toBe(true);
     expect((await server.bot.post(`/calls/${body.id}/cancel`)).body.status).toBe('cancelled');
     expect((await run('sleep 301.0422 & echo left')).data.stdout).toBe('left\n');
-    await expect.poll(() => survivors('301.0422')).toEqual([]);
+    await expect.poll(() => processesWith('301.0422')).toEqual([]);
   });
 
   test.for([
@@ -88,7 +77,7 @@ describe.for(['required', 'off'])('with shell.sandbox %s', (sandbox) => {
       data: { success: true, stderr: '', notes: [expect.stringContaining('was ended')] },
       output: expect.stringContaining('was ended with the command: "sleep 301.0423".'),
     });
-    await expect.poll(() => survivors('301.0423')).toEqual([]);
+    await expect.poll(() => processesWith('301.0423')).toEqual([]);
   });
 
   test('so is what Python leaves running, and a daemon at a timeout', async () => {
@@ -96,7 +85,7 @@ describe.for(['required', 'off'])('with shell.sandbox %s', (sandbox) => {
       'import subprocess\nfor new in (True, False): subprocess.Popen(["sleep", "301.0424"], start_new_session=new)';
     expect((await python(code)).output).toContain('2 processes were still running, and were ended');
     expect((await run('setsid -f sleep 301.0424; sleep 60', { timeout: 1 })).error_code).toBe('timeout');
-    await expect.poll(() => survivors('301.0424')).toEqual([]);
+    await expect.poll(() => processesWith('301.0424')).toEqual([]);
   });
 
   test.for([
