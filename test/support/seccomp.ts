@@ -44,10 +44,10 @@ export function ordinaryUserIn(folder: string) {
  * A site whose `run` starts `toolbooth` under a filter, after the argv `within` if there is one. Where the tests run as
  * root, it starts as root and changes its user, as it does under compose. Write the workspace's files before `run`.
  */
-export async function filteredSite(config = {}) {
+export async function filteredSite() {
   const site = await newSite();
   const file = join(site.root, 'toolbooth.yaml');
-  writeFileSync(file, JSON.stringify(settingsFor(site, { server: { shutdown_seconds: 10 }, ...config })));
+  writeFileSync(file, JSON.stringify(settingsFor(site, { server: { shutdown_seconds: 10 } })));
   const home = scratchFolder();
   chmodSync(home, 0o755);
   const cli = join(isRoot ? readablePackage(home) : PACKAGE_ROOT, 'dist/cli/main.js');

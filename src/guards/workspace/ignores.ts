@@ -41,10 +41,10 @@ const ANY_NAME = '\u0001';
 /** A rule runs on the event loop, and each `**` multiplies the time that a miss can take. */
 const SLOW_RULE = /^(?:.*?\*\*){4}.*/gm;
 
-function layerAt(path: string, rank: number, prefix = ''): Layer[] {
+function layerAt(path: string, rank: number): Layer[] {
   const text = textAt(path);
   if (text === '') return [];
-  return [{ rank, prefix, text, rules: ignore({ ignorecase: false }).add(text.replace(SLOW_RULE, '')) }];
+  return [{ rank, prefix: '', text, rules: ignore({ ignorecase: false }).add(text.replace(SLOW_RULE, '')) }];
 }
 
 /** Adds a folder's own ignore files to the rules that reach it from above. Git's rules stop at a repository's top. */
