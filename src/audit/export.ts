@@ -3,7 +3,7 @@ import { AuditEventSchema, type EventFilter } from '../contract/audit.ts';
 import type { Queryable } from '../db/database.ts';
 import { EVENT_LINE, FORMAT } from './proof/format.ts';
 import { newestSeal, readCut, SEAL_COLUMNS, type SealRow, sealOf } from './seals.ts';
-import { eventsIn, isSelective, type Span, spanOf } from './search.ts';
+import { eventsIn, isSelective, type LogSpan, spanOf } from './search.ts';
 
 /** Each batch is one query, so a slow reader holds one batch and no connection. */
 const BATCH = 1000;
@@ -13,7 +13,7 @@ export interface Line {
   line: string;
 }
 
-export function linesIn(db: Queryable, filter: EventFilter, span: Span, batch = BATCH): AsyncGenerator<Line[]> {
+export function linesIn(db: Queryable, filter: EventFilter, span: LogSpan, batch = BATCH): AsyncGenerator<Line[]> {
   return eventsIn<Line>(db, filter, span, `position, ${EVENT_LINE} AS line`, batch);
 }
 
@@ -37,7 +37,7 @@ export async function* exportLines(db: Queryable, filter: EventFilter & { exact?
   yield* readingAhead(sealedLines(db, { after, last }));
 }
 
-async function* sealedLines(db: Queryable, span: Span): AsyncGenerator<string[]> {
+async function* sealedLines(db: Queryable, span: LogSpan): AsyncGenerator<string[]> {
   for (let { after } = span; after < span.last; ) {
     const seals = await db.query<SealRow & { digests: Uint8Array }>(
       `SELECT ${SEAL_COLUMNS}, digests FROM audit_seals

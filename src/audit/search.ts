@@ -5,7 +5,7 @@ import { Conditions, epoch } from '../db/page.ts';
 import { TERMS } from './placing.ts';
 
 /** The positions after `after`, up to and with `last`. */
-export interface Span {
+export interface LogSpan {
   after: number;
   last: number;
 }
@@ -14,7 +14,7 @@ export interface Span {
 export async function spanOf(
   db: Queryable,
   { after = 0, since, until }: EventFilter,
-): Promise<Span & { head: number }> {
+): Promise<LogSpan & { head: number }> {
   const found = theRow(
     await db.query<{ head: number; before: number | null; last: number | null }>(
       `SELECT position AS head,
@@ -90,7 +90,7 @@ function batchWhere(columns: string, source: string, where: string, direction: D
 export async function* eventsIn<Row>(
   db: Queryable,
   filter: EventFilter,
-  span: Span,
+  span: LogSpan,
   columns: string,
   most: number,
   direction: Direction = 'ASC',
@@ -144,7 +144,7 @@ async function positionsIn(
   db: Queryable,
   callId: string | undefined,
   searches: readonly string[][],
-  span: Span,
+  span: LogSpan,
   limit: number,
   direction: Direction,
 ): Promise<number[]> {

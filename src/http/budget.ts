@@ -41,7 +41,7 @@ interface Waiting {
 }
 
 /** The one count of the memory that requests and answers hold. */
-export class Budget {
+export class MemoryBudget {
   readonly #limit: number;
   readonly #held = new Map<Holder, number>();
   readonly #line = new Set<Waiting>();

@@ -1,6 +1,6 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { RequestError } from '../contract/errors.ts';
-import type { Budget, Claim, Holder } from './budget.ts';
+import type { MemoryBudget, Claim, Holder } from './budget.ts';
 
 export const EXCHANGE = 'toolboothExchange';
 
@@ -10,7 +10,7 @@ export function exchangeOf(request: Pick<FastifyRequest, 'getDecorator'>): Excha
 
 /** One request and its answer, and what they hold of the budget until both the route and the client have finished. */
 export class Exchange {
-  readonly budget: Budget;
+  readonly budget: MemoryBudget;
   readonly reply: FastifyReply;
   /** For the request itself, with its body. */
   readonly request: Claim;
@@ -32,7 +32,7 @@ export class Exchange {
    * It stays in `open` until it has given everything back. That is a list, because a busy Set keeps what has left it
    * alive for long enough to reach V8's old space, which made each call a tenth dearer.
    */
-  constructor(budget: Budget, holder: Holder, reply: FastifyReply, open: Exchange[]) {
+  constructor(budget: MemoryBudget, holder: Holder, reply: FastifyReply, open: Exchange[]) {
     this.budget = budget;
     this.reply = reply;
     this.request = { holder, bytes: 0, isEnded: false };

@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
-import { Budget, noRoom, REQUEST_BYTES, SMALL_BYTES, TINY_BYTES } from './budget.ts';
+import { MemoryBudget, noRoom, REQUEST_BYTES, SMALL_BYTES, TINY_BYTES } from './budget.ts';
 import { nameOfCaller } from './callers.ts';
 import { prefixOf } from './envelope.ts';
 import { EXCHANGE, Exchange } from './exchange.ts';
@@ -19,7 +19,7 @@ export function boundMemory(
   { memory_bytes, stall_seconds }: ServerSettings,
   open: Exchange[],
 ): void {
-  const budget = new Budget(memory_bytes);
+  const budget = new MemoryBudget(memory_bytes);
   const probes = new Set(['/health', '/ready'].map((path) => prefixOf(scope) + path));
   const stop = dropStalledClients(open, stall_seconds);
   scope.addHook('onClose', async () => stop());

@@ -5,12 +5,12 @@ import addFormats from 'ajv-formats';
 import { fullFormats } from 'ajv-formats/dist/formats.js';
 import { isJsonObject, type JsonObject } from '../contract/fields.ts';
 import { isAssertion } from './dialects.ts';
-import type { Budget } from './limits.ts';
+import type { WorkBudget } from './limits.ts';
 import { mapSchema } from './walk.ts';
 import { child, listOf, objectOf } from '../base/values.ts';
 
 /** Compiles a standardised schema. Each gets an Ajv of its own, which spends from that schema's budget. */
-export function compile(schema: JsonObject, allErrors: boolean, budget: Budget): ValidateFunction {
+export function compile(schema: JsonObject, allErrors: boolean, budget: WorkBudget): ValidateFunction {
   // Nothing here may change a value: coercion and defaults belong to the normaliser.
   // Ajv's optimiser doubles the time to compile, and V8 does the same work anyway.
   const ajv = new Ajv2020({
@@ -90,7 +90,7 @@ const COSTS: Record<string, (cxt: KeywordCxt) => Code> = {
 };
 
 /** Makes what this Ajv compiles spend from `budget`, and replaces those of its checks that take more than linear time. */
-function meter(ajv: Ajv2020, budget: Budget): void {
+function meter(ajv: Ajv2020, budget: WorkBudget): void {
   for (const [keyword, cost] of Object.entries(COSTS)) {
     const definition = ajv.getKeyword(keyword);
     if (typeof definition !== 'object' || !('code' in definition)) continue;
@@ -120,7 +120,7 @@ function tagsFirst(properties: unknown): object {
 }
 
 /** Ajv compares every pair of objects. Equal values have the same text once their names are sorted, so sorting finds them. */
-function areDistinct(items: readonly unknown[], budget: Budget): boolean {
+function areDistinct(items: readonly unknown[], budget: WorkBudget): boolean {
   let unsure = 0;
   function textOf(value: unknown): string {
     budget.spend(20 + (typeof value === 'string' ? value.length >> 6 : 0));

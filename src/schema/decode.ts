@@ -1,6 +1,6 @@
 import { LongNumber } from '../contract/long-number.ts';
 import { numberOf } from '../base/text/numbers.ts';
-import { Budget, OverLimit, parseInput } from './limits.ts';
+import { WorkBudget, OverLimit, parseInput } from './limits.ts';
 import { type Shape, typeOf } from './shapes.ts';
 
 /** What a string stands for, if the shapes ask for another type and nothing is lost. Otherwise the string. */
@@ -8,7 +8,7 @@ export function decode(
   text: string,
   shapes: readonly Shape[],
   maxDepth: number,
-  budget: Budget = new Budget(),
+  budget: WorkBudget = new WorkBudget(),
   keepsLongNumbers = false,
 ): unknown {
   if (shapes.length === 0 || shapes.some((shape) => shape.suits(text))) return text;
@@ -17,7 +17,7 @@ export function decode(
   return shapes.some((shape) => shape.types.has(typeOf(value))) ? value : text;
 }
 
-function read(text: string, maxDepth: number, budget: Budget): unknown {
+function read(text: string, maxDepth: number, budget: WorkBudget): unknown {
   if (/^(?:true|false)$/i.test(text)) return text.toLowerCase() === 'true';
   if (!text.startsWith('[') && !text.startsWith('{')) {
     budget.spend(10);

@@ -27,7 +27,7 @@ export function limitNameLength(length: number): void {
 export const TOO_COSTLY = 'is too large or too deeply nested to check against its schema; send less at once';
 
 /** The work that one pass over a value may take. */
-export class Budget {
+export class WorkBudget {
   #left = MAX_STEPS;
 
   spend(steps: number): void {

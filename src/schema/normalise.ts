@@ -4,7 +4,7 @@ import { WRITTEN_AS_FLOAT } from '../base/text/numbers.ts';
 import { suggest } from '../base/text/suggest.ts';
 import { decode } from './decode.ts';
 import { describeShapes, type Fault, MAX_FAULTS } from './faults.ts';
-import { Budget, limitNameLength, limitNames, limitValues, OverLimit } from './limits.ts';
+import { WorkBudget, limitNameLength, limitNames, limitValues, OverLimit } from './limits.ts';
 import { itemShapes, keywordOf, memberShapes, type Shape } from './shapes.ts';
 import { child, mapValues, namesOf } from '../base/values.ts';
 
@@ -43,7 +43,7 @@ export class Normaliser {
   hasRenamed = false;
   readonly #options: NormaliseOptions;
   readonly #path: (string | number)[] = [];
-  readonly #budget = new Budget();
+  readonly #budget = new WorkBudget();
   /** The validator escapes `/` and `~` in the path anew for each value below them. */
   #pathCost = 0;
 

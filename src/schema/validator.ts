@@ -5,7 +5,7 @@ import { isJsonObject, type JsonObject } from '../contract/fields.ts';
 import { approximate } from '../base/text/numbers.ts';
 import { compile } from './compile.ts';
 import { describeShapes, type Fault, formatFault, formatPath, MAX_FAULTS } from './faults.ts';
-import { Budget, OverLimit, TOO_COSTLY } from './limits.ts';
+import { WorkBudget, OverLimit, TOO_COSTLY } from './limits.ts';
 import { type NormaliseOptions, Normaliser, narrow, unknownName } from './normalise.ts';
 import { itemShapes, memberShapes, type Shape, shapesOf } from './shapes.ts';
 import { nodesOf, pointerSteps } from './walk.ts';
@@ -29,7 +29,7 @@ const isWide = ({ properties }: JsonObject): boolean => Object.keys(objectOf(pro
 export class Validator<Value = unknown> {
   readonly shapes: readonly Shape[];
   readonly #schema: JsonObject;
-  readonly #budget = new Budget();
+  readonly #budget = new WorkBudget();
   #toFirstFault: ValidateFunction | undefined;
   #toAllFaults: ValidateFunction | undefined;
 

@@ -21,7 +21,7 @@ import {
 } from '../store/create.ts';
 import { endCallWithoutEffectIfHeld, withdrawCallIfUnstarted } from '../store/end.ts';
 import type { CallRow } from '../store/row.ts';
-import { findRepeated, type Identity } from './repeats.ts';
+import { findRepeated, type CallIdentity } from './repeats.ts';
 
 /** For a call whose commit is in doubt: the call or the refusal that turns out to take its place, if any does. */
 export type Replacement = Promise<CallRow | RequestError | undefined>;
@@ -56,22 +56,22 @@ export class Recorder {
     this.#refused = new GroupCommit((calls) => refuseCalls(db.batches, calls));
   }
 
-  start(call: AllowedCall, identity: Identity, charges: Charges): Promise<Attempted> {
+  start(call: AllowedCall, identity: CallIdentity, charges: Charges): Promise<Attempted> {
     return this.#record(call, identity, () => this.#running.write({ call, charges }, call.arguments.length));
   }
 
-  hold(call: HeldCall, identity: Identity, charges: Charges): Promise<Attempted> {
+  hold(call: HeldCall, identity: CallIdentity, charges: Charges): Promise<Attempted> {
     const size = 2 * call.arguments.length + call.hold.length;
     return this.#record(call, identity, () => this.#held.write({ call, charges }, size));
   }
 
   /** `lateRefusal` is stored if a budget refuses the call only after it has been answered as open. */
-  handOver(call: HandedCall, identity: Identity, charges: Charges, lateRefusal: LateRefusal): Promise<Attempted> {
+  handOver(call: HandedCall, identity: CallIdentity, charges: Charges, lateRefusal: LateRefusal): Promise<Attempted> {
     const write: Write = () => this.#handed.write({ call, charges }, 2 * call.arguments.length);
     return this.#record(call, identity, write, lateRefusal);
   }
 
-  async refuse(call: RefusedCall, identity: Identity): Promise<Recorded> {
+  async refuse(call: RefusedCall, identity: CallIdentity): Promise<Recorded> {
     const size = call.arguments.length + call.outcome.length;
     const recorded = await this.#record(call, identity, () => this.#refused.write({ call }, size));
     if (Array.isArray(recorded)) throw new Error('a refusal has no charges, and yet one did not fit');
@@ -86,7 +86,7 @@ export class Recorder {
   }
 
   /** Only a call that another replica may start has a `lateRefusal`. */
-  #record(call: NewCall, identity: Identity, write: Write, lateRefusal?: LateRefusal): Promise<Attempted> {
+  #record(call: NewCall, identity: CallIdentity, write: Write, lateRefusal?: LateRefusal): Promise<Attempted> {
     const again = (): Promise<Attempted> => this.#record(call, identity, write, lateRefusal);
     return write().then(
       (created) =>
@@ -103,7 +103,7 @@ export class Recorder {
   }
 
   /** For a call whose first insert got no answer. The insert is safe to repeat, and waits for the first if that is on its way. */
-  async #retry(call: NewCall, identity: Identity, write: Write): Promise<Attempted> {
+  async #retry(call: NewCall, identity: CallIdentity, write: Write): Promise<Attempted> {
     for (;;) {
       const created = await write();
       if (created !== undefined) return attempted(created);
@@ -116,7 +116,7 @@ export class Recorder {
   }
 
   /** Undefined if the call that was in the way has been decided or withdrawn since, so that the insert can be tried again. */
-  async #whatWasInTheWay(call: NewCall, identity: Identity): Promise<Recorded | undefined> {
+  async #whatWasInTheWay(call: NewCall, identity: CallIdentity): Promise<Recorded | undefined> {
     if ((identity.keyed ?? identity.pendingDigest) === undefined)
       throw new Error('a new call was not created, and nothing is in its way');
     const existing = await findRepeated(this.#replica.reads, identity);
@@ -126,7 +126,7 @@ export class Recorder {
   }
 
   /** If the call did commit, any replica may start it, so a 503 could be a lie. Its caller gets it as open. */
-  #answerOpenAndRetry(call: NewCall, identity: Identity, write: Write, lateRefusal: LateRefusal): Recorded {
+  #answerOpenAndRetry(call: NewCall, identity: CallIdentity, write: Write, lateRefusal: LateRefusal): Recorded {
     const retry = (): Promise<Recorded> =>
       this.#retry(call, identity, write).then((tried) =>
         Array.isArray(tried) ? this.refuse(lateRefusal(tried), identity) : tried,

@@ -53,7 +53,7 @@ export function pendingDigestsOf({ principal, sessionId, attributes, tool, args 
 }
 
 /** What a new call may turn out to repeat. */
-export interface Identity {
+export interface CallIdentity {
   principal: string;
   keyed: Keyed | undefined;
   pendingDigest?: string | undefined;
@@ -62,7 +62,7 @@ export interface Identity {
 /** The call that has this one's key or, if it has none, the pending call that is identical to it. */
 export async function findRepeated(
   reads: CallReads,
-  { principal, keyed, pendingDigest }: Identity,
+  { principal, keyed, pendingDigest }: CallIdentity,
 ): Promise<CallRow | undefined> {
   if (keyed === undefined)
     return pendingDigest === undefined ? undefined : reads.byPendingDigest(principal, pendingDigest);

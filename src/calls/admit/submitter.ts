@@ -23,7 +23,7 @@ import { assess, identify, type Identified } from './assess.ts';
 import { noteRead } from './gate.ts';
 import { PendingQuota } from './pending-quota.ts';
 import type { Recorder, Replacement } from './recorder.ts';
-import { findRepeated, type Identity, keyedOf, pendingDigestsOf } from './repeats.ts';
+import { findRepeated, type CallIdentity, keyedOf, pendingDigestsOf } from './repeats.ts';
 
 export interface Submitted {
   /** As it was committed. */
@@ -45,7 +45,7 @@ export interface SubmitterParts {
 }
 
 /** A new call that has been matched to a tool of one runtime. */
-interface Arrival extends Identity {
+interface Arrival extends CallIdentity {
   id: string;
   caller: Caller;
   submission: Submission;

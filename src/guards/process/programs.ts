@@ -36,13 +36,13 @@ export function findProgram(name: string, folders: readonly string[]): string | 
 }
 
 /** A runtime that may live outside the system's folders, as under nvm, pyenv or a virtual environment. */
-export interface Runtime {
+export interface Interpreter {
   executable: string;
   /** What it needs to see. Never a whole prefix, which may be a home directory. */
   folders: string[];
 }
 
-export function nodeRuntime(): Runtime {
+export function nodeRuntime(): Interpreter {
   const prefix = dirname(dirname(process.execPath));
   const isInstalled = existsSync(join(prefix, 'lib/node_modules'));
   return { executable: process.execPath, folders: isInstalled ? partsOf(prefix) : [process.execPath] };
@@ -51,7 +51,7 @@ export function nodeRuntime(): Runtime {
 const WHERE = 'import sys; print(sys.executable, sys.prefix, sys.base_prefix, sep="\\n")';
 
 /** Asks the interpreter where it really is, since the name may be a shim. One in the workspace never runs unconfined. */
-export async function pythonRuntime(named: string, roots: readonly string[]): Promise<Runtime> {
+export async function pythonRuntime(named: string, roots: readonly string[]): Promise<Interpreter> {
   if (touchesWorkspace(named, ...roots)) return { executable: named, folders: [] };
   const answer = await promisify(execFile)(named, ['-I', '-c', WHERE], { cwd: '/', timeout: 10_000 }).catch(() => {});
   const [executable = named, ...prefixes] = answer?.stdout.split(/\r?\n/).filter(Boolean) ?? [];

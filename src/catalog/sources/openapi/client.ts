@@ -12,12 +12,12 @@ import type { Usage } from './operations.ts';
 import type { Configured } from './parameters.ts';
 import { type Payload, payloadOf } from './payload.ts';
 import { folded, type Plan } from './plan.ts';
-import { type Head, headOf, type Routes } from './request.ts';
+import { type Head, headOf, type DocumentRoutes } from './request.ts';
 import { type Outgoing, type Reply, Transport, Unanswered } from './transport.ts';
 
 /** An operation, as the configuration rates it. */
 export interface Callable extends Usage {
-  routes: Routes;
+  routes: DocumentRoutes;
   isWrite: boolean;
 }
 

@@ -110,7 +110,7 @@ const bare = (path: string): string => path.replace(/\/?(?:[?#].*)?$/s, '');
 const SPELT_OUT = 1000;
 
 /** Knows the routes of a document, so that an argument cannot turn one operation's path into another's. */
-export class Routes {
+export class DocumentRoutes {
   readonly #routes: readonly Pick<Plan, 'method' | 'path'>[];
   readonly #rivals = new WeakMap<Plan, { path: string; pattern: RegExp }[]>();
 

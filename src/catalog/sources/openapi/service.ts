@@ -14,7 +14,7 @@ import { Document } from './document.ts';
 import { fetchDocument } from './fetch.ts';
 import { type Operation, readOperations } from './operations.ts';
 import { DocumentError } from './parse.ts';
-import { Routes } from './request.ts';
+import { DocumentRoutes } from './request.ts';
 import { riskFaults } from './risks.ts';
 import { operationEntry } from './tool.ts';
 
@@ -106,7 +106,7 @@ export class Service implements DescribedService {
 
   toolsFor(settings: UpstreamSettings): Pick<Listing, 'tools' | 'faults'> {
     const operations = this.#reading?.operations ?? [];
-    const routes = new Routes(operations);
+    const routes = new DocumentRoutes(operations);
     const shared = { upstream: this.name, settings, client: this.#client, routes };
     return {
       tools: operations.map((operation) => operationEntry(operation, shared)),

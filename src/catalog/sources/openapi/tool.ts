@@ -13,7 +13,7 @@ import type { UpstreamSettings } from '../upstream/settings.ts';
 import type { ServiceClient } from './client.ts';
 import type { Operation, Usage } from './operations.ts';
 import type { Plan } from './plan.ts';
-import type { Routes } from './request.ts';
+import type { DocumentRoutes } from './request.ts';
 import { riskOf } from './risks.ts';
 
 /** What the tools of one service share. */
@@ -21,7 +21,7 @@ export interface Shared {
   upstream: string;
   settings: UpstreamSettings;
   client: ServiceClient;
-  routes: Routes;
+  routes: DocumentRoutes;
 }
 
 /** An operation that cannot be served is a tool that is unavailable, so that its reason is listed and rules may still name it. */

@@ -10,12 +10,12 @@ const [LARGE_AT_ONCE, SMALL_BYTES] = [4, 1024 * 1024];
 
 export function overHttp(url: string, headers: Record<string, string>, maxBytes: number, tokens?: Tokens): Transport {
   const send = tokens ? withToken(tokens) : fetch;
-  const places = new Places();
+  const large = new LargeAnswers();
   const bounded = async (address: string | URL, init?: RequestInit): Promise<Response> => {
     const response = await send(address, init);
     if (response.body === null) return response;
     const isStream = /^text\/event-stream/i.test(response.headers.get('content-type') ?? '');
-    return new Response((isStream ? boundedEvents : boundedBody)(response.body, maxBytes, places.claim()), response);
+    return new Response((isStream ? boundedEvents : boundedBody)(response.body, maxBytes, large.claim()), response);
   };
   return new HttpTransport(new URL(url), { requestInit: { headers }, fetch: withLongNumbers(bounded, forSdk) });
 }
@@ -40,7 +40,7 @@ function withToken(tokens: Tokens): FetchLike {
 /** Is told how many bytes a reader holds, and settles when it may hold more. */
 type Claim = (bytes: number) => Promise<void>;
 
-class Places {
+class LargeAnswers {
   #free = LARGE_AT_ONCE;
   readonly #waiting: (() => void)[] = [];
 
