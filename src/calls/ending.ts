@@ -119,7 +119,7 @@ export function inPersonsWords(code: ErrorCode | null, words: string, mask: Resu
   return ending;
 }
 
-export function statusOf({ code }: Ending): CallStatus {
+function statusOf({ code }: Ending): CallStatus {
   return code === null ? 'succeeded' : ERROR_STATUS[code];
 }
 

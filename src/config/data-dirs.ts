@@ -135,7 +135,7 @@ export function statedDataDirs(): DataDir[] {
 }
 
 /** Whether the state directory holds what release 0.1.0 stored, and no workspace has taken that over. */
-export function hasUnclaimedRelease(): boolean {
+function hasUnclaimedRelease(): boolean {
   const state = stateDirectory();
   const signs = ['postgres', 'postgres.copied', 'admin.key', 'agent.key', 'audit.pem', 'commands'];
   return ownerOf(state) === undefined && signs.some((name) => existsSync(join(state, name)));

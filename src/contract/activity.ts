@@ -15,7 +15,7 @@ const DetailSchema = Type.Object({
   remembered_by: nullable(Type.String(), { description: 'Whose remembered approval let it run.' }),
 });
 
-export const ActivitySchema = Type.Object(
+const ActivitySchema = Type.Object(
   {
     id: CallId,
     tool_name: Type.String(),

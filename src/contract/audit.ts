@@ -13,7 +13,7 @@ import {
   Timestamp,
 } from './fields.ts';
 
-export const DecisionSchema = Type.Object({
+const DecisionSchema = Type.Object({
   outcome: oneOf(['allow', 'ask', 'deny']),
   via: oneOf(['preset', 'rule', 'budget', 'grant', 'vote']),
   rule: nullable(Type.String(), {

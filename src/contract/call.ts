@@ -16,7 +16,7 @@ import {
 import { RequirementSchema } from './policy.ts';
 import { RISKS } from './risk.ts';
 
-export const OPEN_STATUSES = ['pending', 'queued', 'running'] as const;
+const OPEN_STATUSES = ['pending', 'queued', 'running'] as const;
 export const CALL_STATUSES = [
   ...OPEN_STATUSES,
   'succeeded',

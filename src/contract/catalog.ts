@@ -42,7 +42,7 @@ export const ToolDetailSchema = Type.Object({
 });
 export type ToolDetail = Static<typeof ToolDetailSchema>;
 
-export const ToolFilterSchema = closed({
+const ToolFilterSchema = closed({
   category: Type.Optional(Type.String({ description: 'This category and its descendants.' })),
   tag: Type.Optional(Type.String()),
 });
@@ -75,7 +75,7 @@ const besideTools = {
   ),
 };
 
-export const OpenAiFunctionSchema = Type.Object(
+const OpenAiFunctionSchema = Type.Object(
   { name: Type.String(), description: Type.String(), parameters: anyObject(), strict: Type.Optional(Type.Boolean()) },
   { title: 'OpenAiFunction' },
 );
@@ -91,7 +91,7 @@ const OpenAiSchemasSchema = Type.Object(
 );
 export type OpenAiSchemas = Static<typeof OpenAiSchemasSchema>;
 
-export const McpToolSchema = Type.Object(
+const McpToolSchema = Type.Object(
   {
     name: Type.String(),
     description: Type.String(),

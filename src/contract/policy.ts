@@ -5,7 +5,7 @@ import { PrincipalSchema } from './principal.ts';
 import { PRESETS, RISKS } from './risk.ts';
 import { YEAR } from './settings.ts';
 
-export const OUTCOMES = ['allow', 'ask', 'deny'] as const;
+const OUTCOMES = ['allow', 'ask', 'deny'] as const;
 
 const Tools = Type.Optional(
   Type.Array(label(), { minItems: 1, description: 'Selectors for its tools. Every tool if absent.' }),

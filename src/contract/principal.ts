@@ -20,7 +20,7 @@ export const PrincipalSchema = closed({
 export type Principal = Static<typeof PrincipalSchema> & { workspace?: string; drafts?: boolean };
 
 /** How a caller has shown who it is. `host` is the word of a host application. */
-export const WAYS_IN = ['key', 'token', 'sign_in', 'slack', 'host', 'local'] as const;
+const WAYS_IN = ['key', 'token', 'sign_in', 'slack', 'host', 'local'] as const;
 export type WayIn = (typeof WAYS_IN)[number];
 
 export const IdentitySchema = Type.Object(

@@ -2,7 +2,7 @@
 export const SIGN_IN_PREFIX = 'tb_login_';
 
 /** Why a sign-in failed. Only the code travels in an address, so that nobody can put words of their own on the page. */
-export const SIGN_IN_FAULTS = {
+const SIGN_IN_FAULTS = {
   state: 'This sign-in was not started in this browser, has been used, or took over ten minutes. Try again.',
   declined: 'The identity provider did not let you in.',
   answer: "The identity provider's answer was not accepted. Try again. If it keeps failing, the server's log says why.",

@@ -24,7 +24,7 @@ export interface Asker {
 }
 
 /** These ways in prove that a person is there. A key or a token with a person's name may be in an agent's hands. */
-export const isInPerson = ({ via }: Pick<Identity, 'via'>): boolean => via === 'sign_in' || via === 'slack';
+const isInPerson = ({ via }: Pick<Identity, 'via'>): boolean => via === 'sign_in' || via === 'slack';
 
 /** Whether a caller would count as `@owner` for the agents of its name. */
 export function mayBeOwner(me: Pick<Identity, 'via' | 'roles'>): boolean {

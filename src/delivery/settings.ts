@@ -2,7 +2,7 @@ import { type Static, Type } from 'typebox';
 import { closed, label, oneOf } from '../contract/fields.ts';
 import { httpUrl } from '../contract/settings.ts';
 
-export const NOTICES = [
+const NOTICES = [
   'approval.requested',
   'approval.updated',
   'approval.escalated',

@@ -133,7 +133,7 @@ function nameIn(value: unknown): string | undefined {
   return storedName(Array.isArray(value) ? JSON.stringify(value.map(textOf)) : textOf(value));
 }
 
-export function storedName(name: string): string {
+function storedName(name: string): string {
   return name.length > MAX_PER ? `${storable(head(name, MAX_PER))}... ${digest(name)}` : storable(name);
 }
 

@@ -21,7 +21,7 @@ async function listening(listener: RequestListener) {
 }
 
 /** One address in front of several replicas, which get its requests in turn. `served` has which one got each path. */
-export async function balancer() {
+async function balancer() {
   const [targets, served, answered] = [[], [], []];
   const port = await listening((incoming, response) => {
     const { url: path, method, headers } = incoming;

@@ -71,7 +71,7 @@ export function valueOf(
 }
 
 /** Reads flags by the schemas of `tools`, of which the first to know a name decides its type. */
-export function argumentsFrom(words: readonly string[], tools: readonly ToolDetail[]): JsonObject {
+function argumentsFrom(words: readonly string[], tools: readonly ToolDetail[]): JsonObject {
   const parameters = tools.flatMap((tool) => tool.parameters);
   const named = (flag: string): Parameter | undefined =>
     parameters.find(({ name }) => `--${name}` === flag) ??

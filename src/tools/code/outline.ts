@@ -10,7 +10,7 @@ export interface Definition {
 }
 
 /** How a name is used in one place. The first five define it. */
-export const USES = [...SYMBOL_TYPES, 'declaration', 'call', 'import', 'reference'] as const;
+const USES = [...SYMBOL_TYPES, 'declaration', 'call', 'import', 'reference'] as const;
 export type Use = (typeof USES)[number];
 
 export interface Mention {

@@ -1,7 +1,7 @@
 import type { Drawing, Font, Glyph } from './drawing.ts';
 import { areaOf, type Box, groupsOf, holds, isNear, middleOf, overlapOf, shareOf, widthOf } from './geometry.ts';
 
-export const UNKNOWN = '\uFFFD';
+const UNKNOWN = '\uFFFD';
 /** Pictures that cover less of a page than this are taken for logos. */
 const NOTED_PICTURES = 0.05;
 /** The height of the strips in which glyphs are looked up, in points. */

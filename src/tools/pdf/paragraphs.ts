@@ -8,7 +8,7 @@ const SENTENCE_END = /[.!?:。！？]["'”’)]?$/;
 const COMPOUND_START = /^(?:well|self|non|half|ill|cross|(?:twen|thir|for|fif|six|seven|eigh|nine)ty)$/;
 const UNSPACED = /[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{sc=Thai}\uFF00-\uFFEF]/u;
 
-export const startsItem = (text: string): boolean => BULLET.test(text) || LIST_ITEM.test(text);
+const startsItem = (text: string): boolean => BULLET.test(text) || LIST_ITEM.test(text);
 
 /**
  * Measures the drop from one line to the next in ems, to the nearest twentieth. It is negative at the top of a new

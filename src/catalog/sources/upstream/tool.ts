@@ -38,7 +38,7 @@ export interface Host {
 const [MAX_DEFINITION, MAX_DEPTH] = [256 * 1024, 64];
 
 /** A legal name that depends on no other tool, so that a rule goes on meaning the same one. */
-export function nameHere(upstream: string, name: string): string {
+function nameHere(upstream: string, name: string): string {
   const whole = `${upstream}_${name}`;
   if (/^[\w-]{1,64}$/.test(whole)) return whole;
   return `${whole.replace(/[^\w-]/g, '_').slice(0, 55)}_${hash('sha256', JSON.stringify(name)).slice(0, 8)}`;
