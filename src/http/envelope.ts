@@ -35,6 +35,9 @@ export function waitOf(seconds: number | undefined, reply: Pick<FastifyReply, 'r
 /** Aborts if the client goes away before its answer. Unlike `Exchange.gone`, it does not abort once the answer has left. */
 export function untilGone({ raw }: Pick<FastifyReply, 'raw'>): AbortSignal {
   const gone = new AbortController();
-  raw.once('close', () => raw.writableEnded || gone.abort(clientGone()));
+  const leave = (): unknown => raw.writableEnded || gone.abort(clientGone());
+  // The client may have left while its key was being checked.
+  if (raw.destroyed) leave();
+  else raw.once('close', leave);
   return gone.signal;
 }
