@@ -113,9 +113,13 @@ describe.for([
     expect(await ages()).toEqual([5, 2, 9]);
   });
 
-  test('the database refuses a second statement that follows a body', async () => {
-    expect(await db.write('CREATE TABLE extra (rule text); UPDATE pets SET age = 0')).toMatchObject(
-      refusal(/multiple commands|one statement/),
+  test('a semicolon before a write does not spoil its preview', async () => {
+    expect(await db.preview('; DELETE FROM pets')).not.toContain('planning failed');
+  });
+
+  test('a name such as rule does not hide a second statement', async () => {
+    expect(await db.query('CREATE TABLE extra (rule text); UPDATE pets SET age = 0', { write: true })).toMatchObject(
+      refusal('one statement'),
     );
     expect(await db.query('SELECT * FROM extra')).toMatchObject(refusal('extra'));
   });

@@ -35,7 +35,7 @@ const REFUSED: [verbs: RegExp, why: string][] = [
 
 /** Some SQL, less its comments and the semicolons around it. */
 export interface SplitStatement {
-  /** The SQL up to the end of its last statement. */
+  /** The SQL up to the end of its last statement, with spaces in place of what comes before the first. */
   text: string;
   tokens: SqlToken[];
   /** The tokens in capitals. */
@@ -50,11 +50,31 @@ export function splitStatement(sql: string, dialect: Dialect): SplitStatement {
   const isCode = ({ text }: SqlToken): boolean => text !== ';';
   const last = all.findLastIndex(isCode);
   const tokens = all.slice(all.findIndex(isCode), last + 1);
-  const words = tokens.map(({ text }) => text.toUpperCase());
+  // The databases fold only ASCII, so `ınto` is a name.
+  const words = tokens.map(({ text }) => text.replace(/[a-z]+/g, (letters) => letters.toUpperCase()));
   const verb = words.find((word) => word !== '(');
-  // These have semicolons inside, and only the database can tell where they end.
-  const hasBody = verb === 'CREATE' && words.some((word) => /^(?:TRIGGER|RULE|ATOMIC)$/.test(word));
-  return { text: sql.slice(0, all[last + 1]?.at), tokens, words, verb, isSeveral: words.includes(';') && !hasBody };
+  // A preview puts EXPLAIN in front of the text, where a semicolon would end it.
+  const start = all[0]?.text === ';' ? (tokens[0]?.at ?? 0) : 0;
+  const text = ' '.repeat(start) + sql.slice(start, all[last + 1]?.at);
+  return { text, tokens, words, verb, isSeveral: words.includes(';', endOfBody(words, dialect)) };
+}
+
+/** A trigger, a rule or a function may have semicolons in its body. Returns where that ends, or 0 if there is none. */
+function endOfBody(words: readonly string[], dialect: Dialect): number {
+  const head = words.slice(0, 7).join(' ');
+  const closedAt = (at: number): number => (at === -1 ? words.length : at);
+  const end = words.findIndex((word, at) => word === 'END' && words[at - 1] === ';');
+  if (dialect === 'SQLite')
+    return /^(?:EXPLAIN (?:QUERY PLAN )?)?CREATE (?:TEMP |TEMPORARY )?TRIGGER /.test(head) ? closedAt(end) : 0;
+  if (!/^CREATE (?:OR REPLACE )?(?:RULE|FUNCTION|PROCEDURE) /.test(head)) return 0;
+  let depth = 0;
+  for (const [at, word] of words.entries()) {
+    depth += Number(word === '(') - Number(word === ')');
+    if (depth > 0) continue;
+    if (word === ';') return at;
+    if (word === 'BEGIN' && words[at + 1] === 'ATOMIC') return words[at + 2] === 'END' ? at : closedAt(end);
+  }
+  return words.length;
 }
 
 /** Why no call may run a statement of this kind, if none may. */
@@ -68,16 +88,36 @@ export function whyRefused(verb: string, words: readonly string[]): string | und
 /** Whether its words show that a statement writes or locks rows, also inside a `WITH`. A function that it calls may write too. */
 export function changesData(verb: string, words: readonly string[]): boolean {
   if (WRITES.test(verb)) return true;
-  if (verb === 'EXPLAIN') return false;
-  return words.some((word, at) => {
+  if (verb === 'EXPLAIN') {
+    const run = runByExplain(words);
+    return run.length > 0 && changesData(run.find((word) => word !== '(') ?? '', run);
+  }
+  /** For each open parenthesis, whether a SELECT has begun. Inside one, UPDATE and DELETE are only names. */
+  const selecting = [false];
+  let isName = false;
+  for (const [at, word] of words.entries()) {
     const [before = '', next = ''] = [words[at - 1], words[at + 1]];
-    // After a dot or AS, any word is a name.
-    if (before === '.' || before === 'AS') return false;
-    if (word === 'FOR') return /^(?:(?:NO KEY )?UPDATE|(?:KEY )?SHARE)\b/.test(words.slice(at + 1, at + 4).join(' '));
-    if (word === 'DELETE') return next === 'FROM' && /^[()]$/.test(before);
-    if (word === 'UPDATE') return /^[()]$/.test(before) && words.slice(at + 2, at + 9).includes('SET');
-    return word === 'INTO';
-  });
+    if (word === '(') selecting.push(selecting.at(-1) ?? false);
+    if (word === ')') selecting.pop();
+    // After AS, or a dot that is not a number's, any word is a name.
+    isName = before === '.' ? !/^\d/.test(words[at - 2] ?? '') : before === 'AS' && !isName;
+    if (isName) continue;
+    if (word === 'SELECT') selecting.splice(-1, 1, true);
+    if (word === 'INTO') return true;
+    if (word === 'FOR' && /^(?:(?:NO KEY )?UPDATE|(?:KEY )?SHARE)\b/.test(words.slice(at + 1, at + 4).join(' ')))
+      return true;
+    if (selecting.at(-1)) continue;
+    if ((word === 'DELETE' && next === 'FROM') || (word === 'UPDATE' && !/^(?:AS|[(),]|)$/.test(next))) return true;
+  }
+  return false;
+}
+
+/** The words of the statement that an EXPLAIN runs. It runs none unless it has ANALYZE. */
+function runByExplain(words: readonly string[]): readonly string[] {
+  if (/^ANALY[SZ]E$/.test(words[1] ?? '')) return words.slice(words[2] === 'VERBOSE' ? 3 : 2);
+  const end = words[1] === '(' ? words.indexOf(')') + 1 : 0;
+  const isRun = /[(,] "?ANALY[SZ]E"? (?!['"]?(?:FALSE|OFF|0)\b)/.test(words.slice(0, end).join(' '));
+  return isRun ? words.slice(end) : [];
 }
 
 /** Refuses early and clearly. The database, which would refuse the harmful ones too, has the last word. */
@@ -99,7 +139,7 @@ export function readStatement({ sql, parameters = [], write }: QueryArguments, d
 }
 
 function checkPlaceholders(words: readonly string[], values: readonly unknown[], dialect: Dialect): void {
-  const isPlaceholder = (word = ''): boolean => /^(?:\?|[:$@]\w)/.test(word);
+  const isPlaceholder = (word = ''): boolean => /^(?:\?|[:$@].)/.test(word);
   // SQLite would compare with the list's JSON text, and NOT IN would match every row.
   if (
     dialect === 'SQLite' &&
@@ -114,7 +154,7 @@ function checkPlaceholders(words: readonly string[], values: readonly unknown[],
     dialect === 'PostgreSQL' &&
     values.length > 0 &&
     words.includes('?') &&
-    !words.some((word) => /^[:$]\w/.test(word))
+    !words.some((word) => /^[:$][\w\u0080-\uffff]/.test(word))
   ) {
     throw new ToolError('PostgreSQL takes $1, $2 and so on, not ?.');
   }
@@ -122,7 +162,7 @@ function checkPlaceholders(words: readonly string[], values: readonly unknown[],
 
 /** Whether a token of PostgreSQL is a `:name`, and neither a cast nor the end of a slice such as `list[1:n]`. */
 export function isNamedPlaceholder(sql: string, { text, at }: SqlToken, openBrackets = 0): boolean {
-  return /^:[^:]/.test(text) && !(openBrackets > 0 && /[\w)\]]/.test(sql.charAt(at - 1)));
+  return /^:[^:]/.test(text) && !(openBrackets > 0 && /[\w$)\]'"\u0080-\uffff]/.test(sql.charAt(at - 1)));
 }
 
 /** PostgreSQL knows only `$1`. */

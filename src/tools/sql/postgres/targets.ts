@@ -22,7 +22,10 @@ export function wordsOf(sql: string): string[] {
     const word = /^["'$]/.test(text) ? text : text.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
     const last = words.at(-1) ?? '';
     // A doubled quote in a name reads as two tokens.
-    const goesOn = word === '.' || last.endsWith('.') || (at === end && last.endsWith('"') && word.startsWith('"'));
+    const goesOn =
+      word === '.' ||
+      (last.endsWith('.') && !/^\d/.test(last)) ||
+      (at === end && last.endsWith('"') && word.startsWith('"'));
     words.push(goesOn ? (words.pop() ?? '') + word : word);
     end = at + text.length;
   }
