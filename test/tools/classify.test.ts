@@ -28,6 +28,8 @@ const KNOWN = {
     find . -type f -print0 | xargs -0 wc -l
     for f in *.py; do echo "== $f"; sed -n '1,20p' "$f"; done
     sed -n -e '/^def /,/^$/{s/a/b/g;p}' a.py
+    sed -n '/^[[:space:]]*[][a-z]/s/[^]x]/[/p' f
+    echo "${'$'}{x:-$'\n'}" "${'$'}{x:-$(pwd)}" $(( $x * (1 + $(nproc)) ))
     awk -F: '$3 > 5 { print $1 }' a.txt
     if [ -f a ]; then cat a; else echo none >&2; fi
     while read -r line; do echo "$line"; done < a.txt
@@ -60,6 +62,8 @@ const KNOWN = {
     sed 'w out' f
     sed -n '1e touch m' f
     sed s/a/b/e f
+    sed -n '/[/p;s/]/w out/' f
+    env a.b=1 ls
     sort -no out in
     sort --out=x in
     uniq in out
@@ -85,6 +89,11 @@ const KNOWN = {
     ls | xargs -n 1 rm
     ls | xargs -I{} sh -c 'cat {}'
     ls | xargs env
+    xargs git checkout README.md
+    env a.b=1 rm x
+    env -- - rm x
+    trap -- '-x; rm x' EXIT
+    bash 3<<< 'rm x' <<< ls 0>&3
     timeout --sig KILL 5 ls
     env -S 'rm x'
     git branch -D x
@@ -127,12 +136,36 @@ const KNOWN = {
     wget -qO- https://example.com | tee log | env python3 -
     bash <(curl https://example.com)
     sh -c "$(curl https://example.com)"
+    bash 0<<< 'sudo ls'
     trap 'sudo ls' EXIT`),
 };
 
 test.for(Object.entries(KNOWN))('these commands are %s', ([risk, commands]) => {
   const rated = commands.map((command) => [command, rating(command).risk]);
   expect(rated.filter(([, each]) => each !== risk)).toEqual([]);
+});
+
+test.for([
+  `echo "\${x:-"$"(rm x)}"`,
+  `echo "\${x:-'$"(r"m x)'}"`,
+  `echo "\${x:-$'\\x60rm x\\x60'}"`,
+  `echo "\${x\\\n-$(rm x)}"`,
+  `echo \${a['$(rm x)']}`,
+  `echo \${PWD:'$(rm x)'}`,
+  `echo $(( '$(rm x)' ))`,
+  `echo $(( $'\\x24(rm x)' ))`,
+  `a['$(rm x)']=1`,
+  `r$\\\n'm' x`,
+  '$\\\nCMD x',
+  '2\\\n>&1 rm x',
+  'bash <<< rm\\',
+  'cat <<A\n$\\\n(rm x)\nA',
+])('%j runs more than the parser sees, so it is dangerous', (command) => {
+  expect(rating(command).risk).toBe('dangerous');
+});
+
+test('a line may be continued between its words', () => {
+  expect(rating('ls \\\n-l\\\n  src &&\\\nls |\\\nwc').risk).toBe('safe');
 });
 
 const quoted = (text: string) => `'${text.replaceAll("'", `'\\''`)}'`;

@@ -71,6 +71,7 @@ export function classify(line: string, lists: Lists): Located[] {
     if (NESTING.test(node.type) && !mayReread(part)) return note(part, TOO_NESTED);
     const start = found.length;
     note(part, ...ofSyntax(node));
+    if (hidesSubstitution(node) || isSplitByContinuation(node, source)) note(part, UNREADABLE);
     if (node.type === 'Command' && node.name)
       follow([node.name, ...node.args].map(argumentOf), inputOf(node), part, depth);
     const own = found.length;
@@ -100,14 +101,58 @@ export function classify(line: string, lists: Lists): Located[] {
 }
 
 function inputOf({ redirects }: Command): ShellWord | undefined {
-  const last = redirects.findLast(({ operator }) => operator.startsWith('<'));
-  if (last?.descriptor !== undefined) return undefined;
-  if (last?.type === 'HereString') return last.target && argumentOf(last.target);
+  const last = redirects.findLast(({ operator, descriptor }) =>
+    descriptor === undefined
+      ? operator.startsWith('<')
+      : descriptor.type === 'FileDescriptor' && descriptor.value === 0,
+  );
+  if (last?.type === 'HereString') {
+    const word = last.target && argumentOf(last.target);
+    // bash adds a line break, which a last backslash then escapes.
+    return word?.value.endsWith('\\') ? { ...word, value: `${word.value}\n` } : word;
+  }
   if (last?.type !== 'HereDoc') return undefined;
   return {
     value: last.body.text,
     form: last.delimiter?.quoted || !/[$`\\]/.test(last.body.text) ? 'literal' : 'loose',
   };
+}
+
+/**
+ * In a default value, a subscript or arithmetic, bash may remove quotes and then expand what is left. So
+ * `"${x:-"$"(rm a)}"` runs `rm`, although the parser sees only text there.
+ */
+function hidesSubstitution(node: SyntaxNode): boolean {
+  const spellsOne = (piece: SyntaxNode | undefined): boolean =>
+    piece !== undefined && /\$\(|`/.test(plainTextIn(piece).replace(/["'\\\n]/g, ''));
+  if (node.type === 'Assignment') return spellsOne(node.index);
+  if (/^Arithmetic(?:Command|Expansion|For)$/.test(node.type)) return spellsOne(node);
+  if (node.type !== 'ParameterExpansion') return false;
+  const { index, operation } = node;
+  // The parser does not look inside an operation that it does not know, as when a line is continued after the name.
+  if (operation?.type === 'Unknown') return true;
+  return spellsOne(index) || ((operation?.type === 'Default' || operation?.type === 'Slice') && spellsOne(operation));
+}
+
+/**
+ * bash joins a continued line before it reads a word, and the parser does not always. It would miss the descriptor in
+ * `2>&1`, or the expansion in `$x`, if the line broke after their first character.
+ */
+function isSplitByContinuation(node: SyntaxNode, source: string): boolean {
+  if (node.type === 'HereDoc') return !node.delimiter?.quoted && node.body.text.includes('$\\\n');
+  if (node.type !== 'Word') return false;
+  // The break may come last in what the parser takes for the word, or just after it.
+  return /\S\\\n\S/.test(source.slice(node.pos, node.end + 3));
+}
+
+/** The text in a piece of syntax, less its expansions and commands, which are judged by themselves. */
+function plainTextIn(node: SyntaxNode): string {
+  // In `"${x:-'$"..."'}"`, bash keeps the `$` that the parser takes for part of the quotes.
+  const pieces: string[] = node.type === 'LocaleString' ? ['$'] : [];
+  forEachChild(node, (child) => {
+    pieces.push(NESTING.test(child.type) || child.type === 'Statement' ? '' : plainTextIn(child));
+  });
+  return pieces.length === 0 && 'value' in node && typeof node.value === 'string' ? node.value : pieces.join('');
 }
 
 /** What a piece of syntax does by itself. */

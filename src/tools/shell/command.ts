@@ -1,4 +1,5 @@
 import { basename } from 'node:path';
+import type { Risk } from '../../contract/risk.ts';
 import { isHarmlessBuiltin, isHarmlessGit } from './harmless.ts';
 import { type CommandFinding, NOT_PLAIN, UNREADABLE, writing } from './rating.ts';
 import type { Lists } from './lists.ts';
@@ -112,10 +113,14 @@ function lookUp(command: string, args: readonly ShellWord[]): CommandFinding[] {
   const rows = rowsFor(command);
   const values = args.map(({ value }) => value.slice(0, LONGEST_CHECKED));
   const whole = values.join(' ').slice(0, LONGEST_CHECKED);
+  // The empty word that stands for the input of xargs may be no word at all, so a risky row need not account for it.
+  const fitsAll = (ifAll: RegExp, risk: Risk): boolean =>
+    ifAll.test(whole) || (risk !== 'safe' && ifAll.test(whole.trimEnd()));
   const findings: CommandFinding[] = rows
     .filter(
-      ({ ifAny, ifAll }) =>
-        (ifAny === undefined || values.some((value) => ifAny.test(value))) && (ifAll?.test(whole) ?? true),
+      ({ ifAny, ifAll, risk }) =>
+        (ifAny === undefined || values.some((value) => ifAny.test(value))) &&
+        (ifAll === undefined || fitsAll(ifAll, risk)),
     )
     .map(({ risk, why, trait }) => ({ risk, why, trait }));
   if (findings.length === 0) findings.push(UNKNOWN);

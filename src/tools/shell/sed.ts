@@ -3,9 +3,13 @@ import type { ShellWord } from './words.ts';
 
 // A script is taken apart by what is known to be harmless. Its `w` writes and its `e` runs a command.
 const text = (end: string): string => String.raw`(?:\\.|[^\\\n${end}])*`;
-const ADDRESS = String.raw`(?:[+~]?\d+(?:~\d+)?|\$|/${text('/')}/I?)`;
+// In a regular expression, sed reads on past a delimiter that is in brackets, as in `/[/]/`. Such brackets are not taken.
+const brackets = (end: string): string =>
+  String.raw`\[(?:\^|(?!\^))(?:\]|(?!\]))(?:\[:[a-z]+:\]|\[(?![:.=])|[^[\]\n${end}])*\]`;
+const pattern = (end: string): string => String.raw`(?:\\.|${brackets(end)}|[^[\\\n${end}])*`;
+const ADDRESS = String.raw`(?:[+~]?\d+(?:~\d+)?|\$|/${pattern('/')}/I?)`;
 const SUBSTITUTION = ['/', '|', '#', ',', '@', ':'].map(
-  (mark) => `s[${mark}]${text(mark)}[${mark}]${text(mark)}[${mark}][gpiI\\d]*`,
+  (mark) => `s[${mark}]${pattern(mark)}[${mark}]${text(mark)}[${mark}][gpiI\\d]*`,
 );
 const STEP = new RegExp(
   String.raw`[\s;]*(?:${ADDRESS}(?:, *${ADDRESS})?)? *!? *(?:\{|(?:[pPdDnNgGhHxlq=}]|${SUBSTITUTION.join('|')})(?= *(?:[;}\n]|$)))`,

@@ -22,6 +22,7 @@ interface Prefix {
 
 const PLAIN: CommandFinding = { risk: 'safe', why: 'only starts a command', trait: 'plain' };
 const DETACHES: CommandFinding = { risk: 'caution', why: 'detaches a command' };
+const ODD_VARIABLE: CommandFinding = { risk: 'caution', why: 'sets a variable with an unusual name' };
 
 export const PREFIXES: Readonly<Record<string, Prefix>> = {
   builtin: { own: PLAIN },
@@ -61,8 +62,10 @@ export function unwrap(name: string, args: readonly ShellWord[], input: ShellWor
   if (prefix !== undefined) return afterPrefix(name, prefix, args);
   if (SHELLS.includes(name)) return ofShell(name, args, input);
   const runsText: CommandFinding = { risk: 'caution', why: 'runs text as commands' };
-  if (name === 'trap')
-    return { findings: [runsText], scripts: args.filter(({ value }) => !value.startsWith('-')).slice(0, 1) };
+  if (name === 'trap') {
+    const operands = args[0]?.value === '--' ? args.slice(1) : args.filter(({ value }) => !value.startsWith('-'));
+    return { findings: [runsText], scripts: operands.slice(0, 1).filter(({ value }) => value !== '-') };
+  }
   if (name === 'source' || name === '.') return { findings: [ofScriptFile(args[0])] };
   if (name !== 'eval') return undefined;
   const form = args.every((each) => each.form === 'literal') ? 'literal' : 'loose';
@@ -93,13 +96,21 @@ function afterPrefix(
   }
   // The options of `env` remove variables or change the folder. With none, it does only what its assignments do.
   const findings = [name === 'env' && at === 0 ? PLAIN : own];
-  const assigned = (): RegExpExecArray | null => /^(\w+)=(.*)/s.exec(args[at]?.value ?? '');
-  for (let set = assigned(); name === 'env' && set !== null; at++, set = assigned())
-    findings.push(assigning(set[1] ?? '', set[2] ?? ''));
+  // `env` takes a lone `-` for `-i` even after `--`.
+  if (name === 'env' && args[at]?.value === '-') at += 1;
+  for (let set = ofEnvWord(args[at]); name === 'env' && set !== undefined; set = ofEnvWord(args[++at]))
+    findings.push(set);
   const [before, command] = [args.slice(0, at + operands), args.slice(at + operands)];
   if (before.some(({ form }) => form === 'loose' || form === 'glob')) findings.push(UNREADABLE);
   if (command.length === 0) return { findings };
   return { findings, commands: [name === 'xargs' ? fedByXargs(before, command) : command] };
+}
+
+/** Returns undefined for a word that sets no variable. Unlike bash, `env` takes any text before a `=` for a name. */
+function ofEnvWord(word: ShellWord | undefined): CommandFinding | undefined {
+  const [, variable, value = ''] = /^(\w+)=(.*)/s.exec(word?.value ?? '') ?? [];
+  if (variable !== undefined) return assigning(variable, value);
+  return word?.form === 'literal' && word.value.includes('=') ? ODD_VARIABLE : undefined;
 }
 
 function fedByXargs(options: readonly ShellWord[], command: readonly ShellWord[]): ShellWord[] {
