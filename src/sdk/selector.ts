@@ -1,4 +1,5 @@
 import picomatch from 'picomatch';
+import { wholeGlobMatcher } from '../base/text/glob.ts';
 import { suggest } from '../base/text/suggest.ts';
 
 export interface Selectable {
@@ -17,9 +18,15 @@ export interface UnlistedTools extends Selectable {
 /** Each is compiled, and compared with every tool. */
 const MAX_SELECTORS = 2000;
 
+/** Our own matcher does not backtrack. Picomatch is for the syntax that only it has, such as `!(a|b)`. */
+function nameMatcher(glob: string): (name: string) => boolean {
+  if (glob === '') return () => false;
+  return /^[\w.*?{},[\]^-]+$/.test(glob) ? wholeGlobMatcher(glob) : picomatch(glob, { nonegate: true });
+}
+
 function matcher(selector: string): (tool: Selectable) => boolean {
   const glob = selector.replace(/^!/, '');
-  const matches = glob === '' ? (): boolean => false : picomatch(glob, { nonegate: true });
+  const matches = nameMatcher(glob);
   const [start = ''] = glob.split(/[*?[{(@+!]/);
   const mayBegin = (prefix: string): boolean =>
     start.startsWith(prefix) || (start !== glob && prefix.startsWith(start));

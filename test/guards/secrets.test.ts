@@ -15,6 +15,12 @@ test('files.deny adds to the usual names, and only an exception removes one', ()
   expect(paths.filter((path) => standingOf(path) === 'denied')).toEqual(paths.slice(0, 4));
 });
 
+test('punctuation in files.deny may be part of a name, or the syntax of a glob', () => {
+  const standingOf = compileDenyList(['app/(shop)/*.json', 'keys (1).txt', '+(a|b).txt', '!app/(shop)/open.json']);
+  const paths = ['app/(shop)/keys.json', 'old/keys (1).txt', 'ab.txt', 'app/(shop)/open.json', 'c.txt'];
+  expect(paths.map(standingOf)).toEqual(['denied', 'denied', 'denied', 'exempt', undefined]);
+});
+
 test.for([
   ['.npmrc', '//registry.example.com/:_authToken=abc', true],
   ['.npmrc', '; _auth = "YTpi"', true],

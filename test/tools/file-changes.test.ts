@@ -104,7 +104,7 @@ describe('looking', () => {
     const cut = await call('list_directory', { recursive: true });
     expect(cut).toMatchObject({ metadata: { truncated: true }, output: expect.stringContaining('Truncated at 6') });
     expect(await call('list_directory', { path: 'b.py' })).toMatchObject(refusal('is not a folder'));
-    expect(await call('list_directory', { pattern: '*a*a*a*a*b' })).toMatchObject(refusal('too many wildcards'));
+    expect(await call('list_directory', { pattern: '*.{py' })).toMatchObject(refusal('malformed'));
   });
 
   test('file_exists and get_file_info describe an entry', async () => {

@@ -1,4 +1,5 @@
 import { beforeAll, expect, test } from 'vitest';
+import { compileGlob } from '../../src/tools/files/glob.ts';
 import { startServer, type TestServer } from '../support/server.ts';
 import { plant } from '../support/workspace.ts';
 
@@ -50,6 +51,25 @@ test.for([
   expect(found.data.map(({ file }) => file).join(' ')).toBe(expected);
   const listed = await server.bot.call('list_directory', { path, pattern: glob, recursive: true });
   expect(listed.data.flatMap((entry) => (entry.is_file ? entry.path : [])).join(' ')).toBe(expected);
+});
+
+test.for([
+  ['say "hi".txt', 'say "hi".txt', true],
+  ['a$$.js', 'a$$.js', true],
+  ['{a,b}.txt', '{a,b}.txt', true],
+  ['{{{a}}}', '{{{a}}}', true],
+  ['?.md', '😀.md', true],
+  ['??.md', '😀.md', false],
+  ['[[:digit:]]{c..a}', '1b', true],
+  ['[]a]', ']', true],
+  ['lib/**', 'lib', true],
+  ['lib/**', 'library', false],
+  ['lib/*/**', 'lib/a', false],
+  ['{lib/**,app/*}', 'lib/a/b', true],
+  ['a**b', 'a/b', false],
+  ['*a*a*/*a*a*b', `${'a'.repeat(250)}/${'a'.repeat(250)}`, false],
+])('whether the glob %s takes %s is %s', ([glob, path, expected]) => {
+  expect(compileGlob(glob)(path)).toBe(expected);
 });
 
 test("a glob may start with the workspace's own path", async () => {

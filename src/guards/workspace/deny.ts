@@ -1,4 +1,5 @@
 import picomatch from 'picomatch';
+import { wholeGlobMatcher } from '../../base/text/glob.ts';
 import { folded } from './paths.ts';
 
 /** The usual names of files and folders that exist to hold secrets. `files.deny` adds to these. */
@@ -17,10 +18,15 @@ const USUAL_SECRETS = [
 
 /** As in `.gitignore`: a glob with no slash matches a name at any depth, and any other a path from the top. */
 export function globMatcher(glob: string): (path: string) => boolean {
-  return anyGlobMatcher([glob]);
+  const pattern = glob.replace(/\/+$/, '');
+  const matches = wholeGlobMatcher(pattern.replace(/^\.?\//, '') || '*');
+  return pattern.includes('/') ? matches : (path): boolean => matches(path.slice(path.lastIndexOf('/') + 1));
 }
 
-/** The globs are joined into two expressions, because every entry of the workspace is tested. */
+/**
+ * The globs are joined into two expressions, because every entry of the workspace is tested. An expression may
+ * backtrack, so this is not for the globs of a tool's caller.
+ */
 export function anyGlobMatcher(globs: readonly string[]): (path: string) => boolean {
   const patterns = globs.map((glob) => glob.replace(/\/+$/, ''));
   const sourceOf = (pattern: string): string =>
@@ -40,7 +46,7 @@ export type DenyStatus = 'denied' | 'exempt' | undefined;
  * operator's globs are tried before the usual ones, and in each list an exception wins.
  */
 export function compileDenyList(globs: readonly string[]): (relative: string) => DenyStatus {
-  const [own, usual] = [matchersOf(globs), matchersOf(USUAL_SECRETS)];
+  const [own, usual] = [matchersOf(globs, ownGlobsMatcher), matchersOf(USUAL_SECRETS, anyGlobMatcher)];
   return (relative) => {
     const path = folded(relative);
     if (own.excepts(path)) return 'exempt';
@@ -48,10 +54,21 @@ export function compileDenyList(globs: readonly string[]): (relative: string) =>
   };
 }
 
-function matchersOf(globs: readonly string[]): Record<'denies' | 'excepts', (path: string) => boolean> {
+type PathTest = (path: string) => boolean;
+
+/** To picomatch, the punctuation of a path such as `app/(shop)/keys.json` is syntax, so it is also read as a name. */
+function ownGlobsMatcher(globs: readonly string[]): PathTest {
+  const matchers = [anyGlobMatcher(globs), ...globs.filter((glob) => /[^\w.*/-]/.test(glob)).map(globMatcher)];
+  return (path) => matchers.some((matches) => matches(path));
+}
+
+function matchersOf(
+  globs: readonly string[],
+  compile: (globs: readonly string[]) => PathTest,
+): Record<'denies' | 'excepts', PathTest> {
   const all = globs.map(folded);
   return {
-    denies: anyGlobMatcher(all.filter((glob) => !glob.startsWith('!'))),
-    excepts: anyGlobMatcher(all.filter((glob) => glob.startsWith('!')).map((glob) => glob.slice(1))),
+    denies: compile(all.filter((glob) => !glob.startsWith('!'))),
+    excepts: compile(all.filter((glob) => glob.startsWith('!')).map((glob) => glob.slice(1))),
   };
 }
