@@ -15,7 +15,6 @@ import { budgetBreaches, loanBreaches, readAccounts, readLoans, readRulings, rel
 import { startPooler } from './pooler.ts';
 import { startWitness } from './witness.ts';
 
-const AGENTS = 48;
 const SETTLE_SECONDS = 90;
 
 const { values: flags } = parseArgs({
@@ -23,14 +22,15 @@ const { values: flags } = parseArgs({
     seed: { type: 'string', default: '1' },
     calls: { type: 'string', default: '20000' },
     spacing: { type: 'string', default: '2000' },
+    agents: { type: 'string', default: '48' },
     pooler: { type: 'boolean' },
     'break-guard': { type: 'boolean' },
   },
 });
-const [count, spacing] = [Number(flags.calls), Number(flags.spacing)];
+const [count, spacing, agents] = [Number(flags.calls), Number(flags.spacing), Number(flags.agents)];
 const restart = process.env.RESTART_POSTGRES;
-if (!restart || !(count >= 100 && spacing >= 100))
-  throw new Error('Use npm run chaos, with --calls and --spacing of 100 or more.');
+if (!restart || !(count >= 100 && spacing >= 100 && agents >= 1))
+  throw new Error('Use npm run chaos, with --calls and --spacing of 100 or more, and at least one agent.');
 
 const random = (name: string): number =>
   createHash('sha256').update(`${flags.seed} ${name}`).digest().readUInt32BE() / 2 ** 32;
@@ -77,11 +77,11 @@ async function run(stage: Stage, restartCommand: string): Promise<boolean> {
     const agent = async (): Promise<void> => {
       while (!isOver || orders.length < first + share) {
         const order = orderAt(orders.length, random);
-        if (orders.push(order) > first + share / 5 + 3 * AGENTS) striking ??= begin();
+        if (orders.push(order) > first + share / 5 + 3 * agents) striking ??= begin();
         await place(fleet, order);
       }
     };
-    await Promise.all(Array.from({ length: AGENTS }, agent));
+    await Promise.all(Array.from({ length: agents }, agent));
     await striking;
     console.log(`${Math.round(process.uptime())} s, after ${name}: ${witness.effects.length} effects`);
     if (at >= Math.floor(schedule.length / 2))
