@@ -18,10 +18,12 @@ export interface UnlistedTools extends Selectable {
 /** Each is compiled, and compared with every tool. */
 const MAX_SELECTORS = 2000;
 
+export const isPlainSelector = (selector: string): boolean => /^!?[\w.*?{},[\]^-]+$/.test(selector);
+
 /** Our own matcher does not backtrack. Picomatch is for the syntax that only it has, such as `!(a|b)`. */
 function nameMatcher(glob: string): (name: string) => boolean {
   if (glob === '') return () => false;
-  return /^[\w.*?{},[\]^-]+$/.test(glob) ? wholeGlobMatcher(glob) : picomatch(glob, { nonegate: true });
+  return isPlainSelector(glob) && !glob.startsWith('!') ? wholeGlobMatcher(glob) : picomatch(glob, { nonegate: true });
 }
 
 function matcher(selector: string): (tool: Selectable) => boolean {

@@ -141,3 +141,15 @@ test('a token that is forged, stale, foreign or nameless is refused, and an outa
     403, 200,
   ]);
 });
+
+test('a selector that could backtrack is refused for a key and for a pause', async () => {
+  const { root } = await startServer();
+  const [costly, plain] = ['(?|?)+x', '{calculate,read_*}'];
+  const answers = [
+    await root.post('/keys', { name: 'intern', tools: [plain, costly] }),
+    await root.post('/pauses', { tool_name: costly }),
+    await root.post('/keys', { name: 'intern', tools: [plain] }),
+  ];
+  expect(answers.map(({ status }) => status)).toEqual([422, 422, 201]);
+  expect(answers[0].body.detail).toContain('tools[1]: a selector may have only');
+});

@@ -15,7 +15,9 @@ test('the example names the functions that only comments, strings and prototypes
     'io.c': 'void flush(void) {}\n',
   });
   const env = { TOOLBOOTH_URL: url, TOOLBOOTH_KEY: KEYS.bot };
-  expect(await launch(process.execPath, ['examples/coding-agent/dead-code.mjs'], PACKAGE_ROOT, env).exited).toMatchObject({
+  expect(
+    await launch(process.execPath, ['examples/coding-agent/dead-code.mjs'], PACKAGE_ROOT, env).exited,
+  ).toMatchObject({
     code: 0,
     stdout: 'cart.py:2: legacy\nio.c:1: flush\nui.ts:2: unused\n',
   });

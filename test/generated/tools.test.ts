@@ -26,7 +26,7 @@ back as a decimal string. An expression may have 2,000 characters and 100 levels
 
 - An infinite, undefined or complex value is an error, even as an intermediate result.
 - There are no comparisons, bit operators or keyword arguments. \`max(1,000)\` is refused as ambiguous.
-- Newlines are accepted, and so is \`math.\` before a name.
+- Newlines and Unicode spaces are accepted. So is \`math.\` before a name, where it changes nothing: \`math.pow(2, 3)\` is the integer 8.
 - Floats are summed as in Python 3.12 and later. Trigonometry, \`exp\` and fractional powers may differ by up to four units in the last place.`,
 };
 

@@ -58,6 +58,35 @@ function valuesOf(given, known: string[]): fc.Arbitrary<unknown> {
   return fc.oneof({ arbitrary: fitting(), weight: 9 }, { arbitrary: anything, weight: 1 });
 }
 
+/** The sample, in which any part may be replaced or left out. */
+function near(sample: unknown): fc.Arbitrary<unknown> {
+  const same = () => {
+    if (Array.isArray(sample)) return fc.tuple(...sample.map(near));
+    if (typeof sample !== 'object') return fc.constant(sample);
+    return fc.record(Object.fromEntries(Object.entries(sample).map(([name, each]) => [name, near(each)])));
+  };
+  return fc.oneof({ arbitrary: same(), weight: 24 }, anything, fc.constant(undefined));
+}
+
+const rpc = (method: string, params: object) => ({ jsonrpc: '2.0', id: 1, method, params });
+/** The document leaves these bodies open, since a provider or MCP defines them, and chance would never give one. */
+const SAMPLES = {
+  '/turns': [
+    { role: 'assistant', tool_calls: [{ id: 'a', type: 'function', function: { name: 'echo', arguments: '{}' } }] },
+    { status: 'completed', output: [{ type: 'function_call', call_id: 'a', name: 'asks', arguments: '{}' }] },
+    { role: 'assistant', stop_reason: 'tool_use', content: [{ type: 'tool_use', id: 'a', name: 'echo', input: {} }] },
+    { candidates: [{ finishReason: 'STOP', content: { parts: [{ functionCall: { name: 'echo', args: {} } }] } }] },
+    { status: 'requires_action', steps: [{ type: 'function_call', id: 'a', name: 'echo', arguments: {} }] },
+  ],
+  '/mcp': [
+    rpc('initialize', { protocolVersion: '2025-11-25', capabilities: {}, clientInfo: { name: 'a', version: '1' } }),
+    rpc('tools/list', { cursor: 'a' }),
+    rpc('tools/call', { name: 'echo', arguments: {}, _meta: { progressToken: 1 } }),
+    rpc('tools/call', { name: 'asks', arguments: {}, task: { ttl: 1000 } }),
+    rpc('tasks/get', { taskId: 'a' }),
+  ],
+};
+
 let server: TestServer;
 beforeAll(async () => {
   const tools = [
@@ -135,7 +164,8 @@ test.for(operations)(
     });
     const schema = operation.requestBody?.content['application/json'].schema;
     const key = fc.constantFrom(...Array(5).fill(KEYS.root), KEYS.bot, KEYS.lead, KEYS.auditor);
-    const requests = fc.tuple(key, schema ? valuesOf(schema, known) : fc.constant(undefined), ...parameters);
+    const bodies = schema ? [valuesOf(schema, known), ...(SAMPLES[path] ?? []).map(near)] : [fc.constant(undefined)];
+    const requests = fc.tuple(key, fc.oneof(...bodies), ...parameters);
     const statuses = new Set<number>();
 
     const property = fc.asyncProperty(requests, async ([bearer, body, ...given]) => {
@@ -169,7 +199,7 @@ test.for(operations)(
       seed: Number(process.env.FUZZ_SEED ?? 10),
       numRuns: Number(process.env.FUZZ_RUNS ?? 100),
     });
-    // These take a code or a protocol's message, which chance does not give.
-    if (!/sign-in$|^\/(?:mcp|turns)$/.test(path)) expect(Math.min(...statuses)).toBeLessThan(300);
+    // A sign-in takes a code, which chance does not give.
+    if (!path.endsWith('sign-in')) expect(Math.min(...statuses)).toBeLessThan(300);
   },
 );

@@ -43,6 +43,7 @@ test.for([
   ['*.@(cfg|jsx)', '.', 'routes/($lang).$id.jsx {{project.name}}/setup.cfg'],
   ['*.jpg', '.', 'photos/IMG.JPG'],
   ['[a-z]*', 'photos', 'photos/cafe\u0301.md'],
+  ['[a-z0-9]*', 'photos', 'photos/cafe\u0301.md'],
   ['caf\u00e9.*', '.', 'photos/cafe\u0301.md'],
   ['!tests', 'lib', 'lib/a1.go lib/b2.go'],
   ['tests/', 'lib', 'lib/tests/c3.go'],

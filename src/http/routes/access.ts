@@ -22,7 +22,7 @@ import { hasRole } from '../../contract/principal.ts';
 import { emptyFaults } from '../../schema/empty.ts';
 import { MAX_FAULTS } from '../../schema/faults.ts';
 import { invalid, validatorFor } from '../../schema/validator.ts';
-import { selectorFaults } from '../../sdk/selector.ts';
+import { isPlainSelector, selectorFaults } from '../../sdk/selector.ts';
 import { callerOf, checking, type Hook, onlyFor } from '../callers.ts';
 import type { Door, Routes } from '../door.ts';
 
@@ -38,7 +38,12 @@ export function refusingEmpty(schema: TSchema): (request: { body: unknown }) => 
 }
 
 export function requireMatches(catalog: Catalog, path: string, selectors: readonly string[]): void {
-  const faults = selectorFaults(path, selectors, catalog.selectable);
+  // Any other selector becomes a regular expression, which could take hours to miss a name.
+  const odd = selectors.findIndex((selector) => !isPlainSelector(selector));
+  const faults =
+    odd === -1
+      ? selectorFaults(path, selectors, catalog.selectable)
+      : [`${path}[${odd}]: a selector may have only a name's characters, *, ?, [a-z], {a,b} and a leading !`];
   if (faults.length > 0) throw new RequestError('invalid_request', `Invalid body: ${faults.join('\n')}`);
 }
 

@@ -28,7 +28,7 @@ export function compileGlob(glob: string): (path: string) => boolean {
   const body = glob.replace(/^!+/, '').normalize();
   requireWellFormed(body, glob);
   const matcher = globMatcher(body);
-  const isAnyCase = !isExclusion && body === body.toLowerCase() && !/\[.-.\]/.test(body);
+  const isAnyCase = !isExclusion && body === body.toLowerCase() && !/\[(?:.-.)+\]/.test(body);
   const isForFolders = body.endsWith('/');
   const matches = (given: string): boolean => {
     const path = isAnyCase ? given.normalize().toLowerCase() : given.normalize();
