@@ -60,7 +60,8 @@ test('sessions and attributes arrive whole in any script, and an id cannot becom
   const agent = createClient({ url: server.url, key: async () => KEYS.bot });
   const framing = { sessionId: '会話-1', attributes: { name: 'Zoë 😀' } };
   expect((await agent.execute({ name: 'who' }, framing)).data).toEqual(framing);
-  await expect(agent.getCall('../tools')).rejects.toMatchObject({ code: 'not_found' });
+  for (const id of ['../tools', '', '.', '..'])
+    await expect(agent.getCall(id)).rejects.toMatchObject({ code: 'not_found' });
   expect((await agent.schemas('anthropic', { tools: ['who', 'asks'] })).tools.map(({ name }) => name)).toEqual([
     'asks',
     'who',

@@ -31,7 +31,7 @@ function refusal(why: string): RequestError {
 function stale(why: string): RequestError {
   return new RequestError(
     'stale_approval',
-    `The call is stale, so it cannot be edited. ${why} Deny it, and the agent can ask again.`,
+    `The call is stale, so it cannot be edited or approved. Deny it, and the agent can ask again. An agent would be told: ${why}`,
   );
 }
 

@@ -1,11 +1,13 @@
+import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import type { App } from '../app.ts';
 import { KEY_VARIABLES, type StandardKey } from '../access/key-files.ts';
 import type { Config } from '../config/schema.ts';
+import { DraftFolder } from '../guards/draft/folder.ts';
 import { VERSION } from '../base/package.ts';
 import { counted } from './terminal/words.ts';
 
-const TRY = `-H 'Content-Type: application/json' -d '{"name":"calculate","parameters":{"expression":"2 + 2"}}'`;
+const TRY = `-H 'Content-Type: application/json' -d '{"name":"calculate","arguments":{"expression":"2 + 2"}}'`;
 
 /** What a person needs to know at start-up. It says where each key is, and never what it is. */
 export function banner(
@@ -34,6 +36,7 @@ export function banner(
         : `off, so shell commands and Python are rated dangerous: ${processes.whyUnconfined}`,
     ],
     config.drafts.enabled && ['Drafts', 'on: agents work on private copies, and ask to apply them'],
+    hasIdleDrafts(config) && ['Drafts', 'off, but some are saved here. To go on with them, start with --drafts'],
     [
       'Policy',
       `${config.policy.preset}, with ${counted(config.policy.rules.length, 'rule')}, over ${counted(catalog.all.list().length, 'tool')}`,
@@ -59,6 +62,13 @@ export function banner(
     `  curl ${reachable}/${canCalculate ? `execute${key} ${TRY}` : `tools${key}`}`,
     '',
   ].join('\n');
+}
+
+/** Whether there are drafts that no caller can reach, as after a restart that forgot the flag. */
+function hasIdleDrafts({ drafts, auth, data_dir: dataDir }: Config): boolean {
+  const store = join(dataDir, 'drafts');
+  if (drafts.enabled || auth.keys.some((key) => key.drafts) || !existsSync(store)) return false;
+  return readdirSync(store).some((name) => DraftFolder.ownerOf(join(store, name)));
 }
 
 function describeSealing(keyId: string | undefined, { audit, database, data_dir: dataDir }: Config): string {

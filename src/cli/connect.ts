@@ -29,7 +29,7 @@ const [FEW_RETRIES, MANY_RETRIES] = [2, 50];
 
 const NEEDS_KEY =
   'needs a key for this. Give --key, or set TOOLBOOTH_KEY. To decide or manage with company sign-in, run "toolbooth login".\n' +
-  'The local keys go only to the server that runs on their data directory, and never to --server or TOOLBOOTH_URL.';
+  'A server that you name with --server or TOOLBOOTH_URL is never sent the keys that are saved on this machine.';
 
 export class NoServer extends CommandError {
   readonly config: Config;

@@ -22,7 +22,9 @@ export function showKeys(role: string | undefined, flags: LocalFlags): void {
   const keys = standardKeys(process.env, dataDir).filter((key) => key.role === (role ?? key.role));
   if (keys.length === 0) {
     const when = role === 'agent' ? 'first listens off loopback' : 'first starts';
-    throw new StartupError(`${dataDir} has no ${role ?? 'admin'} key. One is made when the server ${when}.`);
+    throw new StartupError(
+      `${dataDir} has no ${role ?? 'admin'} key. One is made when the server ${when}, unless the server gets it from ${KEY_VARIABLES[role === 'agent' ? role : 'admin']}.`,
+    );
   }
   const shown = keys.map(({ role: owner, key, file }) => ({
     role: owner,
@@ -100,7 +102,7 @@ export interface CreateFlags extends ConnectFlags {
 function showSecret(out: Output, key: Key, ...notes: string[]): void {
   if (out.isJson) return out.json(key);
   const expiry = key.expires_at === null ? [] : [`It expires at ${key.expires_at}.`];
-  out.tell(...[...notes, ...expiry, 'It is shown only this once.'].map((line) => [line]));
+  out.tell(...[...notes, ...expiry, 'Its secret is shown only this once.'].map((line) => [line]));
   out.stdout.write(`${key.key}\n`);
 }
 
@@ -114,7 +116,7 @@ export async function createKey(name: string, flags: CreateFlags): Promise<void>
   showSecret(
     out,
     made,
-    `Made the key ${made.id} for ${made.name}.`,
+    `Made a key for ${made.name}. Its id is ${made.id}.`,
     ...(made.owner === null ? [] : [`It acts for ${made.owner}.`]),
     ...(endsLocalMode ? ['With an agent key, local mode is off: every request needs a key.'] : []),
   );

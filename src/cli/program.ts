@@ -7,7 +7,26 @@ import { addRightsCommands, addSignInCommands } from './commands/rights.ts';
 import { addReloadCommand, addServerCommands } from './commands/server.ts';
 import { withExamples } from './commands/shape.ts';
 import { addToolCommands } from './commands/tools.ts';
+import { CommandError } from './exit.ts';
 import { SHORTCUTS } from './shortcuts.ts';
+
+/** An empty reason is none, and an empty flag for a setting counts as unset, as an empty variable does. */
+const MAY_BE_EMPTY = /^--(?:reason|config|profile|data-dir|workspace|port|host)$/;
+
+/**
+ * An empty word is nearly always a shell variable that is not set. Taken as absent, `--key "$KEY"` would act with the
+ * local admin key, and `--call "$ID"` would show every call.
+ */
+function refuseEmptyWords(_program: Command, command: Command): void {
+  const flag = command.options.find(
+    (option) =>
+      !MAY_BE_EMPTY.test(option.long ?? '') && [command.getOptionValue(option.attributeName())].flat().includes(''),
+  );
+  const argument = command.registeredArguments.find((_, at) => command.processedArgs[at] === '');
+  const name = flag?.long ?? (argument && `The ${argument.name()}`);
+  if (name)
+    throw new CommandError('usage', `${name} is empty. If it comes from a variable, set that in this terminal.`);
+}
 
 /** Only declares the commands. Each loads its code when it runs, so that --help is quick. */
 export function createProgram(): Command {
@@ -19,6 +38,7 @@ export function createProgram(): Command {
     // Or else a tool's --version would be taken for this one.
     .enablePositionalOptions()
     .exitOverride()
+    .hook('preAction', refuseEmptyWords)
     .showHelpAfterError('Run it with --help for usage.');
 
   addServerCommands(program.commandsGroup('Getting started:'));

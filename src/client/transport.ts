@@ -46,6 +46,8 @@ export function transportOf({
     { method, path, query = {}, body, headers = {}, signal }: Request,
     read: (response: Response) => Promise<Answer>,
   ): Promise<Answer> {
+    // A URL drops an id that is empty or only dots, and the request would go to another route.
+    if (/\/\.{0,2}(?:\/|$)/.test(path)) throw new RequestError('not_found', `The path ${path} lacks an id.`);
     const search = Object.entries(query).flatMap(([name, value]) =>
       value === undefined ? [] : parametersOf(name, value),
     );

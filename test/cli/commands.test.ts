@@ -79,6 +79,20 @@ test('run makes flags from the schema', async () => {
   });
 });
 
+test('an empty id or flag is refused, and an empty argument of a tool is not', async () => {
+  const answers = await Promise.all([
+    json('lead', 'approvals show', ''),
+    json('root', 'approvals list --key', ''),
+    json('root', 'audit tail --no-follow --call', ''),
+  ]);
+  expect(answers.map(({ code, error }) => `${code} ${error.split('.')[0]}`)).toEqual([
+    '2 The id is empty',
+    '2 --key is empty',
+    '2 --call is empty',
+  ]);
+  expect((await json('bot', 'run echo --text', '')).data).toEqual({ text: '' });
+});
+
 test("a flag of run's own wins a clash, and --args reaches the tool", async () => {
   const [both, clashing, help] = await Promise.all([
     json('bot', 'run echo --session ours --args {"session":"theirs","text":"a"} --text b'),

@@ -64,6 +64,7 @@ test('--except leaves out files and folders, beside what the agent left out', as
   expect(await approvals('approve', id, ...flags)).toMatchObject({ code: 0 });
   expect(NAMES.map(draft.read)).toEqual(['keep\nafter\n', undefined, 'unused\n']);
   expect(['tmp/a', 'tmp/b', 'tmpfile'].map(draft.read)).toEqual([undefined, undefined, 'c\n']);
+  expect((await approvals('approve', id, ...flags)).stderr).toContain('lead approved it first');
 });
 
 test('--except approves nothing if a path is mistyped, if no file is left, or with --args', async () => {

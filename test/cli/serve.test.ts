@@ -7,6 +7,7 @@ import { client } from '../support/api.ts';
 import { later } from '../support/cleanup.ts';
 import { launch, serving, startProcess, toolbooth } from '../support/process.ts';
 import { needsPostgres, newSite, type Site, sql } from '../support/storage.ts';
+import { needsSandbox } from '../support/workspace.ts';
 
 const serve = ({ workspace, dataDir, url }: Site, args: string[] = [], env = {}) =>
   toolbooth(['serve', ...args], workspace, { PORT: '0', TOOLBOOTH_DATA_DIR: dataDir, DATABASE_URL: url, ...env });
@@ -48,6 +49,16 @@ test('start-up prints the address, the storage, where the key is, and a command 
   await server.kill();
   const again = await serving(serve(site));
   expect((await client(again.url, key).get('/approvals')).status).toBe(200);
+});
+
+test('start-up says so if drafts are saved and were not turned on', async (context) => {
+  needsSandbox(context);
+  const site = await newSite();
+  const first = await serving(serve(site, ['--drafts']));
+  await client(first.url).call('write_file', { path: 'a.txt', content: 'A' });
+  await first.kill('SIGTERM');
+  expect(first.printed.stdout).not.toContain('some are saved');
+  expect((await serving(serve(site))).printed.stdout).toMatch(/Drafts +off, but some are saved here.*--drafts/);
 });
 
 test('off loopback an agent key is made, and local mode stays off from then on', async () => {

@@ -99,6 +99,8 @@ export function cardOf(approval: Approval, columns: number): StyledLine[] {
   ];
 }
 
+export const NEEDS_MORE = 'Your approval is counted. The call runs once the others that it needs are given.';
+
 /** Who decided it, or what else became of it. */
 export function fateOf({ status, votes, revision }: Approval): string {
   const counting = votes.filter(

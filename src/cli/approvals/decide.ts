@@ -14,7 +14,7 @@ import { dim, fitted, type StyledLine } from '../terminal/text.ts';
 import { coloured, roughly } from '../terminal/words.ts';
 import { objectFrom } from '../tools/arguments.ts';
 import { outcomeLines } from '../tools/outcome.ts';
-import { cardOf, cutNotice, fateOf } from './card.ts';
+import { cardOf, cutNotice, fateOf, NEEDS_MORE } from './card.ts';
 import { pathsNamed } from './leave-out.ts';
 
 export interface ApprovalListFlags extends ConnectFlags {
@@ -111,6 +111,8 @@ async function cast(client: Client, id: string, voting: Promise<Envelope>): Prom
 
 async function editLeavingOut(client: Client, id: string, names: readonly string[]): Promise<JsonObject> {
   const approval = await client.getApproval(id);
+  // Its files are those that were left after the decision, so a name that is not among them would look like a slip.
+  if (approval.status !== 'pending') throw new RequestError('already_decided', `${fateOf(approval)} first.`);
   return argumentsWithout(approval, pathsNamed(approval, names));
 }
 
@@ -132,7 +134,7 @@ export async function approve(id: string, flags: ApproveFlags): Promise<void> {
   exitAs(call.status);
   out.show(call, () =>
     call.status === 'pending'
-      ? [[call.metadata.needs_review ? call.output : 'Your vote is counted. It needs more.']]
+      ? [[call.metadata.needs_review ? call.output : NEEDS_MORE]]
       : outcomeLines(call, out.columns),
   );
 }

@@ -7,7 +7,7 @@ import { Output } from '../terminal/output.ts';
 import { dim } from '../terminal/text.ts';
 import { briefOutcome } from '../tools/outcome.ts';
 import { ask, type Desk, POLL_MS } from './ask.ts';
-import { cardOf, cutNotice } from './card.ts';
+import { cardOf, cutNotice, NEEDS_MORE } from './card.ts';
 
 /** Long enough to see most outcomes, and short enough not to hold up the next request. */
 const OUTCOME_SECONDS = 2;
@@ -71,7 +71,7 @@ async function decideEach(desk: Desk): Promise<void> {
     if (answer === 'quit') return;
     if (answer === 'passed') continue;
     if (answer.metadata.needs_review) out.print([[answer.output]]);
-    else if (answer.status === 'pending') out.print([['Your vote is counted. It needs more.']]);
+    else if (answer.status === 'pending') out.print([[NEEDS_MORE]]);
     else if (answer.done) out.print(briefOutcome(answer, out.columns));
     else out.print(briefOutcome(await client.getCall(answer.id, { wait: OUTCOME_SECONDS }), out.columns));
   }

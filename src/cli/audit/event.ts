@@ -17,6 +17,7 @@ function detailOf({ event_type: type, ...event }: AuditEvent): string {
 export function eventLine(event: AuditEvent, columns: number): StyledLine {
   const { position, timestamp, event_type: type, call_id: id, tool_name: tool, actor, principal } = event;
   const isNarrow = Number.isFinite(columns);
+  const isWide = isNarrow && columns >= 120;
   const cell = (text: string | null, width: number): StyledSpan[] => {
     const shown = isNarrow ? fitted(text ?? '-', width) : (text ?? '-');
     return [shown, ' '.repeat(Math.max(0, width - widthOf([shown])) + 1)];
@@ -25,8 +26,8 @@ export function eventLine(event: AuditEvent, columns: number): StyledLine {
     dim(`${String(position).padStart(5)} ${isNarrow ? new Date(timestamp).toTimeString().slice(0, 8) : timestamp} `),
     coloured(type, `${type.padEnd(13)} `),
     ...(isNarrow ? [] : cell(id, 36)),
-    ...cell(tool, 14),
-    ...cell(actor ?? principal, 11),
+    ...cell(tool, isWide ? 20 : 14),
+    ...cell(actor ?? principal, isWide ? 20 : 12),
   ];
   return [...start, fitted(dim(detailOf(event)), columns - widthOf(start))];
 }

@@ -41,7 +41,13 @@ async function examineAll(flags: LocalFlags): Promise<Finding[]> {
     if (early !== undefined) return [early];
     config = localConfig(flags);
   } catch (error) {
-    return [fault('Configuration', messageOf(error), 'Mend what this names. The other checks need it.')];
+    return [
+      fault(
+        'Configuration',
+        messageOf(error),
+        'Correct the file, or export a missing variable in this terminal. The other checks need the configuration.',
+      ),
+    ];
   }
   const late = interruption(config.data_dir);
   if (late !== undefined) return [late];

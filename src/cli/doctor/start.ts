@@ -78,6 +78,6 @@ export async function checkStart(config: Config): Promise<Finding[]> {
       ];
     });
   } catch (error) {
-    return [fault('Tools', messageOf(error), 'Mend what this names. The server will not start until then.')];
+    return [fault('Tools', messageOf(error), 'Correct what this names. The server will not start until then.')];
   }
 }

@@ -48,7 +48,8 @@ export async function objectFrom(flag: string, given: string): Promise<JsonObjec
   if (typeof json !== 'string' && !isUtf8(json)) throw mistake(`${flag} ${given} is not UTF-8 text. Save it as UTF-8.`);
   const value = parsed(json.toString().trim());
   if (isJsonObject(value)) return value;
-  throw mistake(`${flag} takes a JSON object, such as '{"path": "a.txt"}'. Mind the shell's quotes.`);
+  const example = flag === '--attributes' ? '{"customer": "c-1"}' : '{"path": "a.txt"}';
+  throw mistake(`${flag} takes a JSON object, such as '${example}'. Mind the shell's quotes.`);
 }
 
 /** Numbers stay text, which the server converts by the schema only where nothing is lost. */

@@ -100,5 +100,5 @@ function show(call: Envelope, out: Output): void {
   }
   if (call.status === 'pending')
     out.tell([dim('  A person other than its caller must decide it: toolbooth approvals watch')]);
-  if (!call.success) out.tell([dim(`  toolbooth trace ${call.id}`)]);
+  if (!call.success) out.tell([dim(`  Details: toolbooth trace ${call.id}`)]);
 }
