@@ -66,7 +66,8 @@ const PLACE = `
   ), timed AS (
     INSERT INTO audit_times SELECT * FROM advanced
   )
-  SELECT count(*) = ${BATCH} AS is_full, (SELECT last FROM batch), now()::timestamptz(3) AS now,
+  SELECT max(id) AS reached, CASE WHEN count(*) = ${BATCH} THEN (SELECT max(id) FROM audit_backlog) END AS newest,
+    (SELECT last FROM batch), now()::timestamptz(3) AS now,
     (SELECT string_agg(digest, '' ORDER BY position) FROM events WHERE $1 AND (SELECT found = last - first + 1 FROM batch)) AS digests
   FROM oldest`;
 
@@ -77,14 +78,23 @@ export interface Digested {
   digests: Uint8Array | null;
 }
 
+/** The last backlog id of a batch and, if the batch was full, that of the whole backlog. */
+interface Progress {
+  reached: number;
+  newest: number | null;
+}
+
 /**
  * Gives the next positions to every event that was committed before this was called. With `take`, it also hashes each
  * batch while it has the events in hand, which saves reading them again.
  */
 export async function placeCommittedEvents(db: Queryable, take?: (batch: Digested) => Promise<void>): Promise<void> {
-  for (let isFull = true; isFull; ) {
-    const batch = theRow(await db.query<Digested & { is_full: boolean }>(PLACE, [take !== undefined]));
+  // It stops at the backlog that it first saw. Under steady load the backlog is never empty, and the caller would wait for good.
+  let goal: number | null = null;
+  for (;;) {
+    const batch = theRow(await db.query<Digested & Progress>(PLACE, [take !== undefined]));
     await take?.(batch);
-    isFull = batch.is_full;
+    goal ??= batch.newest;
+    if (goal === null || batch.newest === null || batch.reached >= goal) return;
   }
 }
