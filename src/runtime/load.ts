@@ -1,3 +1,4 @@
+import { dirname, relative } from 'node:path';
 import type { Logger } from 'pino';
 import type { ReadToken } from '../access/jwt.ts';
 import type { StandardKey } from '../access/key-files.ts';
@@ -288,9 +289,18 @@ async function readProtected(
   return sites.whileNoneWrites([...first.files], COMMAND_SECONDS, async () => protect(read()));
 }
 
-/** The modules count by their content, and not by their paths, which may differ between replicas. */
+/**
+ * Replicas may keep the same files in different folders. So the modules count by their content, and an upstream's paths as
+ * they are from the configuration's folder.
+ */
 function versionOf(config: Config, codeDigest: string): string {
-  const sections = RELOADED.filter((name) => name !== 'modules').map((name) => config[name]);
+  const fromFile = (path: string): string => (config.file === undefined ? path : relative(dirname(config.file), path));
+  const upstreams = Object.entries(config.upstreams).map(([name, each]) => [
+    name,
+    { ...each, cwd: fromFile(each.cwd), openapi: documentFileOf(each).map(fromFile)[0] ?? each.openapi },
+  ]);
+  const settings = { ...config, upstreams: Object.fromEntries(upstreams) };
+  const sections = RELOADED.filter((name) => name !== 'modules').map((name) => settings[name]);
   const withoutSecrets = new Scrubber(credentialsOf(config, [])).json(JSON.stringify(sections));
   const keys = config.auth.keys.map(({ key }) => key.length >= LONG_KEY && credentialOf(key));
   return shortDigest([VERSION, JSON.parse(withoutSecrets), keys, codeDigest], 8);

@@ -339,3 +339,13 @@ test('replicas that disagree are visible, and one request can reload them all', 
   await other.kill('SIGTERM');
   expect((await one.auditor.get('/config')).body.replicas).toHaveLength(1);
 });
+
+test('replicas that keep the same files in different folders have the same version', async () => {
+  const document = { openapi: '3.1.0', info: { title: 'Shop', version: '1' }, paths: { '/orders': { get: {} } } };
+  const config = { upstreams: { shop: { openapi: './shop.json', url: 'https://shop.test' } } };
+  const start = () => reloading(config, { files: { 'shop.json': JSON.stringify(document) } });
+  const replicas = await Promise.all([start(), start()]);
+  const [one, other] = await Promise.all(replicas.map(async ({ root }) => (await root.get('/config')).body.version));
+  expect(one).toMatch(/^\w+\.\w+$/);
+  expect(other).toBe(one);
+});
