@@ -4,6 +4,7 @@ import type { App } from '../app.ts';
 import { KEY_VARIABLES, type StandardKey } from '../access/key-files.ts';
 import type { Config } from '../config/schema.ts';
 import { DraftFolder } from '../guards/draft/folder.ts';
+import { storeOf } from '../runtime/sites.ts';
 import { VERSION } from '../base/package.ts';
 import { counted } from './terminal/words.ts';
 
@@ -65,9 +66,9 @@ export function banner(
 }
 
 /** Whether there are drafts that no caller can reach, as after a restart that forgot the flag. */
-function hasIdleDrafts({ drafts, auth, data_dir: dataDir }: Config): boolean {
-  const store = join(dataDir, 'drafts');
-  if (drafts.enabled || auth.keys.some((key) => key.drafts) || !existsSync(store)) return false;
+function hasIdleDrafts(config: Config): boolean {
+  const store = storeOf(config);
+  if (config.drafts.enabled || config.auth.keys.some((key) => key.drafts) || !existsSync(store)) return false;
   return readdirSync(store).some((name) => DraftFolder.ownerOf(join(store, name)));
 }
 

@@ -4,16 +4,13 @@ import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { overlay } from '../../src/config/overlay.ts';
+import { seeded } from './fuzz.ts';
 import { CLI, launch, serving } from './process.ts';
 import { settingsFor } from './server.ts';
 import type { Site } from './storage.ts';
 
-/** The settings of a property. FUZZ_SEED and FUZZ_RUNS take it further. */
-export function fuzzing(numRuns: number) {
-  const { FUZZ_SEED: seed = 1, FUZZ_RUNS: runs = numRuns } = process.env;
-  // Shrinking would take longer than a test may, and hide the failure behind a timeout.
-  return { seed: Number(seed), numRuns: Number(runs), endOnFailure: true };
-}
+/** Shrinking would take longer than a test may, and hide the failure behind a timeout. */
+export const fuzzing = (numRuns: number) => ({ ...seeded(numRuns), endOnFailure: true });
 
 /** A property makes hundreds of calls, which takes minutes on a busy machine. A longer run than usual has no limit. */
 export const FUZZ_TIMEOUT = { timeout: process.env.FUZZ_RUNS ? 0 : 600_000 };
