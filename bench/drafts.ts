@@ -164,7 +164,7 @@ async function commands(pairs: readonly Pair[], rounds: number): Promise<void> {
   for (const { files, plain, drafting } of pairs) {
     await sleep(SETTLING_MS);
     for (const [command, printed] of Object.entries(COMMANDS)) {
-      // An agent mixes file tools with commands, and a file tool makes the overlay forget the names that it has looked up.
+      // An agent mixes file tools with commands, and a file tool must not cost the overlay the names that it has looked up.
       for (const follows of ['itself', 'read_file']) {
         const [outside = [], inside = []] = await interleave([plain, drafting], rounds, async (server) => {
           if (follows === 'read_file') await read(server, 'commands');
